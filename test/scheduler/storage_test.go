@@ -89,7 +89,10 @@ func (w *world) addSpareVolume() *corev1.PersistentVolume {
 	volume := w.addVolume(corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{Path: "/disk"}})
 	volume.Labels = map[string]string{"speed": pick(w, "fast", "slow")}
 	volume.Spec.StorageClassName = pick(w, "local", "local", "local", "local", "zonal")
-	volume.Spec.Capacity[corev1.ResourceStorage] = quantity(1+w.IntN(4), "Gi")
+	// No two are the same size. The scheduler picks among equals in map order, so its verdict on a second claim would be chance.
+	gibibytes := 1 + w.IntN(4)
+	volume.Spec.Capacity[corev1.ResourceStorage] = quantity(1024*gibibytes+w.spareVolumes[gibibytes], "Mi")
+	w.spareVolumes[gibibytes]++
 	volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: pick(w,
 		nodesWith(hostLabel, pick(w, w.nodes...).Name), nodesWith(rackLabel, pick(w, racks...)))}
 	volume.Status.Phase = corev1.VolumeAvailable

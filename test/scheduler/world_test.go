@@ -60,6 +60,8 @@ type world struct {
 	probes  []*probe
 	// shared holds the names of claims that several pods may use, by namespace and purpose.
 	shared map[[2]string][]string
+	// spareVolumes counts those made so far, by their size in whole GiB.
+	spareVolumes [5]int
 	// freeDevices are those that no claim holds yet.
 	freeDevices []placedDevice
 }
