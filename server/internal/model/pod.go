@@ -155,6 +155,10 @@ func (m *Model) settle(pod *Pod, change int) {
 }
 
 func push(list *[]*Pod, pod *Pod) (slot int32) {
+	if len(*list) == cap(*list) {
+		// Left to itself a long list grows by a quarter, which would copy a burst of pods five times over.
+		*list = slices.Grow(*list, len(*list))
+	}
 	*list = append(*list, pod)
 	return int32(len(*list) - 1)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -19,7 +20,12 @@ type Workload struct {
 	// Existing counts the pods that are not terminating, and Pending those of them with no node.
 	Existing, Pending int
 	pods              int
+	// ceiling is the most replicas that Wire could call for. Every pass asks it of every workload.
+	ceiling int
 }
+
+// MayGrow reports whether anything could call for more replicas than exist.
+func (w *Workload) MayGrow() bool { return w.ceiling > w.Existing }
 
 // Terminating counts the pods that are on their way out.
 func (w *Workload) Terminating() int { return w.pods - w.Existing }
@@ -103,7 +109,10 @@ func (m *Model) changeWorkload(w *Workload, wire *plimsollv1.Workload) {
 	if w.IsDaemonSet() {
 		m.DaemonsVersion++
 	}
-	w.Wire = wire
+	w.Wire, w.ceiling = wire, int(max(wire.GetSpecifiedReplicas(), wire.GetForecastReplicas()))
+	if wire.GetHeadroom() != nil || wire.GetNextRise() != nil {
+		w.ceiling = math.MaxInt
+	}
 	m.forgetWorkloadIfUnused(w)
 }
 

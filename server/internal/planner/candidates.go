@@ -24,6 +24,21 @@ type candidate struct {
 
 	// waiting is its entry in the plan until it is drained.
 	waiting *plimsollv1.Removal
+	// found is its node, as of that node's version. Every pass asks for it, and there may be thousands of candidates.
+	found   *model.Node
+	version uint64
+}
+
+// node returns nil if the node is gone, or if another has taken its name.
+func (c *candidate) node(m *model.Model) *model.Node {
+	if c.found == nil || c.found.Wire == nil || c.found.Version != c.version {
+		node := m.Node(c.Node)
+		if node == nil || node.Wire.GetUid() != c.UID {
+			return nil
+		}
+		c.found, c.version = node, node.Version
+	}
+	return c.found
 }
 
 func (c *candidate) reason() *plimsollv1.Reason {
@@ -35,21 +50,20 @@ func (c *candidate) reason() *plimsollv1.Reason {
 
 // markGoing forgets the candidates that are no longer ready members of a group, and marks the rest.
 func (ps *pass) markGoing() {
-	mark := func(name string) *member {
-		m := ps.memberNamed(name)
-		if m == nil || m.state != ready || m.group() == nil || ps.marks[m.node.Slot].going {
-			return nil
+	mark := func(node *model.Node) bool {
+		if node == nil {
+			return false
 		}
-		ps.marks[m.node.Slot].going = true
-		return m
+		if m := ps.census.member(node); m.state != ready || m.group() == nil || ps.marks[node.Slot].going {
+			return false
+		}
+		ps.marks[node.Slot].going = true
+		return true
 	}
 	for _, r := range ps.lessons.Replacements {
-		r.Nodes = slices.DeleteFunc(r.Nodes, func(name string) bool { return mark(name) == nil })
+		r.Nodes = slices.DeleteFunc(r.Nodes, func(name string) bool { return !mark(ps.model.Node(name)) })
 	}
-	ps.timers.Candidates = slices.DeleteFunc(ps.timers.Candidates, func(c *candidate) bool {
-		node := ps.model.Node(c.Node)
-		return node == nil || node.Wire.GetUid() != c.UID || mark(c.Node) == nil
-	})
+	ps.timers.Candidates = slices.DeleteFunc(ps.timers.Candidates, func(c *candidate) bool { return !mark(c.node(ps.model)) })
 }
 
 // advanceCandidates drains the candidates that are due, as far as the budgets allow, and lists the others as waiting.
@@ -58,7 +72,7 @@ func (ps *pass) advanceCandidates() {
 		return
 	}
 	ps.timers.Candidates = slices.DeleteFunc(ps.timers.Candidates, func(c *candidate) bool {
-		m := ps.memberNamed(c.Node)
+		m := ps.census.member(c.node(ps.model))
 		objection := ps.advanceCandidate(c, m)
 		if objection != nil {
 			ps.withdraw(m, objection)

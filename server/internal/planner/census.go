@@ -34,11 +34,13 @@ const (
 )
 
 type member struct {
-	node     *model.Node
+	node *model.Node
+	// instance is the match for the node at that version.
 	instance *instance
-	state    nodeState
+	version  uint64
 	// lacks says what a node that is not fully up is waiting for.
 	lacks string
+	state nodeState
 	// dead is set on a node that has been unready for too long.
 	dead bool
 }
@@ -92,16 +94,17 @@ func (p *Planner) memberNamed(name string) *member {
 }
 
 func (p *Planner) refreshCensus() {
+	var previous []member
 	if c := p.census; c != nil {
 		due := !c.expires.IsZero() && !c.expires.After(p.now)
 		if !due && c.version == p.model.NodesVersion && c.daemons == p.model.DaemonsVersion {
 			return
 		}
-		p.unsearched = true
+		p.unsearched, previous = true, c.members
 	}
 	c := &census{now: p.now, version: p.model.NodesVersion, daemons: p.model.DaemonsVersion}
 	p.census = c
-	p.matchNodes(c)
+	p.matchNodes(c, previous)
 	p.refreshTemplates(c)
 	maps.DeleteFunc(p.timers.Started, func(name string, _ bool) bool {
 		node := p.model.Node(name)
@@ -121,7 +124,8 @@ func (p *Planner) refreshCensus() {
 	p.measureLimits(c)
 }
 
-func (p *Planner) matchNodes(c *census) {
+// matchNodes takes the previous members if the groups are still the same.
+func (p *Planner) matchNodes(c *census, previous []member) {
 	for _, g := range p.groups {
 		g.headcount = headcount{members: make([]*member, 0, len(g.members))}
 		for _, listed := range g.instances {
@@ -131,11 +135,9 @@ func (p *Planner) matchNodes(c *census) {
 	nodes := p.model.Nodes()
 	c.members = make([]member, len(nodes))
 	for i, node := range nodes {
-		m := &c.members[i]
-		m.node, node.Slot, node.Group = node, i, ""
-		id := node.Wire.GetProviderId()
-		match := p.instances[id]
-		if id == "" || match == nil {
+		m, match := &c.members[i], p.instanceOf(node, previous)
+		m.node, m.version, node.Slot, node.Group = node, node.Version, i, ""
+		if match == nil {
 			c.strays = append(c.strays, m)
 			p.classify(c, m)
 			continue
@@ -149,6 +151,16 @@ func (p *Planner) matchNodes(c *census) {
 		match.member = m
 		match.group.members = append(match.group.members, m)
 	}
+}
+
+func (p *Planner) instanceOf(node *model.Node, previous []member) *instance {
+	if slot := node.Slot; slot < len(previous) && previous[slot].node == node && previous[slot].version == node.Version {
+		return previous[slot].instance
+	}
+	if id := node.Wire.GetProviderId(); id != "" {
+		return p.instances[id]
+	}
+	return nil
 }
 
 func (p *Planner) young(c *census, node *model.Node) bool {

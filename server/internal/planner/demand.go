@@ -22,20 +22,16 @@ type pendingKey struct {
 // surelyHolds is a quick test for the usual case: a run of pods with nothing of their own.
 func (k *pendingKey) surelyHolds(pod *model.Pod) bool {
 	c := pod.Class
-	return c == k.class && pod.Workload == k.workload && !pod.Nominated && k.nominated == nil && pod.Daemon() == k.daemon && !c.HasClaims() && c.Delay <= 0
+	return c == k.class && pod.Workload == k.workload && !pod.Terminating && !pod.Nominated && k.nominated == nil &&
+		pod.Daemon() == k.daemon && !c.HasClaims() && c.Delay <= 0
 }
 
 // pendingDemand batches the pods that have no node.
 func (p *Planner) pendingDemand() (batches []*batch) {
 	found := map[pendingKey]*batch{}
-	var lastKey pendingKey
-	var last *batch
-	for _, pod := range p.model.Unbound() {
-		if pod.Terminating {
-			continue
-		}
-		if lastKey.surelyHolds(pod) {
-			last.pods = append(last.pods, pod)
+	for rest, run := p.model.Unbound(), 0; len(rest) > 0; rest = rest[run:] {
+		pod := rest[0]
+		if run = 1; pod.Terminating {
 			continue
 		}
 		key := pendingKey{class: pod.Class, workload: pod.Workload, shape: p.model.ClaimShape(pod), daemon: pod.Daemon()}
@@ -45,11 +41,15 @@ func (p *Planner) pendingDemand() (batches []*batch) {
 		if delay := pod.Class.Delay; delay > 0 {
 			key.delayed = !p.reached(pod.Wire.GetCreateTime().AsTime().Add(delay))
 		}
-		if lastKey, last = key, found[key]; last == nil {
-			last = &batch{kind: pending, shape: key.shape, nominated: key.nominated, blocker: p.pendingBlocker(pod, &lastKey)}
-			found[key], batches = last, append(batches, last)
+		b := found[key]
+		if b == nil {
+			b = &batch{kind: pending, shape: key.shape, nominated: key.nominated, blocker: p.pendingBlocker(pod, &key)}
+			found[key], batches = b, append(batches, b)
 		}
-		last.pods = append(last.pods, pod)
+		for run < len(rest) && key.surelyHolds(rest[run]) {
+			run++
+		}
+		b.pods = append(b.pods, rest[:run]...)
 	}
 	for _, b := range batches {
 		b.summarize()

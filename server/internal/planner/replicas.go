@@ -32,7 +32,7 @@ type expectation struct {
 func (ps *pass) expectedDemand() (batches []*batch) {
 	var short []*model.Workload
 	for w := range ps.model.Workloads() {
-		if wire := w.Wire; max(int(wire.GetSpecifiedReplicas()), int(wire.GetForecastReplicas())) > w.Existing || wire.GetHeadroom() != nil || wire.GetNextRise() != nil {
+		if w.MayGrow() {
 			short = append(short, w)
 		}
 	}

@@ -88,7 +88,7 @@ func (p *Planner) searchDue() time.Time {
 	return p.recheckAt
 }
 
-// Search looks for savings for about a millisecond. It follows a Plan, with no change in between.
+// Search looks for savings for one slice: about a millisecond, or one trial that takes longer. It follows a Plan, with no change in between.
 // Call it until it reports no more to do, and call Plan again whenever it reports a finding.
 func (p *Planner) Search(now time.Time) (more, found bool) {
 	if due := p.searchDue(); p.round == nil && (due.IsZero() || due.After(now)) {
@@ -148,11 +148,11 @@ func (p *Planner) survey(r *round) int {
 	r.recheckAt = earlier(r.recheckAt, t.changes)
 	if keeper := p.surveyKeeper(r, m, &t); keeper != nil {
 		r.fixed, r.keepersHash = append(r.fixed, node), r.keepersHash+digest(node.Name, keeper.GetCode())
-		return 30 + 2*len(node.Pods)
+		return 30 + 20*len(node.Pods)
 	}
 	r.surveyed[m.group()]++
 	r.movable = append(r.movable, &prospect{node: node, group: m.group(), evictions: t.evictions, place: r.surveyed[m.group()], was: r.previous[node.Name]})
-	return 5 + 2*len(node.Pods)
+	return 5 + 20*len(node.Pods)
 }
 
 func (p *Planner) surveyKeeper(r *round, m *member, t *tenancy) *plimsollv1.Reason {
