@@ -12,9 +12,9 @@ const (
 	// A burst of changes is planned together: after a gap of burstGap, or at the latest after longestBurst.
 	burstGap     = 30 * time.Millisecond
 	longestBurst = 200 * time.Millisecond
-	// searchSlices is how many slices, of about a millisecond, the search for savings gets after a plan
-	// even if changes are queued. A cluster that is never quiet would otherwise never shrink.
-	searchSlices = 10
+	// searchShare is how long the search for savings goes on after a plan even if changes are queued.
+	// A cluster that is never quiet would otherwise never shrink.
+	searchShare = 10 * time.Millisecond
 	// leastWake keeps a planner that is always due from taking a whole core.
 	leastWake = 10 * time.Millisecond
 	// After staleAfter without a message nothing is deleted or sent, and after silenceLimit the stream ends.
@@ -80,7 +80,7 @@ func (s *session) catchUp() {
 	}
 	if s.dirty && s.plannable() && !now.Before(s.burst.end()) {
 		s.plan()
-		for range searchSlices {
+		for end := time.Now().Add(searchShare); s.searching && !s.dirty && time.Now().Before(end); {
 			s.search()
 		}
 	}
