@@ -13,6 +13,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrecord"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/process"
 )
@@ -62,6 +63,10 @@ func (r *rig) planSettled() error {
 	reply, err := r.backend.Client.GetPlan(r.t.Context(), &plimsollv1.GetPlanRequest{})
 	if err != nil {
 		return err
+	}
+	// A plan outlives its stream. A controller that has just started may still be waiting for the lease.
+	if slices.ContainsFunc(reply.GetReport().GetWarnings(), reason.ControllerAway.Is) {
+		return errors.New("no controller is connected")
 	}
 	plan, totals := reply.GetPlan(), reply.GetReport().GetTotals()
 	if len(plan.GetResizes())+len(plan.GetRemovals()) > 0 || int(totals.GetReplicas()) != r.replicas {
