@@ -7,6 +7,8 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/excerpt"
 )
 
 const (
@@ -32,7 +34,7 @@ func trimTemplate(from *corev1.PodTemplateSpec) corev1.PodTemplateSpec {
 func creationFailure(message string) string {
 	for _, start := range []string{"exceeded quota:", "failed quota:"} {
 		if at := strings.Index(message, start); at >= 0 && !strings.Contains(message[:at], "webhook") {
-			return shorten(message[at:])
+			return excerpt.Of(message[at:], longestMessage)
 		}
 	}
 	return "the API server refuses its pods; its ReplicaFailure condition says why"

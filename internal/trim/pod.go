@@ -2,13 +2,13 @@ package trim
 
 import (
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/excerpt"
 )
 
 const longestMessage = 400
@@ -82,7 +82,7 @@ func trimStatus(pod *corev1.Pod) corev1.PodStatus {
 		switch {
 		case c.Type == corev1.PodReady:
 		case isUnschedulable(c):
-			kept.Reason, kept.Message = c.Reason, shorten(c.Message)
+			kept.Reason, kept.Message = c.Reason, excerpt.Of(c.Message, longestMessage)
 		case c.Type == corev1.PodResizePending && resized:
 			kept.Reason, kept.LastTransitionTime = c.Reason, metav1.Time{}
 		default:
@@ -140,11 +140,4 @@ func requestsOf(resources *corev1.ResourceRequirements) *corev1.ResourceRequirem
 		return nil
 	}
 	return &corev1.ResourceRequirements{Requests: resources.Requests}
-}
-
-func shorten(message string) string {
-	if len(message) > longestMessage {
-		message = message[:longestMessage-3] + "..."
-	}
-	return strings.ToValidUTF8(message, "")
 }

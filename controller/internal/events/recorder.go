@@ -11,6 +11,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
 
+	"github.com/plimsoll-autoscaler/plimsoll/internal/excerpt"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -45,14 +46,7 @@ func Sentence(why *plimsollv1.Reason, details ...string) string {
 		text += " (" + strings.Join(details, "; ") + ")"
 	}
 	if remedy != "" {
-		remedy = ". " + shorten(remedy, longestMessage/2)
+		remedy = ". " + excerpt.Of(remedy, longestMessage/2)
 	}
-	return shorten(text, longestMessage-len(remedy)) + remedy
-}
-
-func shorten(text string, most int) string {
-	if len(text) <= most {
-		return text
-	}
-	return strings.ToValidUTF8(text[:most-3], "") + "..."
+	return excerpt.Of(text, longestMessage-len(remedy)) + remedy
 }

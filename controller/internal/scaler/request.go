@@ -3,7 +3,6 @@ package scaler
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/api/v1alpha1"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/metricsapi"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/excerpt"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -162,8 +162,5 @@ func encodeRules(given *autoscalingv2.HPAScalingRules) *plimsollv1.ScalingRules 
 // clip makes others' words fit a request, a condition and an event, which takes 1 KiB.
 func clip(text string) string {
 	const longest = 1000
-	if len(text) > longest {
-		text = text[:longest] + "..."
-	}
-	return strings.ToValidUTF8(text, "")
+	return excerpt.Of(text, longest)
 }

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/excerpt"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/groupcheck"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
@@ -98,9 +98,4 @@ func screenInstanceNames(listed []listing) {
 
 func nonsense(err error) error { return fmt.Errorf("the provider's reply makes no sense: %w", err) }
 
-func shorten(message string) string {
-	if len(message) <= longestMessage {
-		return message
-	}
-	return strings.ToValidUTF8(message[:longestMessage], "") + "..."
-}
+func shorten(message string) string { return excerpt.Of(message, longestMessage) }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plimsoll-autoscaler/plimsoll/internal/excerpt"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -30,7 +31,7 @@ func (p *Planner) fail(g *group, message string) {
 	}
 	b.Failures = min(max(b.Failures, 0)+1, 16)
 	b.FailedAt, b.Until = p.now, p.now.Add(min(p.waits.backoff<<(b.Failures-1), p.waits.longestBackoff))
-	b.Message, p.learned = strings.ToValidUTF8(message[:min(len(message), longestMessage)], ""), ""
+	b.Message, p.learned = excerpt.Of(message, longestMessage), ""
 }
 
 // delivered clears the record if the node was ordered after the failure.
