@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/sleep"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrecord"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
@@ -77,7 +78,7 @@ func (e *Executor) prepareDeletion(ctx context.Context, j *job) (token string, r
 		}
 		return j.checkDraining(node)
 	}
-	for start := time.Now(); ; sleep(ctx, time.Second) {
+	for start := time.Now(); ; sleep.For(ctx, time.Second) {
 		if token, err = e.awaitPlan(ctx); err != nil {
 			return "", false, err
 		}

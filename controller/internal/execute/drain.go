@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/events"
+	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/sleep"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrecord"
 )
 
@@ -47,7 +48,7 @@ func (e *Executor) drain(ctx context.Context, j *job) error {
 		e.Log.Info("draining", append(j.logFields(), "pods", len(found.evict), "reason", j.why.GetMessage())...)
 		e.nodeEvent(j, corev1.EventTypeNormal, "ScaleDown", "draining: "+events.Sentence(j.why))
 	}
-	sleep(ctx, settleFor)
+	sleep.For(ctx, settleFor)
 	started := drainrecord.Read(node).Started
 	if err := newEviction(in, j, started).run(ctx); err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/events"
+	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/sleep"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 )
@@ -49,7 +50,7 @@ func (v *eviction) run(ctx context.Context) error {
 		if finished, err := v.round(ctx); finished || err != nil {
 			return err
 		}
-		sleep(ctx, pause)
+		sleep.For(ctx, pause)
 	}
 }
 

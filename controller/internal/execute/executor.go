@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/metrics"
+	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/sleep"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/amount"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrecord"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
@@ -183,7 +184,7 @@ func (e *Executor) saveNote(ctx context.Context) (saved bool) {
 // await waits, for at most patience, until a condition on the state holds.
 func (e *Executor) await(ctx context.Context, patience time.Duration, condition func() bool) (held bool) {
 	const poll = 50 * time.Millisecond
-	for start := time.Now(); ctx.Err() == nil; sleep(ctx, poll) {
+	for start := time.Now(); ctx.Err() == nil; sleep.For(ctx, poll) {
 		e.mu.Lock()
 		held = condition()
 		e.mu.Unlock()
@@ -192,11 +193,4 @@ func (e *Executor) await(ctx context.Context, patience time.Duration, condition 
 		}
 	}
 	return held
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

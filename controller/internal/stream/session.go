@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/sleep"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -59,7 +60,7 @@ func (s *session) run(ctx context.Context) error {
 
 func (s *session) awaitCluster(ctx context.Context) (ready bool) {
 	for s.Cluster.Err() != nil {
-		if !sleep(ctx, readyPoll) {
+		if !sleep.For(ctx, readyPoll) {
 			return false
 		}
 	}
@@ -146,7 +147,7 @@ func (s *session) follow(ctx context.Context) error {
 			return ctx.Err()
 		case <-s.Cluster.Changed():
 			next = nil
-			sleep(ctx, coalescing(time.Since(flushed)))
+			sleep.For(ctx, coalescing(time.Since(flushed)))
 		case outcome := <-s.outcomes:
 			next = &plimsollv1.SyncRequest{Message: &plimsollv1.SyncRequest_Outcome{Outcome: outcome}}
 		case <-heartbeats.C:

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/metrics"
+	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/sleep"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -113,7 +114,7 @@ func (s *Stream) Run(ctx context.Context) {
 			said = err.Error()
 			s.explain(err)
 		}
-		if !sleep(ctx, retryAfter(err, retry)) {
+		if !sleep.For(ctx, retryAfter(err, retry)) {
 			return
 		}
 		retry = min(2*retry, lastRetry)
@@ -141,14 +142,5 @@ func retryAfter(err error, usual time.Duration) time.Duration {
 		return lastRetry
 	default:
 		return usual
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) (finished bool) {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

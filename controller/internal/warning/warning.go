@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/metrics"
+	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/sleep"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
@@ -97,10 +98,8 @@ func (l *List) WatchClusterAutoscaler(ctx context.Context, cluster kubernetes.In
 		} else {
 			l.Set(reason.ClusterAutoscalerActive, activeAutoscaler(statuses.Items, time.Now()))
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, checkInterval) {
 			return
-		case <-time.After(checkInterval):
 		}
 	}
 }

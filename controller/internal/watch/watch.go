@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/forecast"
+	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/sleep"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/trim"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
@@ -69,10 +70,8 @@ func (w *Watch) Attach(ctx context.Context, informers cache.Informers) error {
 // Discover attaches the kinds that an upgrade of the cluster brings, until the context ends.
 func (w *Watch) Discover(ctx context.Context, informers cache.Informers) {
 	for len(w.absent) > 0 {
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, discoveryInterval) {
 			return
-		case <-time.After(discoveryInterval):
 		}
 		if err := w.attachAbsent(ctx, informers); err != nil {
 			w.log.Warn("cannot look for new APIs", "error", err)
