@@ -61,34 +61,6 @@ func (e *Executor) drain(ctx context.Context, j *job) error {
 	return nil
 }
 
-// awaitPlan waits until a plan is in force. A job that such a plan no longer wants has its context ended.
-func (e *Executor) awaitPlan(ctx context.Context) (token string, err error) {
-	e.await(ctx, forever, func() bool {
-		plan := e.inForce()
-		token = plan.GetSessionToken()
-		return plan != nil && plan == e.reconciled
-	})
-	return token, ctx.Err()
-}
-
-// taint records the drain and taints the node, in one write.
-func (e *Executor) taint(ctx context.Context, j *job) (*corev1.Node, error) {
-	if _, err := e.awaitPlan(ctx); err != nil {
-		return nil, err
-	}
-	return e.mark(ctx, j.node, func(node *corev1.Node) (drainrecord.Record, error) {
-		record := drainrecord.Read(node)
-		switch record.Phase {
-		case drainrecord.Deleting, drainrecord.Evicting:
-		case drainrecord.Drained:
-			record.Phase = drainrecord.Evicting
-		default:
-			record = drainrecord.Record{Phase: drainrecord.Evicting, Group: j.group, Instance: j.instance, Started: time.Now()}
-		}
-		return record, j.checkNode(node)
-	})
-}
-
 // advance moves a drain that is in one phase to another, and leaves one in any other phase as it is.
 func (e *Executor) advance(ctx context.Context, j *job, from, to drainrecord.Phase) (*corev1.Node, error) {
 	return e.mark(ctx, j.node, func(node *corev1.Node) (drainrecord.Record, error) {
@@ -98,16 +70,6 @@ func (e *Executor) advance(ctx context.Context, j *job, from, to drainrecord.Pha
 		}
 		return record, err
 	})
-}
-
-// softTaintsPending reports whether a node is still to be marked as unneeded. The caller holds the lock.
-func (e *Executor) softTaintsPending() bool {
-	for _, j := range e.jobs {
-		if j.step == stepWait && j.cancel != nil {
-			return true
-		}
-	}
-	return false
 }
 
 func isReady(node *corev1.Node) bool {

@@ -194,3 +194,13 @@ func (e *Executor) await(ctx context.Context, patience time.Duration, condition 
 	}
 	return held
 }
+
+// awaitPlan waits until a plan is in force. A job that such a plan no longer wants has its context ended.
+func (e *Executor) awaitPlan(ctx context.Context) (token string, err error) {
+	e.await(ctx, forever, func() bool {
+		plan := e.inForce()
+		token = plan.GetSessionToken()
+		return plan != nil && plan == e.reconciled
+	})
+	return token, ctx.Err()
+}

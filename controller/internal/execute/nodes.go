@@ -3,7 +3,6 @@ package execute
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -81,14 +80,4 @@ func (e *Executor) mark(ctx context.Context, name string, next func(*corev1.Node
 		e.see(node, false)
 	}
 	return node, err
-}
-
-func (e *Executor) countRemovals() {
-	counts := map[drainrecord.Phase]int{drainrecord.Waiting: 0, drainrecord.Evicting: 0, drainrecord.Drained: 0, drainrecord.Deleting: 0}
-	for _, phase := range e.marked {
-		counts[phase]++
-	}
-	for phase, count := range counts {
-		e.Metrics.Removals.WithLabelValues(strings.ToLower(string(phase))).Set(float64(count))
-	}
 }

@@ -5,11 +5,14 @@ import (
 	"log/slog"
 	"strings"
 
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/events"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrecord"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -68,5 +71,26 @@ func (j *job) logFields() []any {
 func (e *Executor) nodeEvent(j *job, kind, name, message string) {
 	if j.node != "" && !e.DryRun {
 		e.Events.Event(events.Node(j.node, types.UID(j.uid)), kind, name, message)
+	}
+}
+
+func (e *Executor) warnOf(ctx context.Context, j *job, message string, err error) {
+	if err != nil && ctx.Err() == nil && !apierrors.IsNotFound(err) {
+		e.Log.Warn(message, append(j.logFields(), "error", err)...)
+	}
+}
+
+// words returns an error's message, fit to be sent.
+func words(err error) string {
+	return strings.ToValidUTF8(status.Convert(err).Message(), "")
+}
+
+func (e *Executor) countRemovals() {
+	counts := map[drainrecord.Phase]int{drainrecord.Waiting: 0, drainrecord.Evicting: 0, drainrecord.Drained: 0, drainrecord.Deleting: 0}
+	for _, phase := range e.marked {
+		counts[phase]++
+	}
+	for phase, count := range counts {
+		e.Metrics.Removals.WithLabelValues(strings.ToLower(string(phase))).Set(float64(count))
 	}
 }

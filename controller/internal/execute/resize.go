@@ -3,9 +3,6 @@ package execute
 import (
 	"context"
 	"strconv"
-	"strings"
-
-	"google.golang.org/grpc/status"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
@@ -36,9 +33,4 @@ func (e *Executor) resize(ctx context.Context, j *job) ending {
 			"from", strconv.Itoa(int(j.from)), "to", strconv.Itoa(int(j.to)), "error", words(err), "cause", string(cause)))
 	}
 	return onNewPlan
-}
-
-// words returns an error's message, fit to be sent.
-func words(err error) string {
-	return strings.ToValidUTF8(status.Convert(err).Message(), "")
 }
