@@ -64,7 +64,7 @@ func (in *inspector) inspect(ctx context.Context) (*occupants, error) {
 
 func (in *inspector) judge(ctx context.Context, pod *corev1.Pod, found *occupants) error {
 	facts := drainrule.Pod{Key: keyOf(pod), Marks: drainrule.ReadMarks(pod), Ownership: in.Ownership(pod), Created: pod.CreationTimestamp.Time}
-	daemon := facts.Ownership == plimsollv1.Ownership_OWNERSHIP_DAEMON_SET || pod.Annotations[drainrule.DaemonSetPod] == "true"
+	daemon := facts.Ownership == plimsollv1.Ownership_OWNERSHIP_DAEMON_SET || facts.Marks.Daemon()
 	var budgets []*policyv1.PodDisruptionBudget
 	if !daemon {
 		var err error
