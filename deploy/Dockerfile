@@ -10,7 +10,7 @@ ARG TARGETARCH
 RUN --mount=type=cache,target=/root/.cache/go-build \
     GOOS=$TARGETOS GOARCH=$TARGETARCH deploy/release/build.sh "$VERSION" /out/plimsoll
 
-# The base holds CA certificates for providers and time zones for schedules, and no shell.
+# The base holds CA certificates for providers, and no shell.
 FROM gcr.io/distroless/static-debian12:nonroot
 LABEL org.opencontainers.image.source=https://github.com/plimsoll-autoscaler/plimsoll \
       org.opencontainers.image.licenses=Apache-2.0

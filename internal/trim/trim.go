@@ -1,8 +1,8 @@
 // Package trim turns Kubernetes objects into the messages of Sync.
 //
 // Everything is copied by allow-list, so no environment value, command, image, secret name or
-// arbitrary annotation can leave the cluster. Trimming twice gives the same as trimming once, which
-// lets caches hold trimmed objects and lets Cluster take either form. Results share memory with
+// arbitrary annotation can leave the cluster. Trimming twice gives the same as trimming once, so a
+// cache may trim what it is given without asking where it came from. Results share memory with
 // their input, and neither may be changed afterwards.
 package trim
 
