@@ -69,11 +69,14 @@ func (e *Executor) takeDeletionSlot(ctx context.Context) (release func(), err er
 	}
 }
 
-// prepareDeletion makes the last checks, live. It also reports whether DeleteNode may have been called before.
+// prepareDeletion makes the last checks, live. Even if they fail, it reports whether DeleteNode may have been
+// called for this instance before.
 func (e *Executor) prepareDeletion(ctx context.Context, j *job) (token string, repeat bool, err error) {
 	check := func(node *corev1.Node) (drainrecord.Record, error) {
 		record := drainrecord.Read(node)
-		if !record.Draining() || record.Phase == drainrecord.Evicting || record.Group != j.group || record.Instance != j.instance {
+		sameInstance := record.Group == j.group && record.Instance == j.instance
+		repeat = sameInstance && record.Phase == drainrecord.Deleting
+		if !repeat && (!sameInstance || record.Phase != drainrecord.Drained) {
 			return record, veto(reason.DeletionWithoutDrain.With())
 		}
 		return j.checkDraining(node)
@@ -84,9 +87,9 @@ func (e *Executor) prepareDeletion(ctx context.Context, j *job) (token string, r
 		}
 		node, err := e.mark(ctx, j.node, check)
 		if err != nil {
-			return "", false, err
+			return token, repeat, err
 		}
-		if repeat = drainrecord.Read(node).Phase == drainrecord.Deleting; repeat || !delaysDeletion(node) || time.Since(start) >= longestDelay {
+		if repeat || !delaysDeletion(node) || time.Since(start) >= longestDelay {
 			break
 		}
 	}

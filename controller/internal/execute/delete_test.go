@@ -126,6 +126,37 @@ func TestAPodThatLandsAfterALostAnswerStrandsNoNode(t *testing.T) {
 	})
 }
 
+func TestANodeMarkedToStayAfterALostAnswerIsGivenBack(t *testing.T) {
+	afterALostAnswer := func(test func(*rig)) {
+		simulate(t, 2, func(r *rig) {
+			r.drained()
+			r.answer("delete", wire.Errorf(wire.OutcomeUnknown, "maybe"))
+			r.answer("probe", slices.Repeat([]error{wire.Errorf(wire.NotDrained, "no")}, 99)...)
+			r.remove(0, removal(stageDelete, "n1"))
+			r.takeHistory()
+			r.editNode("n1", func(n *corev1.Node) { n.Annotations[drainrule.ScaleDownDisabled] = "true" })
+			test(r)
+		})
+	}
+	afterALostAnswer(func(r *rig) {
+		r.pass(50 * time.Second)
+		r.wantPhase("n1", drainrecord.Deleting)
+		r.pass(2 * time.Minute)
+		r.wantPhase("n1", "")
+		if slices.Contains(r.takeHistory(), "delete i-n1 token") {
+			t.Error("the instance was deleted against its node's mark")
+		}
+	})
+	// A refusal for another instance says nothing about this node's.
+	afterALostAnswer(func(r *rig) {
+		swapped := removal(stageDelete, "n1")
+		swapped.InstanceId = "i-n2"
+		r.remove(3*time.Minute, swapped)
+		r.wantHistory("vetoed n1 DELETION_WITHOUT_DRAIN")
+		r.wantPhase("n1", drainrecord.Deleting)
+	})
+}
+
 func TestADeletionCanBeDelayedForTwoMinutes(t *testing.T) {
 	simulate(t, 1, func(r *rig) {
 		r.drained()
