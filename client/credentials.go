@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -23,11 +22,11 @@ func (s *settings) credentials() ([]grpc.DialOption, error) {
 		}
 		return []grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())}, nil
 	}
-	transport, err := s.transport()
+	config, err := reload.ClientTLS(s.caFile, s.certificateFile, s.keyFile)
 	if err != nil {
 		return nil, err
 	}
-	options := []grpc.DialOption{grpc.WithTransportCredentials(transport)}
+	options := []grpc.DialOption{grpc.WithTransportCredentials(reloadingTLS{credentials.NewTLS(nil), config})}
 	if s.serverName != "" {
 		options = append(options, grpc.WithAuthority(s.serverName))
 	}
@@ -41,38 +40,14 @@ func (s *settings) credentials() ([]grpc.DialOption, error) {
 	return options, nil
 }
 
-func (s *settings) transport() (transport reloadingTLS, err error) {
-	transport.TransportCredentials = credentials.NewTLS(nil)
-	if s.caFile != "" {
-		if transport.authorities, err = reload.Authorities(s.caFile); err != nil {
-			return transport, fmt.Errorf("certificate authority: %w", err)
-		}
-	}
-	if s.certificateFile != "" || s.keyFile != "" {
-		if transport.pair, err = reload.KeyPair(s.certificateFile, s.keyFile); err != nil {
-			return transport, fmt.Errorf("client certificate: %w", err)
-		}
-	}
-	return transport, nil
-}
-
 // reloadingTLS makes each handshake with the last good content of its files.
 type reloadingTLS struct {
 	credentials.TransportCredentials
-	authorities *reload.Value[*x509.CertPool]
-	pair        *reload.Value[*tls.Certificate]
+	config func() *tls.Config
 }
 
 func (r reloadingTLS) ClientHandshake(ctx context.Context, authority string, conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if r.authorities != nil {
-		config.RootCAs, _ = r.authorities.Get(time.Now())
-	}
-	if r.pair != nil {
-		pair, _ := r.pair.Get(time.Now())
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return pair, nil }
-	}
-	return credentials.NewTLS(config).ClientHandshake(ctx, authority, conn)
+	return credentials.NewTLS(r.config()).ClientHandshake(ctx, authority, conn)
 }
 
 func (r reloadingTLS) Clone() credentials.TransportCredentials { return r }

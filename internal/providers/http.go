@@ -3,7 +3,6 @@ package providers
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"net"
 	"net/http"
@@ -15,25 +14,17 @@ import (
 
 // credentials makes each handshake and each request with the last good content of its files.
 type credentials struct {
-	transport   *http.Transport
-	serverName  string
-	authorities *reload.Value[*x509.CertPool]
-	pair        *reload.Value[*tls.Certificate]
-	token       *reload.Value[string]
+	transport  *http.Transport
+	serverName string
+	tlsConfig  func() *tls.Config
+	token      *reload.Value[string]
 }
 
 func newHTTPClient(s config.Provider) (_ *http.Client, err error) {
 	c := &credentials{serverName: s.TLS.ServerName}
 	c.transport = &http.Transport{DialTLSContext: c.dialTLS, IdleConnTimeout: 30 * time.Second}
-	if s.TLS.CAFile != "" {
-		if c.authorities, err = reload.Authorities(s.TLS.CAFile); err != nil {
-			return nil, fmt.Errorf("certificate authority: %w", err)
-		}
-	}
-	if s.TLS.CertFile != "" {
-		if c.pair, err = reload.KeyPair(s.TLS.CertFile, s.TLS.KeyFile); err != nil {
-			return nil, fmt.Errorf("client certificate: %w", err)
-		}
+	if c.tlsConfig, err = reload.ClientTLS(s.TLS.CAFile, s.TLS.CertFile, s.TLS.KeyFile); err != nil {
+		return nil, err
 	}
 	if s.TokenFile != "" {
 		if c.token, err = reload.Token(s.TokenFile); err != nil {
@@ -53,14 +44,8 @@ func (c *credentials) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func (c *credentials) dialTLS(ctx context.Context, network, address string) (net.Conn, error) {
-	settings := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: c.serverName}
-	if c.authorities != nil {
-		settings.RootCAs, _ = c.authorities.Get(time.Now())
-	}
-	if c.pair != nil {
-		pair, _ := c.pair.Get(time.Now())
-		settings.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return pair, nil }
-	}
+	settings := c.tlsConfig()
+	settings.ServerName = c.serverName
 	// The transport lets a dial outlive its request, so the handshake needs a limit of its own.
 	dialer := tls.Dialer{Config: settings, NetDialer: &net.Dialer{Timeout: defaultTimeout}}
 	return dialer.DialContext(ctx, network, address)

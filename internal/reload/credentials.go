@@ -4,7 +4,9 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"strings"
+	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/document"
 )
@@ -29,6 +31,36 @@ func Authorities(file string) (*Value[*x509.CertPool], error) {
 		}
 		return pool, nil
 	}, file)
+}
+
+// ClientTLS follows a client's authorities and certificate, either of which may be left out.
+// The function that it returns gives the settings for one handshake.
+func ClientTLS(caFile, certificateFile, keyFile string) (_ func() *tls.Config, err error) {
+	var (
+		authorities *Value[*x509.CertPool]
+		pair        *Value[*tls.Certificate]
+	)
+	if caFile != "" {
+		if authorities, err = Authorities(caFile); err != nil {
+			return nil, fmt.Errorf("certificate authority: %w", err)
+		}
+	}
+	if certificateFile != "" || keyFile != "" {
+		if pair, err = KeyPair(certificateFile, keyFile); err != nil {
+			return nil, fmt.Errorf("client certificate: %w", err)
+		}
+	}
+	return func() *tls.Config {
+		config := &tls.Config{MinVersion: tls.VersionTLS12}
+		if authorities != nil {
+			config.RootCAs, _ = authorities.Get(time.Now())
+		}
+		if pair != nil {
+			certificate, _ := pair.Get(time.Now())
+			config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return certificate, nil }
+		}
+		return config
+	}, nil
 }
 
 // Token follows a file that holds one bearer token.
