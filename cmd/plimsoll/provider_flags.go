@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"log/slog"
@@ -47,10 +46,10 @@ func (f *providerFlags) settings() ([]config.Provider, error) {
 	return []config.Provider{provider}, nil
 }
 
-func (f *providerFlags) open(ctx context.Context, log *slog.Logger) (cloudprovider.Provider, io.Closer, error) {
+func (f *providerFlags) open(log *slog.Logger) (cloudprovider.Provider, io.Closer, error) {
 	settings, err := f.settings()
 	if err != nil {
 		return nil, nil, err
 	}
-	return providers.Open(ctx, settings, log)
+	return providers.Open(settings, log)
 }

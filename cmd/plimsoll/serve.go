@@ -65,7 +65,7 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	provider, closer, err := f.provider.open(cmd.Context(), log)
+	provider, closer, err := f.provider.open(log)
 	if err != nil {
 		return err
 	}

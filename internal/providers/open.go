@@ -3,7 +3,6 @@ package providers
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -31,7 +30,7 @@ const (
 
 // Open returns one provider for all the settings, or the simulated one if there are none.
 // It makes no call, so a provider that is down at start is picked up later.
-func Open(_ context.Context, settings []config.Provider, log *slog.Logger) (cloudprovider.Provider, io.Closer, error) {
+func Open(settings []config.Provider, log *slog.Logger) (cloudprovider.Provider, io.Closer, error) {
 	if len(settings) == 0 {
 		settings = []config.Provider{{Type: config.ProviderSim}}
 	}

@@ -31,7 +31,7 @@ func file(t *testing.T, content []byte) string {
 
 func list(t *testing.T, settings ...config.Provider) ([]cloudprovider.NodeGroup, error) {
 	t.Helper()
-	provider, closer, err := Open(t.Context(), settings, slog.New(slog.DiscardHandler))
+	provider, closer, err := Open(settings, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, err
 	}

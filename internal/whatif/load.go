@@ -62,7 +62,7 @@ func Load(ctx context.Context, paths []string, stdin io.Reader, options Options,
 }
 
 func readGroups(ctx context.Context, settings []config.Provider) ([]*plimsollv1.NodeGroup, error) {
-	provider, closer, err := providers.Open(ctx, settings, slog.New(slog.DiscardHandler))
+	provider, closer, err := providers.Open(settings, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, err
 	}
