@@ -73,6 +73,9 @@ func New(address string, options ...Option) (*Client, error) {
 	return &Client{AutoscalerServiceClient: plimsollv1.NewAutoscalerServiceClient(conn), conn: conn}, nil
 }
 
+// Conn returns the connection, for calling other services at the same address.
+func (c *Client) Conn() grpc.ClientConnInterface { return c.conn }
+
 // Close ends the connection and the calls on it.
 func (c *Client) Close() error { return c.conn.Close() }
 

@@ -1,12 +1,7 @@
 package main
 
 import (
-	"context"
 	"errors"
-	"os"
-	"os/signal"
-	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -67,23 +62,4 @@ It exits with 3 if there are pods that no node would take.`,
 	flags.StringVar(&options.ConfigFile, "config", "", "a backend's config `file`, whose settings replace the snapshot's")
 	flags.StringVar(&options.GroupLabel, "group-label", "", "infer the groups from this node `label`, whatever else names groups")
 	return cmd
-}
-
-// snapshotSource plans for the cluster that the files describe, and tells the user what that took for granted.
-func snapshotSource(cmd *cobra.Command, paths []string, options whatif.Options) (*planSource, error) {
-	// Reading and planning do not watch the context and leave nothing to tidy up, so Ctrl-C may end them at once.
-	signal.Reset(os.Interrupt, syscall.SIGTERM)
-	done := showProgress(cmd, "Reading")
-	snapshot, notes, err := whatif.Load(cmd.Context(), paths, cmd.InOrStdin(), options, time.Now())
-	done()
-	if err != nil {
-		return nil, err
-	}
-	for _, note := range notes {
-		cmd.PrintErrln("Note:", display.Escape(note))
-	}
-	getPlan := func(ctx context.Context, request *plimsollv1.GetPlanRequest) (*plimsollv1.GetPlanResponse, error) {
-		return whatif.Plan(ctx, snapshot, request)
-	}
-	return &planSource{getPlan: getPlan, now: snapshot.GetTime().AsTime, close: func() {}}, nil
 }

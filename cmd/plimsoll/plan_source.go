@@ -2,10 +2,14 @@ package main
 
 import (
 	"context"
+	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/plimsoll-autoscaler/plimsoll/internal/display"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/whatif"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
@@ -38,6 +42,25 @@ func backendSource(flags *backendFlags) (*planSource, error) {
 		now:   time.Now,
 		close: func() { _ = backend.Close() },
 	}, nil
+}
+
+// snapshotSource plans for the cluster that the files describe, and tells the user what that took for granted.
+func snapshotSource(cmd *cobra.Command, paths []string, options whatif.Options) (*planSource, error) {
+	// Reading and planning do not watch the context and leave nothing to tidy up, so Ctrl-C may end them at once.
+	signal.Reset(os.Interrupt, syscall.SIGTERM)
+	done := showProgress(cmd, "Reading")
+	snapshot, notes, err := whatif.Load(cmd.Context(), paths, cmd.InOrStdin(), options, time.Now())
+	done()
+	if err != nil {
+		return nil, err
+	}
+	for _, note := range notes {
+		cmd.PrintErrln("Note:", display.Escape(note))
+	}
+	getPlan := func(ctx context.Context, request *plimsollv1.GetPlanRequest) (*plimsollv1.GetPlanResponse, error) {
+		return whatif.Plan(ctx, snapshot, request)
+	}
+	return &planSource{getPlan: getPlan, now: snapshot.GetTime().AsTime, close: func() {}}, nil
 }
 
 // reportFlags say where status and explain get a report, and how they show it.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/display"
 )
@@ -53,46 +51,4 @@ func showProgress(cmd *cobra.Command, work string) (done func()) {
 		close(stop)
 		running.Wait()
 	}
-}
-
-// outputFlag is -o.
-type outputFlag string
-
-const (
-	outputText outputFlag = "text"
-	outputJSON outputFlag = "json"
-	outputYAML outputFlag = "yaml"
-)
-
-func (o *outputFlag) register(cmd *cobra.Command) {
-	*o = outputText
-	cmd.Flags().VarP(o, "output", "o", "text, json or yaml")
-	// This fails only for a flag that does not exist.
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
-}
-
-func (o *outputFlag) String() string { return string(*o) }
-func (o *outputFlag) Type() string   { return "format" }
-
-func (o *outputFlag) Set(value string) error {
-	if *o = outputFlag(value); *o != outputText && *o != outputJSON && *o != outputYAML {
-		return errors.New("choose text, json or yaml")
-	}
-	return nil
-}
-
-// print writes the reply, or its words.
-func (o *outputFlag) print(w io.Writer, reply proto.Message, words string) (err error) {
-	data := []byte(words)
-	switch *o {
-	case outputJSON:
-		data, err = display.JSON(reply)
-	case outputYAML:
-		data, err = display.YAML(reply)
-	case outputText:
-	}
-	if err == nil {
-		_, err = w.Write(data)
-	}
-	return err
 }
