@@ -119,7 +119,8 @@ func getPath[T any](ctx context.Context, client rest.Interface, path ...string) 
 		return reply, err
 	}
 	body, _ := result.Raw()
-	return reply, json.Unmarshal(body, &reply)
+	err = json.Unmarshal(body, &reply)
+	return reply, err
 }
 
 // core returns the client for one of Cluster API's own kinds.
