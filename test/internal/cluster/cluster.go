@@ -30,9 +30,6 @@ type Options struct {
 	// These come after the standard flags, and so override them.
 	APIServerFlags         []string
 	ControllerManagerFlags []string
-	// SchedulerConfig is a KubeSchedulerConfiguration in YAML, without its apiVersion, kind,
-	// clientConnection and leaderElection.
-	SchedulerConfig string
 }
 
 // Cluster is a running control plane. Its clients act as an administrator, with no rate limit.

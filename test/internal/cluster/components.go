@@ -60,7 +60,7 @@ func (c *Cluster) startAPIServer(ctx context.Context, address string, flags []st
 
 func (c *Cluster) startControllers(ctx context.Context, options Options) error {
 	if !options.NoScheduler {
-		if err := c.StartScheduler(ctx, options.SchedulerConfig); err != nil {
+		if err := c.StartScheduler(ctx, ""); err != nil {
 			return err
 		}
 	}
@@ -73,7 +73,8 @@ func (c *Cluster) startControllers(ctx context.Context, options Options) error {
 	}, options.ControllerManagerFlags)
 }
 
-// StartScheduler starts the scheduler that was left out or stopped. The configuration is as in Options.
+// StartScheduler starts the scheduler that was left out or stopped. The configuration is a
+// KubeSchedulerConfiguration in YAML, without its apiVersion, kind, clientConnection and leaderElection.
 func (c *Cluster) StartScheduler(ctx context.Context, config string, flags ...string) error {
 	path := c.file("scheduler.yaml")
 	if err := os.WriteFile(path, []byte(fmt.Sprintf(schedulerConfigHead, c.Kubeconfig)+config), 0o600); err != nil {

@@ -18,15 +18,8 @@ import (
 	"k8s.io/client-go/util/workqueue"
 )
 
-// Annotations by which a pod changes how its kubelet treats it.
-const (
-	// StartDelayAnnotation holds how long the pod takes to start, such as "5s".
-	StartDelayAnnotation = "test.plimsoll.dev/start-delay"
-	// StopDelayAnnotation holds how long the pod takes to stop. Its grace period cuts that short.
-	StopDelayAnnotation = "test.plimsoll.dev/stop-delay"
-	// ManualAnnotation, with any value, leaves the pod's status to the test.
-	ManualAnnotation = "test.plimsoll.dev/manual"
-)
+// StopDelayAnnotation holds how long a pod takes to stop, such as "5s". Its grace period cuts that short.
+const StopDelayAnnotation = "test.plimsoll.dev/stop-delay"
 
 // Kubelets stands in for the kubelet of every node: a bound pod becomes Ready, and a deleted one goes.
 type Kubelets struct {
@@ -87,22 +80,21 @@ func (k *Kubelets) notice(object any) {
 			k.evicted.Store(pod.UID, name.String())
 		}
 		grace := time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second
-		k.queue.AddAfter(chore{name, pod.UID, true}, min(grace, delay(pod, StopDelayAnnotation, &k.stopDelay)))
+		k.queue.AddAfter(chore{name, pod.UID, true}, min(grace, k.timeToStop(pod)))
 	case needsStarting(pod):
-		k.queue.AddAfter(chore{name, pod.UID, false}, delay(pod, StartDelayAnnotation, &k.startDelay))
+		k.queue.AddAfter(chore{name, pod.UID, false}, time.Duration(k.startDelay.Load()))
 	}
 }
 
-func delay(pod *corev1.Pod, annotation string, standard *atomic.Int64) time.Duration {
-	if own, err := time.ParseDuration(pod.Annotations[annotation]); err == nil {
+func (k *Kubelets) timeToStop(pod *corev1.Pod) time.Duration {
+	if own, err := time.ParseDuration(pod.Annotations[StopDelayAnnotation]); err == nil {
 		return own
 	}
-	return time.Duration(standard.Load())
+	return time.Duration(k.stopDelay.Load())
 }
 
 func needsStarting(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodPending && pod.DeletionTimestamp == nil &&
-		!metav1.HasAnnotation(pod.ObjectMeta, ManualAnnotation)
+	return pod.Status.Phase == corev1.PodPending && pod.DeletionTimestamp == nil
 }
 
 func wasEvicted(pod *corev1.Pod) bool {

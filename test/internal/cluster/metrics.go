@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"sync"
-	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -15,8 +14,7 @@ import (
 // Metrics holds the values that the resource, custom and external metrics APIs serve.
 // What was never set has no sample. A malformed quantity or selector panics.
 type Metrics struct {
-	pods     corelisters.PodLister
-	requests atomic.Int64
+	pods corelisters.PodLister
 
 	mu       sync.Mutex
 	usage    map[podKey]map[string]corev1.ResourceList
@@ -93,6 +91,3 @@ func (m *Metrics) SetFailing(namespace, metric string, failing bool) {
 	defer m.mu.Unlock()
 	m.failing[namespace+"/"+metric] = failing
 }
-
-// Requests counts the reads of metrics so far, from every client.
-func (m *Metrics) Requests() int { return int(m.requests.Load()) }

@@ -119,7 +119,6 @@ type reader func(query) runtime.Object
 
 func (m *Metrics) handler(kind schema.GroupVersionKind, read reader) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		m.requests.Add(1)
 		selector, err := labels.Parse(r.URL.Query().Get("labelSelector"))
 		if err != nil {
 			refuse(w, apierrors.NewBadRequest(err.Error()))
