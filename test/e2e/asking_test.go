@@ -18,18 +18,9 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/plimsoll"
 )
 
-const askingWorkloads = `
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: web}
-spec:
-  replicas: %d
-  selector: {matchLabels: {app: web}}
-  template:
-    metadata: {labels: {app: web}}
-    spec:
-      containers: [{name: app, image: app, env: [{name: PASSWORD, value: hunter2}], resources: {requests: {cpu: "1"}}}]
----
+const askingPod = `containers: [{name: app, image: app, env: [{name: PASSWORD, value: hunter2}], resources: {requests: {cpu: "1"}}}]`
+
+const askingGiant = `
 apiVersion: v1
 kind: Pod
 metadata: {name: giant}
@@ -47,7 +38,8 @@ func TestAskingWhyDuringAScaleUp(t *testing.T) {
 	page.checkLayout("empty")
 
 	// In a dry run the orders stay in the plan.
-	c.MustApply(t, fmt.Sprintf(askingWorkloads, 28))
+	c.MustApply(t, webDeployment(28, askingPod))
+	c.MustApply(t, askingGiant)
 	dryRun := plimsoll.Control(t, c, backend.Address, "--dry-run")
 	awaitReplayedPlan(t, backend, func(live *plimsollv1.GetPlanResponse) bool {
 		return len(live.GetPlan().GetResizes()) > 0 && live.GetReport().GetTotals().GetPendingPods() == 29
@@ -85,7 +77,7 @@ func TestAskingWhyDuringAScaleUp(t *testing.T) {
 		}
 	}
 
-	c.MustApply(t, fmt.Sprintf(askingWorkloads, 2))
+	c.MustApply(t, webDeployment(2, askingPod))
 	if err := c.Client.CoreV1().Pods("default").Delete(t.Context(), "giant", metav1.DeleteOptions{}); err != nil {
 		t.Fatal(err)
 	}

@@ -19,19 +19,9 @@ import (
 )
 
 // Two replicas fill a general node, and each carries one core of the load.
-const cycleWorkload = `
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: web}
-spec:
-  replicas: 2
-  selector: {matchLabels: {app: web}}
-  template:
-    metadata: {labels: {app: web}}
-    spec:
-      nodeSelector: {` + sim.GroupLabel + `: general}
-      containers: [{name: web, image: web, resources: {requests: {cpu: "2"}}}]
----
+const cyclePod = `nodeSelector: {` + sim.GroupLabel + `: general}, containers: [{name: web, image: web, resources: {requests: {cpu: "2"}}}]`
+
+const cycleCompanions = `
 apiVersion: apps/v1
 kind: DaemonSet
 metadata: {name: agent}
@@ -74,7 +64,8 @@ func TestNodesFollowTheLoadWhicheverHalfRestarts(t *testing.T) {
 	}
 
 	controller := plimsoll.Control(t, c, backend.Address)
-	c.MustApply(t, cycleWorkload)
+	c.MustApply(t, webDeployment(2, cyclePod))
+	c.MustApply(t, cycleCompanions)
 	c.Metrics.SetLoad("default", "app=web", cluster.Usage{CPU: "8"})
 	settles("the cluster with no backend", cycleState{Replicas: 8, Ready: 4, Nodes: 2, Instances: 2})
 

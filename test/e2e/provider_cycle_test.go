@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,20 +13,6 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/cluster"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/plimsoll"
 )
-
-const providerWorkload = `
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: web}
-spec:
-  replicas: %d
-  selector: {matchLabels: {app: web}}
-  template:
-    metadata: {labels: {app: web}}
-    spec:
-      nodeSelector: {%s}
-      containers: [{name: web, image: web, resources: {requests: {cpu: "3"}}}]
-`
 
 func providerFile(t *testing.T, content string) string {
 	t.Helper()
@@ -50,8 +35,9 @@ func providerScalesUpAndDown(t *testing.T, c *cluster.Cluster, providers, label 
 	t.Helper()
 	backend := plimsoll.Serve(t, "--config="+providerConfig(t, providers), "--unneeded-after=2s")
 	plimsoll.Control(t, c, backend.Address)
+	pod := `nodeSelector: {` + label + `}, containers: [{name: web, image: web, resources: {requests: {cpu: "3"}}}]`
 	for _, replicas := range []int{3, 1, 0} {
-		c.MustApply(t, fmt.Sprintf(providerWorkload, replicas, label))
+		c.MustApply(t, webDeployment(replicas, pod))
 		await.Equal(t, "the number of nodes and of running pods", [2]int{replicas, replicas}, func() [2]int {
 			nodes, nodesErr := c.Client.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{LabelSelector: strings.Replace(label, ": ", "=", 1)})
 			pods, podsErr := c.Client.CoreV1().Pods(corev1.NamespaceDefault).List(t.Context(), metav1.ListOptions{FieldSelector: "status.phase=Running"})
