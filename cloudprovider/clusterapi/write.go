@@ -1,6 +1,7 @@
 package clusterapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,6 +64,10 @@ func (p *Provider) Delete(ctx context.Context, groupID, instance string) error {
 		}
 		if g.marked(victim) {
 			return g.scale(ctx, g.replicas()-1, victim)
+		}
+		// A deletion that a person took back is still on record, and with a new mark would pass for paid.
+		if g.recorded(victim) {
+			return cmp.Or(g.scale(ctx, g.replicas(), nil), errReadAgain)
 		}
 		unmark = func() error { return g.setMark(ctx, victim, nil) }
 		if err := g.setMark(ctx, victim, new(ourMark)); err != nil {
@@ -173,10 +178,12 @@ func (g *group) scale(ctx context.Context, replicas int, victim *machine) error 
 
 func (g *group) marked(m *machine) bool { return m.Annotations[g.key(markKey)] == ourMark }
 
-// paidFor tells whether the replicas have been lowered for the Machine. A person takes that back by removing its mark.
-func (g *group) paidFor(m *machine) bool {
-	return g.marked(m) && slices.Contains(strings.Split(g.Annotations[recordKey], ","), m.Name)
+func (g *group) recorded(m *machine) bool {
+	return slices.Contains(strings.Split(g.Annotations[recordKey], ","), m.Name)
 }
+
+// paidFor tells whether the replicas have been lowered for the Machine. A person takes that back by removing its mark.
+func (g *group) paidFor(m *machine) bool { return g.marked(m) && g.recorded(m) }
 
 // passedOver returns the Machines that were paid for but that Cluster API has no reason left to remove.
 // That happens when a remediated or missing Machine absorbs the decrement, or growth follows at once.
