@@ -4,6 +4,7 @@
 package replicas
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -88,10 +89,13 @@ func (c *calculation) follow(winner *proposal, proposals []proposal) int32 {
 	if winner.Failure != "" {
 		cause = winner.Name + " keeps failing, so its fallback applies"
 	}
+	remedy := c.remedy()
 	if desired != recommended {
 		cause += fmt.Sprintf(", which calls for %d, but %s", recommended, c.reply.Steps[len(c.reply.Steps)-1])
+	} else if desired == c.current {
+		cause, remedy = cause+winner.standstill.clause, cmp.Or(winner.standstill.remedy, remedy)
 	}
-	c.conclude(desired, cause, c.remedy())
+	c.conclude(desired, cause, remedy)
 	return desired
 }
 

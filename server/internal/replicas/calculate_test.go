@@ -133,6 +133,31 @@ growth is limited to 16 (twice 8, or 4, in 15s)
 Allow faster growth in behavior.scaleUp.`)
 }
 
+func TestASummarySaysWhyTheCountStays(t *testing.T) {
+	const (
+		cpu       = `metrics: [` + cpuAt50 + `], pods: `
+		queue     = `metrics: [{external: {name: queue, values: ["20"]}, target: {averageValue: "10"}}]`
+		pending   = `{phase: REPLICA_PHASE_PENDING, containers: [{requests: {cpu: "1"}}]}`
+		unsampled = `{containers: [{requests: {cpu: "1"}}]}`
+	)
+	for _, c := range []struct {
+		request, want string
+		awaitsPods    bool
+	}{
+		{cpu + `[` + using(2, "520m") + `]`, "cpu is 52% against a target of 50%, which is within the tolerance", false},
+		{cpu + `[` + using(2, "300m") + `]`, "cpu is 30% against a target of 50%, but fewer pods would be above the target", false},
+		{cpu + `[` + using(1, "1") + `]`, "cpu is 100% against a target of 50%, but that is on only 1 pod, and 2 can carry the load", true},
+		{cpu + `[` + using(1, "1") + `, ` + pending + `]`, "cpu is 100% against a target of 50%, but pods that are unready or have no sample count as idle", true},
+		{cpu + `[` + using(1, "100m") + `, ` + unsampled + `]`, "cpu is 10% against a target of 50%, but pods without a sample count as fully used", true},
+		{cpu + `[` + using(1, "500m") + `, ` + unsampled + `]`, "cpu is 50% against a target of 50%, which is within the tolerance", false},
+		{queue + `, observedReplicas: 1`, "queue is 20 against a target of 10, but that is on only 1 pod, and 2 can carry the load", true},
+	} {
+		reply := calculate(t, `currentReplicas: 2, maxReplicas: 9, `+c.request, nil, noon)
+		equal(t, "summary", reply.GetSummary(), "Stay at 2: "+c.want+".")
+		equal(t, c.want+": awaits pods", reply.GetRemedy() == awaitPods, c.awaitsPods)
+	}
+}
+
 func TestBadInputNamesItsField(t *testing.T) {
 	for request, want := range map[string]string{
 		`minReplicas: 9`:                                                                        "max_replicas: 5 is below the minimum of 9",

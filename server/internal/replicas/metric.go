@@ -34,6 +34,8 @@ type proposal struct {
 	*plimsollv1.MetricResult
 	// ifAllAsBusy is the count if the pods without a usable sample were as overloaded as the others. Otherwise 0.
 	ifAllAsBusy int32
+	// standstill is used if the proposal turns out to be the current count.
+	standstill standstill
 }
 
 // metricError is a metric that gives no count. Unlike other errors it is part of the answer, not bad input.
@@ -152,6 +154,7 @@ func (c *calculation) tolerates(ratio float64) bool {
 // keep proposes no change, because the ratio is within the tolerance.
 func (c *calculation) keep(p *proposal, replicas int32, ratio float64) {
 	p.settle(replicas, "%.6g is within the tolerance of %.6g to %.6g", ratio, 1-c.down.tolerance, 1+c.up.tolerance)
+	p.standstill = withinTolerance
 }
 
 func (p *proposal) step(format string, arguments ...any) {
@@ -165,6 +168,7 @@ func (p *proposal) settle(replicas int32, format string, arguments ...any) {
 
 func (p *proposal) multiply(ratio float64, pods int64) {
 	p.settle(ceil(ratio*float64(pods)), "%.6g × %s, rounded up", ratio, counted(pods, "pod"))
+	p.standstill = roundedTo(p.GetProposedReplicas(), ratio, pods)
 }
 
 func counted(n int64, noun string) string {

@@ -51,6 +51,7 @@ func (c *calculation) proposeFromPods(m metric, p *proposal) error {
 	switch {
 	case missing > 0 || (unready > 0 && ratio > 1):
 		c.proposeCautiously(m, &pods, ratio, p)
+		p.standstill = c.cautious(ratio)
 	case c.tolerates(ratio):
 		c.keep(p, c.current, ratio)
 	default:

@@ -40,6 +40,7 @@ func (c *calculation) proposeFromValue(index int, p *proposal) error {
 
 func (c *calculation) proposeFromAverage(m metric, value int64, p *proposal) {
 	p.Current = m.amount(value)
+	replicas := ceil(float64(value) / float64(m.target))
 	if c.observed > 0 {
 		average := math.Ceil(float64(value) / float64(c.observed))
 		p.Current = m.amount(int64(min(max(average, -largestFloat), largestFloat)))
@@ -49,8 +50,9 @@ func (c *calculation) proposeFromAverage(m metric, value int64, p *proposal) {
 			c.keep(p, c.observed, ratio)
 			return
 		}
+		p.standstill = roundedTo(replicas, ratio, int64(c.observed))
 	}
-	p.settle(ceil(float64(value)/float64(m.target)), "%s / target %s, rounded up", m.amount(value), p.Target)
+	p.settle(replicas, "%s / target %s, rounded up", m.amount(value), p.Target)
 }
 
 func valueOf(m metric) (int64, error) {
