@@ -233,6 +233,21 @@ func TestTokensChangeWithoutARestart(t *testing.T) {
 	})
 }
 
+func TestARevokedReaderLosesAnOpenStream(t *testing.T) {
+	withGuardedBackend(t, func(t *testing.T, g *guardedBackend) {
+		stream, err := grpc_reflection_v1.NewServerReflectionClient(g.connectWith(readerToken, nil).Conn()).ServerReflectionInfo(t.Context())
+		must(t, err)
+		list := func() error {
+			must(t, stream.Send(&grpc_reflection_v1.ServerReflectionRequest{MessageRequest: &grpc_reflection_v1.ServerReflectionRequest_ListServices{}}))
+			return errorOf(stream.Recv())
+		}
+		must(t, list())
+		rewrite(t, g.tokenFile, operatorToken+",ci,operator")
+		pass(2 * time.Second)
+		wantError(t, list(), wire.Unauthenticated, "not known")
+	})
+}
+
 func TestCertificatesChangeWithoutARestart(t *testing.T) {
 	withGuardedBackend(t, func(t *testing.T, g *guardedBackend) {
 		held := g.authority.issueClient(t, "controller", "plimsoll:operator", 3*time.Minute)

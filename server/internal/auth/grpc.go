@@ -120,12 +120,14 @@ func describe(request, response any) []slog.Attr {
 // StreamInterceptors authorize streams, audit an operator's, and end one whose credential lapses.
 func (g Guard) StreamInterceptors() []grpc.StreamServerInterceptor {
 	audit := func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-		if roleFor(info.FullMethod) != Operator {
+		needed := roleFor(info.FullMethod)
+		stream = recheckedStream{stream, g.Gate, needed}
+		if needed != Operator {
 			return handle(service, stream)
 		}
 		ctx := stream.Context()
 		g.audit(ctx, callFrom(ctx).attempt, nil, slog.String("stream", "opened"))
-		err := handle(service, recheckedStream{stream, g.Gate})
+		err := handle(service, stream)
 		if code := status.Code(err); code != codes.OK && code != codes.Canceled {
 			g.audit(ctx, callFrom(ctx).attempt, err, slog.String("stream", "ended"))
 		}
@@ -136,7 +138,8 @@ func (g Guard) StreamInterceptors() []grpc.StreamServerInterceptor {
 
 type recheckedStream struct {
 	grpc.ServerStream
-	gate *Gate
+	gate   *Gate
+	needed Role
 }
 
 func (s recheckedStream) RecvMsg(message any) error {
@@ -147,5 +150,5 @@ func (s recheckedStream) RecvMsg(message any) error {
 	if err != nil {
 		return err
 	}
-	return caller.may(Operator)
+	return caller.may(s.needed)
 }
