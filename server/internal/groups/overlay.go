@@ -31,6 +31,8 @@ const (
 	Intended Certainty = "intended"
 	// sending marks a deletion whose call has not returned.
 	sending Certainty = "sending"
+	// refused writes changed nothing, and are not kept.
+	refused Certainty = "refused"
 )
 
 // overlay is a group's writes that no read has shown yet.

@@ -51,9 +51,19 @@ func (w *Writer) Refresh(ctx context.Context) error {
 		return w.readUntil(ctx, func() bool { return w.reads.ended.After(oldest) })
 	}
 	if w.View().Known {
-		return patiently(ctx, patience, wait)
+		return patiently(ctx, wait)
 	}
 	return wait(ctx)
+}
+
+// patiently runs wait, but gives up on it without an error when the patience runs out.
+func patiently(ctx context.Context, wait func(context.Context) error) error {
+	bounded, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := wait(bounded); ctx.Err() != nil {
+		return err
+	}
+	return nil
 }
 
 // readAnew waits for a read that begins after this call.

@@ -121,14 +121,14 @@ func (w *Writer) endWrite(g *group, s step, err error) (revision string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	s.at, s.certainty = time.Now(), certaintyOf(err)
-	if s.certainty == "" {
+	if s.certainty == refused {
 		g.recordRefusal(s, err)
 	} else {
 		g.record(s)
 		g.revised, g.throttles, g.written = true, 0, s.at
 	}
 	// A run of deletions does not earn a read each. A conflict shows that the last read is out of date.
-	if s.instance == "" && s.certainty != "" || errors.Is(err, cloudprovider.ErrConflict) {
+	if s.instance == "" && s.certainty != refused || errors.Is(err, cloudprovider.ErrConflict) {
 		w.reads.wanted = true
 	}
 	w.publish(g)
@@ -161,7 +161,7 @@ func (g *group) recordRefusal(s step, err error) {
 
 // lookFor returns the group if a new read shows a write whose reply was lost, and otherwise nil.
 func (w *Writer) lookFor(ctx context.Context, g *group, s step) *plimsollv1.NodeGroup {
-	if patiently(ctx, patience, w.readAnew) != nil {
+	if patiently(ctx, w.readAnew) != nil {
 		return nil
 	}
 	shown, err := w.readable(g)
@@ -174,7 +174,6 @@ func (w *Writer) lookFor(ctx context.Context, g *group, s step) *plimsollv1.Node
 	return nil
 }
 
-// certaintyOf returns "" for a write that changed nothing.
 func certaintyOf(err error) Certainty {
 	switch {
 	case err == nil:
@@ -182,5 +181,5 @@ func certaintyOf(err error) Certainty {
 	case wire.LeavesOutcomeUnknown(err):
 		return Unknown
 	}
-	return ""
+	return refused
 }

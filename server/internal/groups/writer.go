@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
@@ -120,14 +119,4 @@ func (w *Writer) publish(touched ...*group) {
 	close(w.changed)
 	w.changed = make(chan struct{})
 	w.view = View{Groups: groups, Known: known, Changed: w.changed}
-}
-
-// patiently runs wait, but gives up on it without an error when the patience runs out.
-func patiently(ctx context.Context, patience time.Duration, wait func(context.Context) error) error {
-	bounded, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	if err := wait(bounded); ctx.Err() != nil {
-		return err
-	}
-	return nil
 }
