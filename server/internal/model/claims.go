@@ -42,7 +42,7 @@ func (m *Model) resolve(pod *Pod) *podClaims {
 	if pod.Class.hasVolumes {
 		c.volumes = m.volumes.Resolve(pod.Class.Object, uid, pod.bound || pod.Nominated, pod.identity().GetVolumeClaims())
 	}
-	if pod.Class.hasClaims {
+	if pod.Class.hasDevices {
 		c.devices = m.devices.Resolve(pod.Class.Object, uid, pod.identity().GetResourceClaims())
 	}
 	return c

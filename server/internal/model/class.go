@@ -40,7 +40,7 @@ type Class struct {
 
 	ports      []hostPort
 	hasVolumes bool
-	hasClaims  bool
+	hasDevices bool
 	rules
 
 	// sets are the selectors that match the class.
@@ -83,7 +83,7 @@ func (c *Class) Pods() []*Pod { return c.pods }
 func (c *Class) ToleratesDrain() bool { return c.Need.placement.toleratesDrain }
 
 // HasClaims reports whether pods of the class can differ in their volumes or devices.
-func (c *Class) HasClaims() bool { return c.hasVolumes || c.hasClaims }
+func (c *Class) HasClaims() bool { return c.hasVolumes || c.hasDevices }
 
 // Plain reports whether nothing but resources limits how many of the class's pods share a node that takes one.
 func (c *Class) Plain() bool { return !c.HasClaims() && len(c.ports) == 0 && c.hasNoRules() }
@@ -122,7 +122,7 @@ func (m *Model) newClass(id string, wire *plimsollv1.PodClass, object *corev1.Po
 		Priority:  ptr.Deref(object.Spec.Priority, 0),
 		Scheduler: cmp.Or(object.Spec.SchedulerName, corev1.DefaultSchedulerName),
 		Marks:     drainrule.ReadMarks(object),
-		ports:     hostPorts(object), hasVolumes: volumes.Matter(object), hasClaims: len(object.Spec.ResourceClaims) > 0,
+		ports:     hostPorts(object), hasVolumes: volumes.Matter(object), hasDevices: len(object.Spec.ResourceClaims) > 0,
 	}
 	c.Delay, _ = time.ParseDuration(object.Annotations[drainrule.PodScaleUpDelay])
 	c.Unmodelled = unmodelled(wire, object, requests)

@@ -21,7 +21,7 @@ func (m *Model) hasRoom(pod *Pod, node *Node) bool {
 	if need.Group != "" {
 		return need.Group == node.Group && !node.object.Spec.Unschedulable
 	}
-	return !pod.Class.hasClaims || m.devices.CanAllocate(m.resolve(pod).devices, node.Devices, node.object)
+	return !pod.Class.hasDevices || m.devices.CanAllocate(m.resolve(pod).devices, node.Devices, node.object)
 }
 
 // getsAlong applies the other filters.
@@ -35,7 +35,7 @@ func (m *Model) accepts(pod *Pod, node *Node) bool {
 	if c.skewedBy(node) != nil || occupied(c.avoids, node) != nil || c.unattracted(node) != nil || c.portInUse(node) != nil {
 		return false
 	}
-	return m.volumesFit(pod, node) && (!c.hasClaims || m.resolve(pod).devices.Reaches(node.Devices, node.object))
+	return m.volumesFit(pod, node) && (!c.hasDevices || m.resolve(pod).devices.Reaches(node.Devices, node.object))
 }
 
 // Zonal reports whether the class's pods depend on pods that are on other nodes, or are drawn to other pods.

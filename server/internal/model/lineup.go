@@ -90,7 +90,7 @@ func (l *Lineup) extend(list *shortlist, pod *Pod) bool {
 
 func (l *Lineup) shortlist(pod *Pod) *shortlist {
 	key := shortlistKey{need: pod.Need.Key}
-	if pod.Class.hasClaims {
+	if pod.Class.hasDevices {
 		var fresh bool
 		if key.devices, fresh = l.m.resolve(pod).devices.Shape(); !fresh {
 			return &shortlist{}

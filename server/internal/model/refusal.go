@@ -150,7 +150,7 @@ func (s *podSet) describe() string {
 }
 
 func (m *Model) deviceRefusal(pod *Pod, node *Node) *plimsollv1.Reason {
-	if !pod.Class.hasClaims {
+	if !pod.Class.hasDevices {
 		return nil
 	}
 	request := m.resolve(pod).devices

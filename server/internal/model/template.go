@@ -99,7 +99,7 @@ func (m *Model) AddNode(t *Template) *Node {
 	m.join(node)
 	m.record(added, node, nil)
 	for _, c := range t.daemons {
-		if c.hasClaims {
+		if c.hasDevices {
 			m.Place(Replica(c, nil), node, 1)
 		} else {
 			m.Seat(c.standIn(), node, 1)

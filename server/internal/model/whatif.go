@@ -85,7 +85,7 @@ func (m *Model) Place(pod *Pod, node *Node, count int) {
 	if pod.Class.hasVolumes {
 		m.onRollback(m.volumes.Take(m.resolve(pod).volumes, m.site(node)))
 	}
-	if pod.Class.hasClaims {
+	if pod.Class.hasDevices {
 		m.onRollback(m.devices.Take(m.resolve(pod).devices, node.Devices, node.object))
 	}
 	m.Seat(pod, node, count)
@@ -130,7 +130,7 @@ func (m *Model) LiftGuests(node *Node) []Guest {
 }
 
 func (m *Model) release(pod *Pod) {
-	if pod.Class.hasClaims {
+	if pod.Class.hasDevices {
 		m.onRollback(m.resolve(pod).devices.Release())
 	}
 }

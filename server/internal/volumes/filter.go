@@ -30,7 +30,7 @@ const (
 	OtherZone
 )
 
-// Check applies the filters. With a refusal it names the volume, claim or driver concerned.
+// Check applies the filters. With a refusal it names the volume, storage class or driver concerned.
 func (s *Store) Check(r *Request, site *Site) (Refusal, string) {
 	if disk := r.diskInUse(site); disk != nil {
 		return DiskInUse, disk.Name

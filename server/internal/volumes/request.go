@@ -37,7 +37,7 @@ func Matter(pod *corev1.Pod) bool {
 	})
 }
 
-// Resolve finds a pod's claims, which claims names by volume. A pod with no UID is yet to be created,
+// Resolve finds a pod's claims, given their names by volume. A pod with no UID is yet to be created,
 // and gets new ephemeral volumes. One that has a node and lacks such a claim has lost it, and attaches nothing for it.
 func (s *Store) Resolve(pod *corev1.Pod, uid string, hasNode bool, claims map[string]string) *Request {
 	r := &Request{}
