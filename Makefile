@@ -46,8 +46,8 @@ generate: bin/protodeps ## Regenerate all that is generated
 	$(call tool,buf) format --write proto
 	PATH="$(dir $(call tool,protoc-gen-go)):$(dir $(call tool,protoc-gen-go-grpc)):$$PATH" $(call tool,buf) generate
 	cd cloudprovider/externalgrpc/internal/protocol && PATH="$(dir $(call tool,protoc-gen-go)):$$PATH" $(call tool,buf) generate
-	$(call tool,controller-gen) object crd paths=./controller/api/... output:crd:dir=deploy/crds
-	go run ./deploy/crds/internal/decimals deploy/crds/*.yaml
+	$(call tool,controller-gen) object crd paths=./controller/api/... output:crd:dir=internal/crds
+	go run ./internal/crds/decimals internal/crds/*.yaml
 	$(MAKE) --no-print-directory manifests reference
 
 reference: build bin/protodeps ## Regenerate docs/reference

@@ -9,7 +9,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/plimsoll-autoscaler/plimsoll/deploy/crds"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/crds"
 )
 
 type schema = apiextensionsv1.JSONSchemaProps
