@@ -94,6 +94,12 @@ func TestAServerThatHangsIsGivenUpOn(t *testing.T) {
 	}
 }
 
+func TestAZeroTimeoutLetsCallsThrough(t *testing.T) {
+	if err := serve(t, 0, replying(200, `{}`)).Delete(t.Context(), "g", "i"); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestAResizeIsConditionalOnTheRevisionThatWasRead(t *testing.T) {
 	var sent atomic.Value
 	provider := serve(t, time.Minute, func(w http.ResponseWriter, r *http.Request) {

@@ -3,6 +3,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,8 @@ import (
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
+const defaultTimeout = 10 * time.Second
+
 // Provider passes calls on, and leaves bounds, membership and repeats to the server.
 // That keeps the server's mistakes in sight of the conformance suite.
 type Provider struct {
@@ -22,9 +25,9 @@ type Provider struct {
 	timeout time.Duration
 }
 
-// NewGRPC returns the provider for a gRPC server. The timeout limits each call.
+// NewGRPC returns the provider for a gRPC server. The timeout limits each call, and is 10 s if zero.
 func NewGRPC(conn grpc.ClientConnInterface, timeout time.Duration) *Provider {
-	return &Provider{api: plimsollv1.NewAutoscalerServiceClient(conn), timeout: timeout}
+	return &Provider{api: plimsollv1.NewAutoscalerServiceClient(conn), timeout: cmp.Or(timeout, defaultTimeout)}
 }
 
 // NodeGroups implements cloudprovider.Provider.
