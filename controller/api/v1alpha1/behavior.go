@@ -1,5 +1,7 @@
 package v1alpha1
 
+import autoscalingv2 "k8s.io/api/autoscaling/v2"
+
 // Behavior sets the pace of scaling.
 type Behavior struct {
 	// The rules for growing. By default there is no window, and 4 pods or 100% may be added in 15 seconds.
@@ -20,7 +22,7 @@ type ScalingRules struct {
 	// Max, the default, takes the policy that allows the largest change, and Min the smallest. Disabled allows none.
 	// +kubebuilder:validation:Enum=Max;Min;Disabled
 	// +optional
-	SelectPolicy string `json:"selectPolicy,omitempty"`
+	SelectPolicy autoscalingv2.ScalingPolicySelect `json:"selectPolicy,omitempty"`
 	// Limits on the rate of change. They replace the default ones.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=64
@@ -37,7 +39,7 @@ type ScalingRules struct {
 type ScalingPolicy struct {
 	// Whether value is a number of pods, or a percentage of the count at the start of the period.
 	// +kubebuilder:validation:Enum=Pods;Percent
-	Type string `json:"type"`
+	Type autoscalingv2.HPAScalingPolicyType `json:"type"`
 	// The largest change.
 	// +kubebuilder:validation:Minimum=1
 	Value int32 `json:"value"`

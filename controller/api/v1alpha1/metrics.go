@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	"encoding/json"
 
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -16,7 +17,7 @@ import (
 type Metric struct {
 	// The kind of source.
 	// +kubebuilder:validation:Enum=Resource;ContainerResource;Pods;Object;External
-	Type string `json:"type"`
+	Type autoscalingv2.MetricSourceType `json:"type"`
 	// The pods' use of a resource. Pod-level requests, where set, are what utilization is measured against.
 	// +optional
 	Resource *ResourceMetric `json:"resource,omitempty"`
