@@ -14,14 +14,11 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/document"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
-const (
-	// snapshotVersion is the format that this release reads.
-	snapshotVersion = 1
-	gzipMagic       = "\x1f\x8b"
-)
+const gzipMagic = "\x1f\x8b"
 
 // input gathers documents, and tells by its content what each one is.
 type input struct {
@@ -116,8 +113,8 @@ func (in *input) readOne(d document.Document, head envelope) error {
 }
 
 func (in *input) readSnapshot(data []byte, version string) error {
-	if number, _ := strconv.ParseFloat(strings.Trim(version, `"`), 64); number != snapshotVersion {
-		return fmt.Errorf("the snapshot has version %s, and this release of plimsoll reads version %d", version, snapshotVersion)
+	if number, _ := strconv.ParseFloat(strings.Trim(version, `"`), 64); number != wire.SnapshotVersion {
+		return fmt.Errorf("the snapshot has version %s, and this release of plimsoll reads version %d", version, wire.SnapshotVersion)
 	}
 	if in.saved != nil {
 		return errors.New("this is a second snapshot; plan for one at a time")

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/trim"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -27,7 +28,7 @@ func (in *input) snapshot(now time.Time) (*plimsollv1.Snapshot, error) {
 	var stored []runtime.Object
 	if snapshot == nil {
 		stored, added = splitStored(in.objects)
-		snapshot = &plimsollv1.Snapshot{Version: snapshotVersion, Cluster: trim.Build(stored...)}
+		snapshot = &plimsollv1.Snapshot{Version: wire.SnapshotVersion, Cluster: trim.Build(stored...)}
 	}
 	snapshot.Time = cmp.Or(snapshot.GetTime(), timestamppb.New(now))
 	snapshot.Cluster = cmp.Or(snapshot.GetCluster(), &plimsollv1.ClusterChanges{})

@@ -12,11 +12,10 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/amount"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
 )
-
-const snapshotVersion = 1
 
 // lessons is what a restart should not lose. Its JSON is stored in clusters, so fields may only be added.
 type lessons struct {
@@ -130,7 +129,7 @@ type memory struct {
 // Snapshot returns all that the last plan depends on.
 func (p *Planner) Snapshot() *plimsollv1.Snapshot {
 	snapshot := &plimsollv1.Snapshot{
-		Version: snapshotVersion, Time: timestamppb.New(p.now), Cluster: p.model.Export(),
+		Version: wire.SnapshotVersion, Time: timestamppb.New(p.now), Cluster: p.model.Export(),
 		SettingsJson: encode(p.settings), MemoryJson: encode(memory{p.lessons, p.timers}),
 	}
 	for _, g := range p.groups {
@@ -141,8 +140,8 @@ func (p *Planner) Snapshot() *plimsollv1.Snapshot {
 
 // FromSnapshot returns the planner that a snapshot describes. The defaults apply where it has no settings.
 func FromSnapshot(snapshot *plimsollv1.Snapshot, defaults config.Planning) (*Planner, error) {
-	if version := snapshot.GetVersion(); version > snapshotVersion {
-		return nil, fmt.Errorf("version: %d is newer than this backend's %d", version, snapshotVersion)
+	if version := snapshot.GetVersion(); version > wire.SnapshotVersion {
+		return nil, fmt.Errorf("version: %d is newer than this backend's %d", version, wire.SnapshotVersion)
 	}
 	settings := defaults
 	if text := snapshot.GetSettingsJson(); text != "" {

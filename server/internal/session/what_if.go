@@ -16,11 +16,8 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/planner"
 )
 
-const (
-	snapshotVersion = 1
-	// whatIfWait is how long a request waits while others are planned.
-	whatIfWait = 5 * time.Second
-)
+// whatIfWait is how long a request waits while others are planned.
+const whatIfWait = 5 * time.Second
 
 // whatIf plans for a given snapshot, with a planner of its own.
 func (h *Hub) whatIf(ctx context.Context, request *plimsollv1.GetPlanRequest) (*plimsollv1.GetPlanResponse, error) {
@@ -56,7 +53,7 @@ func (h *Hub) completeSnapshot(ctx context.Context, given *plimsollv1.Snapshot) 
 		return nil, err
 	}
 	snapshot := &plimsollv1.Snapshot{
-		Version: snapshotVersion, Time: given.GetTime(), Cluster: given.GetCluster(), Groups: given.GetGroups(),
+		Version: wire.SnapshotVersion, Time: given.GetTime(), Cluster: given.GetCluster(), Groups: given.GetGroups(),
 		SettingsJson: given.GetSettingsJson(), MemoryJson: given.GetMemoryJson(),
 	}
 	if snapshot.Time == nil {
@@ -69,8 +66,8 @@ func (h *Hub) completeSnapshot(ctx context.Context, given *plimsollv1.Snapshot) 
 }
 
 func checkSnapshot(snapshot *plimsollv1.Snapshot) error {
-	if snapshot.GetVersion() > snapshotVersion {
-		return wire.Errorf(wire.InvalidArgument, "snapshot.version: %d is newer than this backend, which reads version %d", snapshot.GetVersion(), snapshotVersion)
+	if snapshot.GetVersion() > wire.SnapshotVersion {
+		return wire.Errorf(wire.InvalidArgument, "snapshot.version: %d is newer than this backend, which reads version %d", snapshot.GetVersion(), wire.SnapshotVersion)
 	}
 	if snapshot.GetTime() != nil && !snapshot.GetTime().IsValid() {
 		return wire.Errorf(wire.InvalidArgument, "snapshot.time: it is not a valid time")
