@@ -22,9 +22,6 @@ import (
 // defaultPodSlots is the kubelet's default.
 const defaultPodSlots = "110"
 
-// mostDevices bounds what a template may ask to be built.
-const mostDevices = 1024
-
 // statedDesign is the provider's template with the config file's on top.
 func (p *Planner) statedDesign(g *group) (*model.Design, error) {
 	template := g.wire.GetTemplate()
@@ -89,7 +86,7 @@ func blueprint(sets []*plimsollv1.DeviceSet) (devices.Blueprint, error) {
 			device.Capacity[resourcev1.QualifiedName(name)] = resourcev1.DeviceCapacity{Value: q}
 		}
 		spec := resourcev1.ResourceSliceSpec{Driver: set.GetDriver(), Pool: resourcev1.ResourcePool{Name: "plimsoll-pool-" + strconv.Itoa(i), ResourceSliceCount: 1}}
-		for n := range min(int(set.GetCount()), mostDevices) {
+		for n := range min(int(set.GetCount()), config.MostDevices) {
 			device.Name = "device-" + strconv.Itoa(n)
 			spec.Devices = append(spec.Devices, device)
 		}
