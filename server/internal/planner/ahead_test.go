@@ -159,6 +159,19 @@ func TestGroupHeadroomKeepsEmptyNodes(t *testing.T) {
 	}
 }
 
+func TestHeadroomLeavesTheRoomThatASpreadWillOpen(t *testing.T) {
+	w := pt.NewWorld(t, pt.Group{ID: "dear", Zone: "a", Nodes: 2, Price: 2}, pt.Group{ID: "cheap", Zone: "b", Nodes: 1, Price: 1})
+	w.Deploy(
+		pt.App{Name: "web", CPU: "2", Spread: pt.Zone, On: []string{"dear-1", "dear-1", "cheap-1"}},
+		pt.App{Name: "api", CPU: "2", On: []string{"dear-2", "cheap-1"}, Headroom: &plimsollv1.Headroom{Amount: &plimsollv1.Headroom_Replicas{Replicas: 1}}})
+	w.Run(0)
+	// Once two new pods run in the cheap zone, the third takes the room on dear-2.
+	w.Scale("web", 6)
+	w.Run(2 * minute)
+	w.Want("pending pods", w.Pending(), 0)
+	w.WantSizes(pt.Sizes{"dear": 2, "cheap": 3})
+}
+
 func riseAt(w *pt.World, at time.Time, replicas int32) {
 	w.Edit("web", func(app *pt.App) {
 		app.NextRise = &plimsollv1.ScheduledRise{Time: timestamppb.New(at), Replicas: replicas}

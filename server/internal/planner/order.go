@@ -138,6 +138,18 @@ func (o *order) buy(batches []*batch) {
 	}
 }
 
+// unblockSpreads orders for the pods that depend on others, ahead of kept room. A node in the zone that holds
+// them back opens the other zones, whose room they then need. Kept room can as well go on the new node.
+func (o *order) unblockSpreads(batches []*batch) {
+	zonal := slices.DeleteFunc(slices.Clone(batches), func(b *batch) bool { return b.left() == 0 || !b.class().Zonal() })
+	if len(zonal) == 0 {
+		return
+	}
+	o.preemptExpendable(zonal)
+	o.buy(zonal)
+	fillAll(o.model, batches, o.lineups[len(o.lineups)-1])
+}
+
 // buyOneByOne asks the model about each node, which is slow and right for any rule.
 func (o *order) buyOneByOne(b *batch, ranks [][]*group) {
 	for b.left() > 0 {

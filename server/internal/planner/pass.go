@@ -179,9 +179,13 @@ func (ps *pass) attempt(a approach) *order {
 	// Real pods avoid the nodes that are meant to go, as their taints make the scheduler do. Room that is
 	// only kept does not, or each search would move it and the next would find other nodes unneeded.
 	kept := ps.keptRoom()
-	house(ps.demand[:len(ps.demand)-len(kept)], append([]*model.Lineup{ps.staying}, o.lineups...))
+	actual := ps.demand[:len(ps.demand)-len(kept)]
+	house(actual, append([]*model.Lineup{ps.staying}, o.lineups...))
 	for _, d := range ps.underWay {
 		fillAll(ps.model, d.batches, ps.staying, ps.usable)
+	}
+	if len(kept) > 0 {
+		o.unblockSpreads(actual)
 	}
 	house(kept, o.lineups)
 	ps.preemptExpendable(ps.demand)
