@@ -156,6 +156,18 @@ func TestVolumeKeepsItsPodInItsZone(t *testing.T) {
 }
 
 // https://github.com/kubernetes-sigs/cluster-autoscaler/issues/119
+func TestASmallPodThatAnEmptierNodeDrawsStrandsNoLargeOne(t *testing.T) {
+	w := pt.NewWorld(t,
+		pt.Group{ID: "busy", Nodes: 2, Min: 2}, pt.Group{ID: "roomy", Nodes: 1, Min: 1, CPU: "16"},
+		pt.Group{ID: "spare", Nodes: 1}, pt.Group{ID: "tiny", Nodes: 1, Min: 1, CPU: "2"})
+	w.Deploy(
+		pt.App{Name: "base", CPU: "3", On: []string{"busy-1", "busy-2"}}, pt.App{Name: "store", CPU: "13", On: []string{"roomy-1"}},
+		pt.App{Name: "large", CPU: "3", On: []string{"spare-1"}}, pt.App{Name: "small", CPU: "1", On: []string{"spare-1"}})
+	w.Run(hour)
+	w.WantSizes(pt.Sizes{"busy": 2, "roomy": 1, "tiny": 1})
+	w.Want("pending pods", w.Pending(), 0)
+}
+
 func TestIdleDevicesKeepNoNode(t *testing.T) {
 	for name, publish := range map[string]func(*pt.World){
 		"plain pool": func(*pt.World) {},

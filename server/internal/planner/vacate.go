@@ -166,10 +166,11 @@ func (p *Planner) strands(batches []*batch, lineups []*model.Lineup) *batch {
 		b.reset()
 		pods += b.count
 	}
-	pool, scarce := p.choices(batches, lineups, min(pods, mostChoices))
-	if !scarce {
+	if _, scarce := p.choices(batches, lineups, min(pods, mostChoices)); !scarce {
 		return nil
 	}
+	// With fewer to choose from, the verdict would depend on the nodes' order, which changes as new ones register.
+	pool, _ := p.choices(batches, lineups, mostChoices)
 	p.scatter(batches, pool)
 	return fillAll(p.model, batches, lineups...)
 }
