@@ -134,7 +134,7 @@ func testRegistrar(t *testing.T, c *cluster.Cluster) {
 			return pod.Status.Phase
 		})
 	}
-	c.Kubelets.SetDelays(0, time.Second)
+	c.Kubelets.SetStopDelay(time.Second)
 	must(t, pods.EvictV1(t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: "evicted"}}))
 	await.Equal(t, "the evicted pod's absence", true, func() bool {
 		_, err := pods.Get(t.Context(), "evicted", metav1.GetOptions{})

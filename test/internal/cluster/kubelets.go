@@ -27,8 +27,8 @@ type Kubelets struct {
 	pods   corelisters.PodLister
 	queue  workqueue.TypedRateLimitingInterface[chore]
 
-	startDelay, stopDelay atomic.Int64
-	evicted               sync.Map // types.UID to namespace/name
+	stopDelay atomic.Int64
+	evicted   sync.Map // types.UID to namespace/name
 }
 
 // A chore is a pod to start or to stop.
@@ -54,11 +54,8 @@ func startKubelets(ctx context.Context, client kubernetes.Interface, pods corein
 	return k, err
 }
 
-// SetDelays sets how long pods take to start and to stop from now on. Both begin at zero.
-func (k *Kubelets) SetDelays(start, stop time.Duration) {
-	k.startDelay.Store(int64(start))
-	k.stopDelay.Store(int64(stop))
-}
+// SetStopDelay sets how long pods take to stop from now on. It begins at zero.
+func (k *Kubelets) SetStopDelay(delay time.Duration) { k.stopDelay.Store(int64(delay)) }
 
 // Evicted returns the namespace/name of each pod that has left through the Eviction API, sorted.
 func (k *Kubelets) Evicted() []string {
@@ -82,7 +79,7 @@ func (k *Kubelets) notice(object any) {
 		grace := time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second
 		k.queue.AddAfter(chore{name, pod.UID, true}, min(grace, k.timeToStop(pod)))
 	case needsStarting(pod):
-		k.queue.AddAfter(chore{name, pod.UID, false}, time.Duration(k.startDelay.Load()))
+		k.queue.Add(chore{name, pod.UID, false})
 	}
 }
 
