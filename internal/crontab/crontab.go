@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"time"
-	_ "time/tzdata" // The container image has no zone database.
+	_ "time/tzdata" // Not every host has a zone database.
 
 	"github.com/robfig/cron/v3"
 )

@@ -450,7 +450,7 @@ type NodeGroup struct {
 	Instances []*Instance   `protobuf:"bytes,8,rep,name=instances,proto3" json:"instances,omitempty"`
 	// Set while the group cannot be read. The other fields then hold the last good read, if any.
 	Error *Failure `protobuf:"bytes,9,opt,name=error,proto3" json:"error,omitempty"`
-	// Set while the provider cannot remove a chosen instance.
+	// Set while the group should be left alone, or only not shrunk.
 	Hold *Hold `protobuf:"bytes,10,opt,name=hold,proto3" json:"hold,omitempty"`
 	// The latest refused attempt to grow the group.
 	LastGrowthFailure *Failure `protobuf:"bytes,11,opt,name=last_growth_failure,json=lastGrowthFailure,proto3" json:"last_growth_failure,omitempty"`
