@@ -70,7 +70,7 @@ bench: ## Run the benchmarks
 
 fuzz: ## Run each fuzz target for FUZZTIME
 	git grep -oE '^func Fuzz[A-Za-z0-9_]*' -- '*_test.go' | while IFS=': ' read -r file _ target; do \
-		go -C "$$(dirname "$$file")" test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) </dev/null || exit; \
+		go -C "$$(dirname "$$file")" test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s </dev/null || exit; \
 	done
 
 long: long-planner long-scheduler long-clusterapi ## Run every long test
