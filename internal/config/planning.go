@@ -143,7 +143,7 @@ func DefaultPlanning() Planning {
 func (p *Planning) ForGroup(id string) Group {
 	merged := Group{Match: id, Mode: ModeFull}
 	for _, entry := range p.Groups {
-		if !matches(entry.Match, id) {
+		if !entry.Matches(id) {
 			continue
 		}
 		override(&merged.Mode, entry.Mode)
@@ -166,7 +166,8 @@ func override[T comparable](setting *T, value T) {
 // globText leaves * as the only special character, and lets it span the slashes in group IDs.
 var globText = strings.NewReplacer("/", "\x00", `\`, `\\`, "?", `\?`, "[", `\[`)
 
-func matches(pattern, id string) bool {
-	matched, _ := path.Match(globText.Replace(pattern), strings.ReplaceAll(id, "/", "\x00"))
+// Matches reports whether the entry applies to a group.
+func (g Group) Matches(id string) bool {
+	matched, _ := path.Match(globText.Replace(g.Match), strings.ReplaceAll(id, "/", "\x00"))
 	return matched
 }

@@ -60,6 +60,9 @@ var (
 	ExtendedResourceByDRA = define(TopicWarning, "EXTENDED_RESOURCE_BY_DRA",
 		"a device class stands in for the resource {resource}; only nodes that advertise it as allocatable are counted as having it",
 		"Have pods ask for such devices through a ResourceClaim.")
+	SettingsMatchNoGroup = define(TopicWarning, "SETTINGS_MATCH_NO_GROUP",
+		"the settings for \"{match}\" in planning.groups match no group, so they have no effect",
+		"Correct the match, or remove the entry. plimsoll status lists the groups' IDs.")
 	UnknownObjects = define(TopicWarning, "UNKNOWN_OBJECTS",
 		"the controller sends {count} object(s) of kinds that this backend does not know",
 		"Upgrade the backend.")

@@ -35,6 +35,7 @@ limit: "1"
 ATTACH_LIMIT.limit: "25"
 CLUSTER_LIMIT.limit: "1600"
 EXPENDABLE.limit: "-10"
+match: spot-*
 maximum: "20"
 message: "out of capacity: no m6i.xlarge in eu-west-1a"
 CREATION_FAILS.message: "exceeded quota: compute, requested: cpu=1, used: cpu=20, limited: cpu=20"

@@ -234,3 +234,12 @@ func TestFirstVersionOfTheNoteIsRead(t *testing.T) {
 		})
 	}
 }
+
+func TestSettingsThatMatchNoGroupAreWarnedOf(t *testing.T) {
+	w := pt.NewWorld(t, pt.Group{ID: "general"})
+	w.ConfigureGroups(config.Group{Match: "gen*", Priority: new(int32(1))}, config.Group{Match: "General", Mode: config.ModeObserve})
+	w.Run(0)
+	if warnings := w.Report().GetWarnings(); len(warnings) != 1 || !strings.Contains(warnings[0].GetMessage(), `"General"`) {
+		t.Errorf("the warnings are %v", warnings)
+	}
+}

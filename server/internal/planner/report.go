@@ -182,6 +182,12 @@ func (ps *pass) warnings() (warnings []*plimsollv1.Reason) {
 	for _, g := range ps.groups {
 		warnings = append(warnings, ps.disputes(g)...)
 	}
+	for _, entry := range ps.settings.Groups {
+		// With no groups at all, the fault is the provider's.
+		if len(ps.groups) > 0 && !slices.ContainsFunc(ps.groups, func(g *group) bool { return entry.Matches(g.id) }) {
+			warnings = append(warnings, reason.SettingsMatchNoGroup.With("match", entry.Match))
+		}
+	}
 	for _, name := range ps.model.DeviceBackedResources() {
 		warnings = append(warnings, reason.ExtendedResourceByDRA.With("resource", name))
 	}
