@@ -34,6 +34,7 @@ type Model struct {
 	arrivals   []*Node
 	departed   bool
 	workloads  map[string]*Workload
+	short      map[*Workload]struct{}
 	objects    map[objectKey]*plimsollv1.Object
 	namespaces map[string]map[string]string
 	budgets    map[objectKey]*Budget
@@ -64,6 +65,7 @@ func New() *Model {
 		classes:    map[string]*Class{},
 		nodes:      map[string]*Node{},
 		workloads:  map[string]*Workload{},
+		short:      map[*Workload]struct{}{},
 		objects:    map[objectKey]*plimsollv1.Object{},
 		namespaces: map[string]map[string]string{},
 		budgets:    map[objectKey]*Budget{},

@@ -111,7 +111,7 @@ func (m *Model) classify(pod *Pod) error {
 func (m *Model) replacePod(pod *Pod) {
 	old := m.pods.put(pod)
 	pod.classSlot = push(&pod.Class.pods, pod)
-	pod.Workload.count(pod, 1)
+	m.countReplica(pod, 1)
 	if !pod.bound {
 		pod.nodeSlot = push(&m.unbound, pod)
 	} else {
@@ -137,7 +137,7 @@ func (m *Model) dropPod(pod *Pod) {
 		pull(&pod.Node.Pods, pod.nodeSlot).nodeSlot = pod.nodeSlot
 		m.forgetIfUnused(pod.Node)
 	}
-	pod.Workload.count(pod, -1)
+	m.countReplica(pod, -1)
 	m.forgetWorkloadIfUnused(pod.Workload)
 	if c.base != nil && len(c.pods) == 0 {
 		delete(c.base.variants, c.ID)

@@ -20,12 +20,10 @@ type Workload struct {
 	// Existing counts the pods that are not terminating, and Pending those of them with no node.
 	Existing, Pending int
 	pods              int
-	// ceiling is the most replicas that Wire could call for. Every pass asks it of every workload.
+	// ceiling is the most replicas that Wire could call for, and short is set while fewer exist.
 	ceiling int
+	short   bool
 }
-
-// MayGrow reports whether anything could call for more replicas than exist.
-func (w *Workload) MayGrow() bool { return w.ceiling > w.Existing }
 
 // Terminating counts the pods that are on their way out.
 func (w *Workload) Terminating() int { return w.pods - w.Existing }
@@ -40,7 +38,8 @@ func (w *Workload) templateClassID() string {
 	return w.Wire.GetTemplateClassId()
 }
 
-func (w *Workload) count(pod *Pod, change int) {
+func (m *Model) countReplica(pod *Pod, change int) {
+	w := pod.Workload
 	if w == nil {
 		return
 	}
@@ -51,6 +50,24 @@ func (w *Workload) count(pod *Pod, change int) {
 			w.Pending += change
 		}
 	}
+	m.noteShortfall(w)
+}
+
+func (m *Model) noteShortfall(w *Workload) {
+	if short := w.ceiling > w.Existing; short != w.short {
+		if w.short = short; short {
+			m.short[w] = struct{}{}
+		} else {
+			delete(m.short, w)
+		}
+	}
+}
+
+// MayGrow returns the workloads for which something could call for more replicas than exist, ordered by key.
+func (m *Model) MayGrow() []*Workload {
+	short := slices.Collect(maps.Keys(m.short))
+	SortWorkloads(short)
+	return short
 }
 
 // Workload returns a workload that has been sent, or nil.
@@ -113,6 +130,7 @@ func (m *Model) changeWorkload(w *Workload, wire *plimsollv1.Workload) {
 	if wire.GetHeadroom() != nil || wire.GetNextRise() != nil {
 		w.ceiling = math.MaxInt
 	}
+	m.noteShortfall(w)
 	m.forgetWorkloadIfUnused(w)
 }
 

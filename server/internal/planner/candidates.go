@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -22,23 +21,27 @@ type candidate struct {
 	// Started is set once a plan has listed its drain, which later plans then do not give to another node.
 	Started bool `json:"started,omitempty"`
 
-	// waiting is its entry in the plan until it is drained.
-	waiting *plimsollv1.Removal
-	// found is its node, as of that node's version. Every pass asks for it, and there may be thousands of candidates.
-	found   *model.Node
+	// waiting is its entry in the plan until it is drained, as written for that instance and due time.
+	waiting  *plimsollv1.Removal
+	instance string
+	due      time.Time
+	// slot and version are where its node was last found. Every pass asks, and there may be thousands of candidates.
+	slot    int
 	version uint64
 }
 
-// node returns nil if the node is gone, or if another has taken its name.
-func (c *candidate) node(m *model.Model) *model.Node {
-	if c.found == nil || c.found.Wire == nil || c.found.Version != c.version {
-		node := m.Node(c.Node)
-		if node == nil || node.Wire.GetUid() != c.UID {
-			return nil
-		}
-		c.found, c.version = node, node.Version
+// memberOf returns nil if the node is gone, or if another has taken its name.
+func (p *Planner) memberOf(c *candidate) *member {
+	// No two nodes have the same version, and none has version zero.
+	if c.slot < len(p.census.members) && p.census.members[c.slot].version == c.version {
+		return &p.census.members[c.slot]
 	}
-	return c.found
+	m := p.memberNamed(c.Node)
+	if m == nil || m.node.Wire.GetUid() != c.UID {
+		return nil
+	}
+	c.slot, c.version = m.slot, m.version
+	return m
 }
 
 func (c *candidate) reason() *plimsollv1.Reason {
@@ -50,20 +53,17 @@ func (c *candidate) reason() *plimsollv1.Reason {
 
 // markGoing forgets the candidates that are no longer ready members of a group, and marks the rest.
 func (ps *pass) markGoing() {
-	mark := func(node *model.Node) bool {
-		if node == nil {
+	mark := func(m *member) bool {
+		if m == nil || m.state != ready || m.instance == nil || ps.marks[m.slot].going {
 			return false
 		}
-		if m := ps.census.member(node); m.state != ready || m.group() == nil || ps.marks[node.Slot].going {
-			return false
-		}
-		ps.marks[node.Slot].going = true
+		ps.marks[m.slot].going = true
 		return true
 	}
 	for _, r := range ps.lessons.Replacements {
-		r.Nodes = slices.DeleteFunc(r.Nodes, func(name string) bool { return !mark(ps.model.Node(name)) })
+		r.Nodes = slices.DeleteFunc(r.Nodes, func(name string) bool { return !mark(ps.memberNamed(name)) })
 	}
-	ps.timers.Candidates = slices.DeleteFunc(ps.timers.Candidates, func(c *candidate) bool { return !mark(c.node(ps.model)) })
+	ps.timers.Candidates = slices.DeleteFunc(ps.timers.Candidates, func(c *candidate) bool { return !mark(ps.memberOf(c)) })
 }
 
 // advanceCandidates drains the candidates that are due, as far as the budgets allow, and lists the others as waiting.
@@ -72,7 +72,7 @@ func (ps *pass) advanceCandidates() {
 		return
 	}
 	ps.timers.Candidates = slices.DeleteFunc(ps.timers.Candidates, func(c *candidate) bool {
-		m := ps.census.member(c.node(ps.model))
+		m := ps.memberOf(c)
 		objection := ps.advanceCandidate(c, m)
 		if objection != nil {
 			ps.withdraw(m, objection)
@@ -83,14 +83,14 @@ func (ps *pass) advanceCandidates() {
 
 // withdraw gives a node that was going the reason for which it stays after all.
 func (ps *pass) withdraw(m *member, why *plimsollv1.Reason) {
-	ps.marks[m.node.Slot].going = false
+	ps.marks[m.slot].going = false
 	ps.verdicts[m.node.Name] = why
 	ps.unsearched = true
 }
 
 // inUse returns why a node that was going is wanted again, or nil. It does not look at the node's own pods.
 func (ps *pass) inUse(m *member) *plimsollv1.Reason {
-	switch mark := &ps.marks[m.node.Slot]; {
+	switch mark := &ps.marks[m.slot]; {
 	case mark.nominee != nil:
 		return reason.NominatedPodComing.With("pod", mark.nominee.name)
 	case mark.receiving:
@@ -98,7 +98,10 @@ func (ps *pass) inUse(m *member) *plimsollv1.Reason {
 	case ps.spare[m.group().index] <= 0:
 		return m.group().minimumReason()
 	}
-	return cmp.Or(ps.keeper(m, &tenancy{}), ps.setbackReason(m.node.Name))
+	if keeper := ps.keeper(m, &tenancy{}); keeper != nil || len(ps.timers.Setbacks) == 0 {
+		return keeper
+	}
+	return ps.setbackReason(m.node.Name)
 }
 
 // advanceCandidate returns why the node is no longer a candidate, or nil.
@@ -106,7 +109,7 @@ func (ps *pass) advanceCandidate(c *candidate, m *member) *plimsollv1.Reason {
 	if objection := ps.inUse(m); objection != nil {
 		return objection
 	}
-	if ps.marks[m.node.Slot].needed {
+	if ps.marks[m.slot].needed {
 		return reason.NodeNeeded.With()
 	}
 	due := c.Since.Add(ps.waits.unneeded)
@@ -118,8 +121,8 @@ func (ps *pass) advanceCandidate(c *candidate, m *member) *plimsollv1.Reason {
 		}
 	}
 	ps.spare[m.group().index]--
-	if c.waiting == nil || !c.waiting.GetDueTime().AsTime().Equal(due) || c.waiting.GetInstanceId() != m.instance.wire.GetId() {
-		c.waiting = ps.list(m, stageWait, c.reason())
+	if c.waiting == nil || !c.due.Equal(due) || c.instance != m.instance.id {
+		c.waiting, c.due, c.instance = ps.list(m, stageWait, c.reason()), due, m.instance.id
 		c.waiting.DueTime = timestamppb.New(due)
 	} else {
 		ps.relist(m, c.waiting)
@@ -129,7 +132,7 @@ func (ps *pass) advanceCandidate(c *candidate, m *member) *plimsollv1.Reason {
 
 // startDrain checks all again that the search found, on the cluster as it is now.
 func (ps *pass) startDrain(c *candidate, m *member) (started bool, objection *plimsollv1.Reason) {
-	mark := &ps.marks[m.node.Slot]
+	mark := &ps.marks[m.slot]
 	// Thousands may be waiting their turn. They need no closer look while there is none to be had.
 	if ps.total >= ps.budget.Total || (m.node.Tenants > 0 && c.Evictions > 0 && ps.evicting >= ps.budget.Evicting) {
 		if ps.noTurn == nil {

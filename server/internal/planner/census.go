@@ -4,7 +4,6 @@ import (
 	"maps"
 	"time"
 
-	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
 )
 
@@ -14,42 +13,19 @@ type census struct {
 	now              time.Time
 	expires          time.Time
 	version, daemons uint64
+	// outdated is set once the groups have been read again and still have the same instances.
+	outdated bool
 	// members has an entry for each node, in the model's order.
 	members []member
 	// strays are the nodes that match no instance.
-	strays  []*member
-	unready int
-	limits  []limit
-}
-
-type nodeState uint8
-
-const (
-	ready nodeState = iota
-	starting
-	unready
-	draining
-	// leaving is a node that someone else is deleting.
-	leaving
-)
-
-type member struct {
-	node *model.Node
-	// instance is the match for the node at that version.
-	instance *instance
-	version  uint64
-	// lacks says what a node that is not fully up is waiting for.
-	lacks string
-	state nodeState
-	// dead is set on a node that has been unready for too long.
-	dead bool
-}
-
-func (m *member) group() *group {
-	if m.instance == nil {
-		return nil
-	}
-	return m.instance.group
+	strays []*member
+	// outgoing are the nodes that are draining or leaving.
+	outgoing []*member
+	// usable are the ready nodes, and usableSlots their places among the members.
+	usable      []*model.Node
+	usableSlots []int
+	unready     int
+	limits      []limit
 }
 
 // headcount is a group's part of the census.
@@ -96,7 +72,7 @@ func (p *Planner) memberNamed(name string) *member {
 func (p *Planner) refreshCensus() {
 	var previous []member
 	if c := p.census; c != nil {
-		due := !c.expires.IsZero() && !c.expires.After(p.now)
+		due := c.outdated || (!c.expires.IsZero() && !c.expires.After(p.now))
 		if !due && c.version == p.model.NodesVersion && c.daemons == p.model.DaemonsVersion {
 			return
 		}
@@ -107,14 +83,10 @@ func (p *Planner) refreshCensus() {
 	p.matchNodes(c, previous)
 	p.refreshTemplates(c)
 	maps.DeleteFunc(p.timers.Started, func(name string, _ bool) bool {
-		node := p.model.Node(name)
-		return node == nil || !p.young(c, node)
+		m := p.memberNamed(name)
+		return m == nil || !p.young(c, m)
 	})
-	for i := range c.members {
-		if m := &c.members[i]; !m.node.Wire.GetReady() && m.state != starting && m.state != leaving {
-			c.unready++
-		}
-	}
+	c.sortByState()
 	for _, g := range p.groups {
 		p.countMembers(c, g)
 		p.countInstances(c, g)
@@ -124,7 +96,24 @@ func (p *Planner) refreshCensus() {
 	p.measureLimits(c)
 }
 
-// matchNodes takes the previous members if the groups are still the same.
+func (c *census) sortByState() {
+	c.usable, c.usableSlots = make([]*model.Node, 0, len(c.members)), make([]int, 0, len(c.members))
+	for i := range c.members {
+		m := &c.members[i]
+		switch m.state {
+		case ready:
+			c.usable, c.usableSlots = append(c.usable, m.node), append(c.usableSlots, i)
+		case draining, leaving:
+			c.outgoing = append(c.outgoing, m)
+		case starting, unready:
+		}
+		if m.state == unready || (m.state == draining && !m.node.Wire.GetReady()) {
+			c.unready++
+		}
+	}
+}
+
+// matchNodes takes the previous members if the groups' instances are still the same.
 func (p *Planner) matchNodes(c *census, previous []member) {
 	for _, g := range p.groups {
 		g.headcount = headcount{members: make([]*member, 0, len(g.members))}
@@ -135,14 +124,16 @@ func (p *Planner) matchNodes(c *census, previous []member) {
 	nodes := p.model.Nodes()
 	c.members = make([]member, len(nodes))
 	for i, node := range nodes {
-		m, match := &c.members[i], p.instanceOf(node, previous)
-		m.node, m.version, node.Slot, node.Group = node, node.Version, i, ""
+		m := &c.members[i]
+		m.identity = p.identify(node, previous)
+		m.slot, node.Slot, node.Group = i, i, ""
+		match := m.instance
 		if match == nil {
 			c.strays = append(c.strays, m)
 			p.classify(c, m)
 			continue
 		}
-		m.instance, node.Group = match, match.group.id
+		node.Group = match.group.id
 		if match.member != nil {
 			match.contested = true
 			p.classify(c, m)
@@ -153,55 +144,10 @@ func (p *Planner) matchNodes(c *census, previous []member) {
 	}
 }
 
-func (p *Planner) instanceOf(node *model.Node, previous []member) *instance {
-	if slot := node.Slot; slot < len(previous) && previous[slot].node == node && previous[slot].version == node.Version {
-		return previous[slot].instance
-	}
-	if id := node.Wire.GetProviderId(); id != "" {
-		return p.instances[id]
-	}
-	return nil
-}
-
-func (p *Planner) young(c *census, node *model.Node) bool {
-	return !c.reached(node.Wire.GetCreateTime().AsTime().Add(p.waits.provision))
-}
-
-func (p *Planner) classify(c *census, m *member) {
-	wire := m.node.Wire
-	m.state, m.lacks, m.dead = ready, "", false
-	newcomer := p.young(c, m.node) && !p.timers.Started[m.node.Name]
-	if g := m.group(); g != nil && !p.timers.Started[m.node.Name] {
-		if _, awaited := g.timers.Awaited[m.instance.wire.GetId()]; newcomer || awaited {
-			m.lacks = p.stillLacks(c, g, m.node)
-		}
-	}
-	if !wire.GetReady() {
-		m.state, m.lacks = unready, "it is not Ready"
-		m.dead = !newcomer && c.reached(unreadySince(wire).Add(p.waits.unready))
-	}
-	switch {
-	case wire.GetDrain() != nil:
-		m.state = draining
-	case wire.GetDeleteTime() != nil || (m.instance != nil && m.instance.deleting()):
-		m.state = leaving
-	case newcomer && m.lacks != "":
-		m.state = starting
-	}
-}
-
-func unreadySince(wire *plimsollv1.Node) time.Time {
-	changed, created := wire.GetReadyChangeTime().AsTime(), wire.GetCreateTime().AsTime()
-	if changed.After(created) {
-		return changed
-	}
-	return created
-}
-
 func (p *Planner) countMembers(c *census, g *group) {
 	for _, m := range g.members {
 		g.states[m.state]++
-		if m.instance.deleting() {
+		if m.instance.deleting {
 			continue
 		}
 		if m.dead {
@@ -210,14 +156,14 @@ func (p *Planner) countMembers(c *census, g *group) {
 		if m.state == ready || m.state == starting || (m.state == unready && !m.dead) {
 			g.spare++
 		}
-		id := m.instance.wire.GetId()
+		id := m.instance.id
 		switch entry, isAwaited := g.timers.Awaited[id]; {
 		case m.state == starting:
 			if !isAwaited {
 				g.timers.Awaited[id] = awaited{Since: p.now, Untimed: true}
 			}
 		case m.lacks == "":
-			if p.young(c, m.node) {
+			if p.young(c, m) {
 				p.timers.Started[m.node.Name] = true
 			}
 			if delete(g.timers.Awaited, id); isAwaited && !entry.Untimed && !entry.Blamed {

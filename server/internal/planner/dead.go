@@ -26,7 +26,7 @@ func (ps *pass) removeDeadNodes() {
 			if holdup == nil && above <= 0 && canGrow {
 				holdup = g.minimumReason()
 			}
-			if ps.marks[m.node.Slot].holdup = holdup; holdup == nil {
+			if ps.marks[m.slot].holdup = holdup; holdup == nil {
 				above--
 				ps.charge(m, &t)
 				ps.list(m, stageDrain, reason.LongUnready.With("since", clock(unreadySince(m.node.Wire))))
@@ -46,7 +46,7 @@ func (ps *pass) removeDoomedInstances() {
 			continue
 		}
 		for _, listed := range g.doomed {
-			if ps.setbackReason(listed.wire.GetId()) != nil {
+			if ps.setbackReason(listed.id) != nil {
 				continue
 			}
 			if listed.wire.GetFailure() == nil {
@@ -56,7 +56,7 @@ func (ps *pass) removeDoomedInstances() {
 				allowed--
 			}
 			ps.removals = append(ps.removals, &plimsollv1.Removal{
-				GroupId: g.id, InstanceId: listed.wire.GetId(), Stage: stageDelete, Reason: ps.doomReason(listed),
+				GroupId: g.id, InstanceId: listed.id, Stage: stageDelete, Reason: ps.doomReason(listed),
 			})
 		}
 	}

@@ -29,7 +29,7 @@ func (p *Planner) DeletionBlocker(groupID, instanceID string, now time.Time) (bl
 	if listed.wire.GetState() == plimsollv1.InstanceState_INSTANCE_STATE_CREATING {
 		return nil, false
 	}
-	until := listed.group.timers.Awaited[listed.wire.GetId()].Since.Add(p.waits.provision)
+	until := listed.group.timers.Awaited[listed.id].Since.Add(p.waits.provision)
 	return reason.MayYetRegister.With("instance", instanceID, "until", clock(until)), false
 }
 
@@ -51,7 +51,7 @@ func (p *Planner) findInstance(groupID, instanceID string, now time.Time) *insta
 		return nil
 	}
 	for _, listed := range g.instances {
-		if listed.wire.GetId() == instanceID || listed.providerID() == instanceID {
+		if listed.id == instanceID || listed.providerID() == instanceID {
 			return listed
 		}
 	}

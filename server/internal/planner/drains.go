@@ -47,18 +47,16 @@ type drain struct {
 
 // liftDraining takes the pods off the nodes that are being drained or deleted, before anything is placed.
 func (ps *pass) liftDraining() {
-	for i := range ps.census.members {
-		switch m := &ps.census.members[i]; m.state {
-		case draining:
-			d := &drain{member: m, tenancy: ps.tenancy(m.node), batches: ps.uproot(m.node)}
-			if m.dead && d.tenancy.blocker == nil {
-				ps.refugees, d.batches = append(ps.refugees, d.batches...), nil
-			}
-			ps.underWay = append(ps.underWay, d)
-		case leaving:
+	for _, m := range ps.census.outgoing {
+		if m.state == leaving {
 			ps.model.Fence(m.node)
-		default:
+			continue
 		}
+		d := &drain{member: m, tenancy: ps.tenancy(m.node), batches: ps.uproot(m.node)}
+		if m.dead && d.tenancy.blocker == nil {
+			ps.refugees, d.batches = append(ps.refugees, d.batches...), nil
+		}
+		ps.underWay = append(ps.underWay, d)
 	}
 }
 
@@ -99,7 +97,7 @@ func (ps *pass) settleLineups() {
 
 func (ps *pass) list(m *member, stage plimsollv1.RemovalStage, why *plimsollv1.Reason) *plimsollv1.Removal {
 	removal := &plimsollv1.Removal{
-		GroupId: m.group().id, InstanceId: m.instance.wire.GetId(), NodeName: m.node.Name, NodeUid: m.node.Wire.GetUid(),
+		GroupId: m.group().id, InstanceId: m.instance.id, NodeName: m.node.Name, NodeUid: m.node.Wire.GetUid(),
 		Stage: stage, Reason: why,
 	}
 	ps.relist(m, removal)
@@ -107,7 +105,7 @@ func (ps *pass) list(m *member, stage plimsollv1.RemovalStage, why *plimsollv1.R
 }
 
 func (ps *pass) relist(m *member, removal *plimsollv1.Removal) {
-	ps.removals, ps.marks[m.node.Slot].removal = append(ps.removals, removal), removal
+	ps.removals, ps.marks[m.slot].removal = append(ps.removals, removal), removal
 }
 
 // continueDrain lists a drain under way for as long as it is still right. One that is not listed is undone.
@@ -120,14 +118,14 @@ func (ps *pass) continueDrain(d *drain) {
 			ps.gone = append(ps.gone, d.node.Name)
 		}
 		return
-	case sent && d.instance.deleting():
+	case sent && d.instance.deleting:
 		return
 	case sent:
 		ps.list(d.member, stageDelete, reason.NodeDrained.With())
 		return
 	}
 	if objection := ps.objection(d); objection != nil {
-		ps.marks[d.node.Slot].holdup = objection
+		ps.marks[d.slot].holdup = objection
 		return
 	}
 	ps.reached(d.tenancy.changes)
@@ -149,7 +147,7 @@ func (ps *pass) objection(d *drain) *plimsollv1.Reason {
 	if keeper := ps.keeper(d.member, &d.tenancy); keeper != nil || d.dead {
 		return keeper
 	}
-	if g := d.group(); ps.spare[g.index] < 0 && !d.instance.deleting() {
+	if g := d.group(); ps.spare[g.index] < 0 && !d.instance.deleting {
 		ps.spare[g.index]++
 		return g.minimumReason()
 	}

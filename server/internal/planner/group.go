@@ -50,14 +50,17 @@ type instance struct {
 	wire   *plimsollv1.Instance
 	group  *group
 	member *member
+	// id and deleting repeat the message, as every census asks for them.
+	id       string
+	deleting bool
 	// contested is set if several nodes claim to be this instance.
 	contested bool
 }
 
-func (i *instance) providerID() string { return cmp.Or(i.wire.GetProviderId(), i.wire.GetId()) }
+func (i *instance) providerID() string { return cmp.Or(i.wire.GetProviderId(), i.id) }
 
-func (i *instance) deleting() bool {
-	return i.wire.GetState() == plimsollv1.InstanceState_INSTANCE_STATE_DELETING
+func (i *instance) update(wire *plimsollv1.Instance) {
+	i.wire, i.id, i.deleting = wire, wire.GetId(), wire.GetState() == plimsollv1.InstanceState_INSTANCE_STATE_DELETING
 }
 
 // SetGroups replaces the groups, which already show the writes that the provider has accepted.
@@ -66,7 +69,7 @@ func (p *Planner) SetGroups(wires []*plimsollv1.NodeGroup) {
 	wires = slices.SortedStableFunc(slices.Values(wires), func(a, b *plimsollv1.NodeGroup) int { return cmp.Compare(a.GetId(), b.GetId()) })
 	wires = slices.CompactFunc(wires, func(a, b *plimsollv1.NodeGroup) bool { return a.GetId() == b.GetId() })
 	groups := make([]*group, len(wires))
-	p.instances = make(map[string]*instance, len(p.instances))
+	same := true
 	for i, wire := range wires {
 		g := p.group(wire.GetId())
 		if g == nil {
@@ -74,26 +77,48 @@ func (p *Planner) SetGroups(wires []*plimsollv1.NodeGroup) {
 			g.configure(&p.settings)
 			p.attachMemory(g)
 		}
-		p.updateGroup(g, wire)
+		same = g.update(wire) && same
 		g.index, groups[i] = i, g
 	}
 	if !slices.Equal(groups, p.groups) {
-		p.round = nil
+		p.round, same = nil, false
 	}
-	p.groups, p.census = groups, nil
+	if p.groups = groups; !same {
+		p.indexInstances()
+	} else if p.census != nil {
+		p.census.outdated = true
+	}
 	p.forgetVanishedGroups()
 }
 
-func (p *Planner) updateGroup(g *group, wire *plimsollv1.NodeGroup) {
+// update reports whether the group has the same instances as before, so that nodes need no new match.
+func (g *group) update(wire *plimsollv1.NodeGroup) (same bool) {
 	if !proto.Equal(g.wire.GetTemplate(), wire.GetTemplate()) {
 		g.stated = nil
 	}
 	g.wire = wire
-	all := make([]instance, len(wire.GetInstances()))
-	g.instances = make([]*instance, len(all))
+	same = slices.EqualFunc(g.instances, wire.GetInstances(), func(old *instance, listed *plimsollv1.Instance) bool {
+		return old.id == listed.GetId() && old.wire.GetProviderId() == listed.GetProviderId()
+	})
+	if !same {
+		all := make([]instance, len(wire.GetInstances()))
+		g.instances = make([]*instance, len(all))
+		for i := range all {
+			all[i].group, g.instances[i] = g, &all[i]
+		}
+	}
 	for i, listed := range wire.GetInstances() {
-		all[i] = instance{wire: listed, group: g}
-		g.instances[i], p.instances[all[i].providerID()] = &all[i], &all[i]
+		g.instances[i].update(listed)
+	}
+	return same
+}
+
+func (p *Planner) indexInstances() {
+	p.instances, p.census = make(map[string]*instance, len(p.instances)), nil
+	for _, g := range p.groups {
+		for _, listed := range g.instances {
+			p.instances[listed.providerID()] = listed
+		}
 	}
 }
 

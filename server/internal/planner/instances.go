@@ -34,7 +34,7 @@ func (p *Planner) countInstances(c *census, g *group) {
 	built, expected := 0, 0
 	for _, listed := range g.instances {
 		switch {
-		case !listed.deleting():
+		case !listed.deleting:
 			built++
 			if listed.member == nil && p.stillExpected(c, listed) {
 				expected++
@@ -46,11 +46,11 @@ func (p *Planner) countInstances(c *census, g *group) {
 	if len(g.timers.Awaited) > 0 && g.readable() {
 		present := make(map[string]bool, len(g.instances))
 		for _, listed := range g.instances {
-			present[listed.wire.GetId()] = true
+			present[listed.id] = true
 		}
 		maps.DeleteFunc(g.timers.Awaited, func(id string, _ awaited) bool { return !present[id] })
 	}
-	byID := func(a, b *instance) int { return cmp.Compare(a.wire.GetId(), b.wire.GetId()) }
+	byID := func(a, b *instance) int { return cmp.Compare(a.id, b.id) }
 	slices.SortFunc(g.doomed, byID)
 	slices.SortFunc(g.disputed, byID)
 	g.unbuilt = max(g.target()-built, 0)
@@ -98,9 +98,9 @@ func (p *Planner) stillExpected(c *census, listed *instance) bool {
 
 func (p *Planner) doomReason(listed *instance) *plimsollv1.Reason {
 	if failure := listed.wire.GetFailure(); failure != nil {
-		return reason.InstanceFailed.With("instance", listed.wire.GetId(), "message", describe(failure))
+		return reason.InstanceFailed.With("instance", listed.id, "message", describe(failure))
 	}
-	return reason.NeverRegistered.With("instance", listed.wire.GetId(), "timeout", p.waits.provision.String())
+	return reason.NeverRegistered.With("instance", listed.id, "timeout", p.waits.provision.String())
 }
 
 // timeUnbuilt gives up on capacity for which no instance has appeared in a whole timeout.
@@ -131,7 +131,7 @@ func (c *census) lookalike(listed *instance, stillborn bool) *member {
 	var doubtful *member
 	for _, stray := range c.strays {
 		other := strings.ToLower(stray.node.Wire.GetProviderId())
-		if sameMachine(id, other) || sameMachine(id, strings.ToLower(stray.node.Name)) || sameMachine(strings.ToLower(listed.wire.GetId()), other) {
+		if sameMachine(id, other) || sameMachine(id, strings.ToLower(stray.node.Name)) || sameMachine(strings.ToLower(listed.id), other) {
 			return stray
 		}
 		if _, controlPlane := stray.node.Labels()["node-role.kubernetes.io/control-plane"]; controlPlane || stillborn || doubtful != nil {

@@ -46,17 +46,20 @@ func (p *Planner) believe(g *group, seen *model.Design) bool {
 
 // sample returns the newest nodes that are fully up, the newest first.
 func (p *Planner) sample(g *group) []*model.Node {
-	newer := func(a, b *model.Node) int {
-		return cmp.Or(cmp.Compare(b.Wire.GetCreateTime().GetSeconds(), a.Wire.GetCreateTime().GetSeconds()), cmp.Compare(b.Name, a.Name))
-	}
-	sample := make([]*model.Node, 0, sampleSize+1)
+	newest := make([]*member, 0, sampleSize+1)
+	// Members are in the order of their names, so of two nodes of one second the later name wins.
 	for _, m := range slices.Backward(g.members) {
-		if m.state != ready || m.lacks != "" || (len(sample) == sampleSize && newer(m.node, sample[sampleSize-1]) > 0) {
-			continue
+		at := len(newest)
+		for at > 0 && newest[at-1].created.Unix() < m.created.Unix() {
+			at--
 		}
-		at, _ := slices.BinarySearchFunc(sample, m.node, newer)
-		sample = slices.Insert(sample, at, m.node)
-		sample = sample[:min(len(sample), sampleSize)]
+		if at < sampleSize && m.state == ready && m.lacks == "" {
+			newest = slices.Insert(newest, at, m)[:min(len(newest)+1, sampleSize)]
+		}
+	}
+	sample := make([]*model.Node, len(newest))
+	for i, m := range newest {
+		sample[i] = m.node
 	}
 	return sample
 }

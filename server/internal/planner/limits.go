@@ -38,7 +38,7 @@ func (p *Planner) measureLimits(c *census) {
 				if m.state == starting {
 					used = max(used, g.uses[l])
 				}
-				if lim.spend(used, 1); !m.instance.deleting() {
+				if lim.spend(used, 1); !m.instance.deleting {
 					unregistered--
 				}
 			}

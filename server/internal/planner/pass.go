@@ -211,15 +211,14 @@ func tiers(batches []*batch) iter.Seq[[]*batch] {
 }
 
 func (ps *pass) lineUp() {
-	usable, staying := make([]*model.Node, 0, len(ps.census.members)), make([]*model.Node, 0, len(ps.census.members))
-	for i := range ps.census.members {
-		if m := &ps.census.members[i]; m.state == ready {
-			if usable = append(usable, m.node); !ps.marks[i].going {
-				staying = append(staying, m.node)
-			}
+	staying := make([]*model.Node, 0, len(ps.census.usable))
+	for i, slot := range ps.census.usableSlots {
+		if !ps.marks[slot].going {
+			staying = append(staying, ps.census.usable[i])
 		}
 	}
-	ps.usable, ps.staying, ps.coming = ps.model.Lineup(usable), ps.model.Lineup(staying), ps.model.Lineup(slices.Concat(ps.arrivals...))
+	ps.usable, ps.staying = ps.model.Lineup(slices.Clip(ps.census.usable)), ps.model.Lineup(staying)
+	ps.coming = ps.model.Lineup(slices.Concat(ps.arrivals...))
 }
 
 func (ps *pass) seatNominated(b *batch) {

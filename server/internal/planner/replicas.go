@@ -30,13 +30,7 @@ type expectation struct {
 // expectedDemand batches the replicas that are wanted and have no pod yet. Each is counted once:
 // a cause adds only what lies above the existing pods and the causes before it.
 func (ps *pass) expectedDemand() (batches []*batch) {
-	var short []*model.Workload
-	for w := range ps.model.Workloads() {
-		if w.MayGrow() {
-			short = append(short, w)
-		}
-	}
-	model.SortWorkloads(short)
+	short := ps.model.MayGrow()
 	ledger := model.QuotaLedger{}
 	counted := make([]int, len(short))
 	expected := make([][causes]expectation, len(short))

@@ -155,7 +155,7 @@ func (ps *pass) totals() *plimsollv1.Totals {
 		saving += price
 	}
 	for _, d := range ps.underWay {
-		if price, _ := d.group().price(); ps.marks[d.node.Slot].removal != nil {
+		if price, _ := d.group().price(); ps.marks[d.slot].removal != nil {
 			saving += price
 		}
 	}

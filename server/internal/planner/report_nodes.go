@@ -62,7 +62,7 @@ func (ps *pass) cannotGrow(g *group) *plimsollv1.Reason {
 }
 
 func (ps *pass) nodeReport(m *member) *plimsollv1.NodeReport {
-	mark := &ps.marks[m.node.Slot]
+	mark := &ps.marks[m.slot]
 	report := &plimsollv1.NodeReport{
 		Name: m.node.Name, GroupId: m.node.Group, Pods: wire.Int32(len(m.node.Pods)),
 		Reason: cmp.Or(mark.holdup, mark.removal.GetReason()), DueTime: mark.removal.GetDueTime(),
@@ -98,7 +98,7 @@ func (ps *pass) whyItStays(m *member) *plimsollv1.Reason {
 	if found := ps.verdicts[m.node.Name]; found != nil {
 		return found
 	}
-	if ps.marks[m.node.Slot].needed {
+	if ps.marks[m.slot].needed {
 		return reason.NodeNeeded.With()
 	}
 	return reason.NotExamined.With("wait", ps.waits.search.String())

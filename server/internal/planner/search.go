@@ -164,7 +164,7 @@ func (p *Planner) surveyKeeper(r *round, m *member, t *tenancy) *plimsollv1.Reas
 		return p.setbackReason(m.node.Name)
 	}
 	// While other drains use a budget up, the nodes that are waiting their turn keep their places.
-	return t.exhaustedBudget(p.pass.marks[m.node.Slot].going)
+	return t.exhaustedBudget(p.pass.marks[m.slot].going)
 }
 
 // compareProspects puts the drains already begun first, then the greatest saving for each eviction.

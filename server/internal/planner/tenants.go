@@ -133,16 +133,18 @@ func (t *tenancy) exhaustedBudget(patience bool) *plimsollv1.Reason {
 
 // keeper returns what keeps a node, wherever its pods might fit and whatever the budgets, or nil.
 func (p *Planner) keeper(m *member, t *tenancy) *plimsollv1.Reason {
-	g, wire := m.group(), m.node.Wire
+	g := m.group()
 	switch {
 	case g == nil:
-		return reason.NodeUnmanaged.With("provider_id", wire.GetProviderId())
+		return reason.NodeUnmanaged.With("provider_id", m.node.Wire.GetProviderId())
 	case m.instance.contested:
-		return reason.ProviderIDShared.With("provider_id", wire.GetProviderId())
+		return reason.ProviderIDShared.With("provider_id", m.node.Wire.GetProviderId())
 	case p.census.unhealthy():
 		return p.unhealthyReason()
+	case m.pinned:
+		return drainrule.NodeBlocker(m.node.Wire.GetAnnotations())
 	}
-	if blocker := cmp.Or(drainrule.NodeBlocker(wire.GetAnnotations()), g.removalBlocker(), t.blocker); blocker != nil {
+	if blocker := cmp.Or(g.removalBlocker(), t.blocker); blocker != nil {
 		return blocker
 	}
 	if t.evictions > 0 && g.settings.Mode != config.ModeFull {
