@@ -12,8 +12,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
 )
 
@@ -63,13 +65,10 @@ func (l *Lock) wrote(record resourcelock.LeaderElectionRecord, err error) error 
 
 // Seize takes the Lease from whoever holds it, for a controller that runs without an election.
 func (l *Lock) Seize(ctx context.Context) error {
-	var err error
-	for range 5 {
-		if err = l.write(ctx, true); !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
-			break
-		}
-	}
-	if err != nil {
+	// On a slow API server, attempts with no pause can fall in step with the holder's renewals and lose to each.
+	pauses := wait.Backoff{Steps: 20, Duration: l.duration / 100, Jitter: 5}
+	lostRace := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	if err := retry.OnError(pauses, lostRace, func() error { return l.write(ctx, true) }); err != nil {
 		return fmt.Errorf("writing Lease %s: %w", l.Describe(), err)
 	}
 	return nil

@@ -8,7 +8,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
 )
 
 func TestTheLastToSeizeTheLeaseHoldsIt(t *testing.T) {
@@ -50,5 +54,22 @@ func TestTheLastToSeizeTheLeaseHoldsIt(t *testing.T) {
 		}
 		time.Sleep(15 * time.Second)
 		want("")
+	})
+}
+
+func TestSeizingOutlastsARunOfConflicts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := fake.NewSimpleClientset()
+		if err := New(cluster, "ns", 15*time.Second).Seize(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		calm := time.Now().Add(2 * time.Second)
+		cluster.PrependReactor("update", "leases", func(clienttesting.Action) (bool, runtime.Object, error) {
+			return time.Now().Before(calm), nil, apierrors.NewConflict(coordinationv1.Resource("leases"), Name, nil)
+		})
+		lock := New(cluster, "ns", 15*time.Second)
+		if err := lock.Seize(t.Context()); err != nil || lock.Epoch() != 2 {
+			t.Errorf("epoch %d: %v", lock.Epoch(), err)
+		}
 	})
 }
