@@ -92,7 +92,7 @@ type rig struct {
 
 func newRig(t *testing.T, foreign *cluster.Cluster, random *rand.Rand) *rig {
 	r := &rig{t: t, random: random, cluster: cluster.New(t, cluster.Options{})}
-	r.cluster.Kubelets.SetStopDelay(200*time.Millisecond)
+	r.cluster.Kubelets.SetStopDelay(200 * time.Millisecond)
 	r.cloud = startCloud(t, groups(), r.unevicted)
 	r.registrar = r.cluster.Register(t, cluster.Machines{
 		List:       func(context.Context) ([]cloudprovider.NodeGroup, error) { return r.cloud.sim.Actual(), nil },

@@ -29,9 +29,10 @@ func (k *pendingKey) surelyHolds(pod *model.Pod) bool {
 // pendingDemand batches the pods that have no node.
 func (p *Planner) pendingDemand() (batches []*batch) {
 	found := map[pendingKey]*batch{}
-	for rest, run := p.model.Unbound(), 0; len(rest) > 0; rest = rest[run:] {
-		pod := rest[0]
-		if run = 1; pod.Terminating {
+	for rest := p.model.Unbound(); len(rest) > 0; {
+		pod, run := rest[0], 1
+		if pod.Terminating {
+			rest = rest[1:]
 			continue
 		}
 		key := pendingKey{class: pod.Class, workload: pod.Workload, shape: p.model.ClaimShape(pod), daemon: pod.Daemon()}
@@ -49,7 +50,7 @@ func (p *Planner) pendingDemand() (batches []*batch) {
 		for run < len(rest) && key.surelyHolds(rest[run]) {
 			run++
 		}
-		b.pods = append(b.pods, rest[:run]...)
+		b.pods, rest = append(b.pods, rest[:run]...), rest[run:]
 	}
 	for _, b := range batches {
 		b.summarize()
