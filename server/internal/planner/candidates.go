@@ -71,6 +71,7 @@ func (ps *pass) advanceCandidates() {
 	if len(ps.timers.Candidates) == 0 {
 		return
 	}
+	ps.removals = slices.Grow(ps.removals, len(ps.timers.Candidates))
 	ps.timers.Candidates = slices.DeleteFunc(ps.timers.Candidates, func(c *candidate) bool {
 		m := ps.memberOf(c)
 		objection := ps.advanceCandidate(c, m)

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
@@ -70,17 +71,20 @@ func (p *Planner) memberNamed(name string) *member {
 }
 
 func (p *Planner) refreshCensus() {
-	var previous []member
+	last := &census{}
 	if c := p.census; c != nil {
 		due := c.outdated || (!c.expires.IsZero() && !c.expires.After(p.now))
 		if !due && c.version == p.model.NodesVersion && c.daemons == p.model.DaemonsVersion {
 			return
 		}
-		p.unsearched, previous = true, c.members
+		p.unsearched, last = true, c
 	}
-	c := &census{now: p.now, version: p.model.NodesVersion, daemons: p.model.DaemonsVersion}
-	p.census = c
-	p.matchNodes(c, previous)
+	c := &census{
+		now: p.now, version: p.model.NodesVersion, daemons: p.model.DaemonsVersion,
+		members: p.scratch.members, usable: last.usable[:0], usableSlots: last.usableSlots[:0],
+	}
+	p.census, p.scratch.members = c, last.members
+	p.matchNodes(c, last.members)
 	p.refreshTemplates(c)
 	maps.DeleteFunc(p.timers.Started, func(name string, _ bool) bool {
 		m := p.memberNamed(name)
@@ -97,7 +101,7 @@ func (p *Planner) refreshCensus() {
 }
 
 func (c *census) sortByState() {
-	c.usable, c.usableSlots = make([]*model.Node, 0, len(c.members)), make([]int, 0, len(c.members))
+	c.usable, c.usableSlots = slices.Grow(c.usable, len(c.members)), slices.Grow(c.usableSlots, len(c.members))
 	for i := range c.members {
 		m := &c.members[i]
 		switch m.state {
@@ -116,13 +120,13 @@ func (c *census) sortByState() {
 // matchNodes takes the previous members if the groups' instances are still the same.
 func (p *Planner) matchNodes(c *census, previous []member) {
 	for _, g := range p.groups {
-		g.headcount = headcount{members: make([]*member, 0, len(g.members))}
+		g.headcount = headcount{members: g.members[:0]}
 		for _, listed := range g.instances {
 			listed.member, listed.contested = nil, false
 		}
 	}
 	nodes := p.model.Nodes()
-	c.members = make([]member, len(nodes))
+	c.members = zeroed(c.members, len(nodes))
 	for i, node := range nodes {
 		m := &c.members[i]
 		m.identity = p.identify(node, previous)

@@ -49,7 +49,8 @@ type nodeMark struct {
 }
 
 func (p *Planner) runPass() *pass {
-	ps := &pass{Planner: p, marks: make([]nodeMark, len(p.census.members)), causes: make([]*plimsollv1.Reason, len(p.groups))}
+	p.scratch.marks = zeroed(p.scratch.marks, len(p.census.members))
+	ps := &pass{Planner: p, marks: p.scratch.marks, causes: make([]*plimsollv1.Reason, len(p.groups))}
 	p.reviewTrust()
 	ps.markGoing()
 	ps.expectArrivals()
@@ -211,12 +212,13 @@ func tiers(batches []*batch) iter.Seq[[]*batch] {
 }
 
 func (ps *pass) lineUp() {
-	staying := make([]*model.Node, 0, len(ps.census.usable))
+	staying := ps.scratch.staying[:0]
 	for i, slot := range ps.census.usableSlots {
 		if !ps.marks[slot].going {
 			staying = append(staying, ps.census.usable[i])
 		}
 	}
+	ps.scratch.staying = staying
 	ps.usable, ps.staying = ps.model.Lineup(slices.Clip(ps.census.usable)), ps.model.Lineup(staying)
 	ps.coming = ps.model.Lineup(slices.Concat(ps.arrivals...))
 }

@@ -46,6 +46,7 @@ type Planner struct {
 	// explained is the last pass once a report has ended its what-if. Further reports need no new one.
 	explained *pass
 	wake      time.Time
+	scratch   scratch
 	search
 }
 
