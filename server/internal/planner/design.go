@@ -109,16 +109,22 @@ const (
 	attachPrefix          = "attach:"
 )
 
-func differences(before, after *model.Design) []aspect {
-	changed := slices.Concat(
-		changedKeys(labelPrefix, before.Labels, after.Labels),
-		changedKeys(resourcePrefix, before.Allocatable, after.Allocatable),
-		changedKeys(attachPrefix, before.AttachLimits, after.AttachLimits))
+// restated returns the aspects in which two stated designs differ.
+func restated(before, after *model.Design) []aspect {
+	changed := differences(before, after)
 	for _, defining := range []aspect{resourcePrefix + "cpu", resourcePrefix + "memory", labelPrefix + corev1.LabelInstanceTypeStable} {
 		if slices.Contains(changed, defining) && before.Allocatable["cpu"] != "" {
 			return []aspect{wholeMachine}
 		}
 	}
+	return changed
+}
+
+func differences(before, after *model.Design) []aspect {
+	changed := slices.Concat(
+		changedKeys(labelPrefix, before.Labels, after.Labels),
+		changedKeys(resourcePrefix, before.Allocatable, after.Allocatable),
+		changedKeys(attachPrefix, before.AttachLimits, after.AttachLimits))
 	if !slices.Equal(before.Taints, after.Taints) {
 		changed = append(changed, allTaints)
 	}
@@ -129,6 +135,10 @@ func differences(before, after *model.Design) []aspect {
 		changed = append(changed, allFeatures)
 	}
 	return changed
+}
+
+func union(a, b []aspect) []aspect {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 func changedKeys[V comparable](prefix string, before, after map[string]V) (changed []aspect) {

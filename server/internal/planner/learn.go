@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -26,21 +27,42 @@ func (p *Planner) learn(g *group) bool {
 	}
 	g.taught = taught
 	if len(l.Changed) > 0 {
-		outdated := func(node *model.Node) bool { return node.Wire.GetCreateTime().AsTime().Before(l.ChangedAt) }
-		if !outdated(sample[0]) {
-			// The older nodes stay barred from the vote for as long as they last.
-			sample = slices.DeleteFunc(sample, outdated)
-			return p.believe(g, p.observe(g, sample))
+		// The older nodes stay barred from the vote for as long as they last.
+		if recent := createdSince(sample, l.ChangedAt); len(recent) > 0 {
+			return p.believe(g, p.observe(g, recent), recent)
 		}
 	}
-	return p.believe(g, yielded(p.observe(g, sample), g.stated, l.Changed))
+	return p.believe(g, yielded(p.observe(g, sample), g.stated, l.Changed), sample)
 }
 
-func (p *Planner) believe(g *group, seen *model.Design) bool {
-	if seen == nil || encode(seen) == encode(g.lessons.Seen) {
+func createdSince(sample []*model.Node, moment time.Time) []*model.Node {
+	return slices.DeleteFunc(slices.Clone(sample), func(node *model.Node) bool { return node.Wire.GetCreateTime().AsTime().Before(moment) })
+}
+
+// believe adopts what a sample shows, except where older nodes would overrule newer ones. A label put on
+// a group's only node by hand would otherwise be learned, bought for, unlearned and learned again without end.
+func (p *Planner) believe(g *group, seen *model.Design, sample []*model.Node) bool {
+	l := g.lessons
+	if seen != nil && l.Seen != nil && len(l.Revised) > 0 {
+		disputed := l.Revised
+		if witnesses := createdSince(sample, l.RevisedBy); len(witnesses) > 0 {
+			dissent := differences(seen, p.observe(g, witnesses))
+			disputed = slices.DeleteFunc(dissent, func(a aspect) bool { return !slices.Contains(l.Revised, a) })
+		}
+		seen = yielded(seen, l.Seen, disputed)
+	}
+	if seen == nil || encode(seen) == encode(l.Seen) {
 		return false
 	}
-	g.lessons.Seen, p.learned = seen, ""
+	if l.Seen != nil {
+		if revised := differences(l.Seen, seen); len(revised) > 0 {
+			l.Revised = union(l.Revised, revised)
+			if created := sample[0].Wire.GetCreateTime().AsTime(); created.After(l.RevisedBy) {
+				l.RevisedBy = created
+			}
+		}
+	}
+	l.Seen, p.learned = seen, ""
 	return true
 }
 

@@ -186,6 +186,35 @@ func TestOneOddNodeDoesNotMisdescribeItsGroup(t *testing.T) {
 	}
 }
 
+func TestALabelThatNewNodesLackIsNotLearnedAgainFromOldOnes(t *testing.T) {
+	for _, old := range []int{1, 2} {
+		w := pt.NewWorld(t, pt.Group{ID: "g", Nodes: old})
+		w.Fill(w.Nodes()...)
+		for _, name := range w.Nodes() {
+			w.EditNode(name, func(node *plimsollv1.Node) { node.Labels["disk"] = "fast" })
+		}
+		w.Deploy(pt.App{Name: "db", Replicas: 1, CPU: "4", Selector: map[string]string{"disk": "fast"}})
+		w.Run(hour)
+		w.Want("nodes bought in vain", len(w.Unused), old)
+		w.Restart()
+		w.WantRest(6 * hour)
+		w.WantSizes(pt.Sizes{"g": old})
+	}
+}
+
+func TestALabelThatReachesNewNodesLateIsLearnedAgain(t *testing.T) {
+	w := pt.NewWorld(t, pt.Group{ID: "g", Nodes: 1})
+	w.Fill("g-1")
+	label := func(node *plimsollv1.Node) { node.Labels["disk"] = "fast" }
+	w.EditNode("g-1", label)
+	w.Deploy(pt.App{Name: "db", Replicas: 1, CPU: "4", Selector: map[string]string{"disk": "fast"}})
+	w.Run(2 * minute)
+	w.EditNode("g-2", label)
+	w.Scale("db", 2)
+	w.Run(0)
+	w.WantSizes(pt.Sizes{"g": 3})
+}
+
 // https://github.com/kubernetes/autoscaler/issues/6452
 func TestRemovedTaintIsForgotten(t *testing.T) {
 	w := pt.NewWorld(t, pt.Group{ID: "g", Nodes: 1, Taint: "dedicated"})

@@ -30,8 +30,11 @@ type groupLessons struct {
 	Seen  *model.Design `json:"seen,omitempty"`
 	Basis *model.Design `json:"basis,omitempty"`
 	// Changed lists the aspects of the stated design that changed last, at ChangedAt. Older nodes cannot teach them.
-	Changed   []aspect      `json:"changed,omitempty"`
-	ChangedAt time.Time     `json:"changedAt,omitzero"`
+	Changed   []aspect  `json:"changed,omitempty"`
+	ChangedAt time.Time `json:"changedAt,omitzero"`
+	// Revised lists the aspects of Seen that nodes have since revised. The newest of those nodes was created at RevisedBy.
+	Revised   []aspect      `json:"revised,omitempty"`
+	RevisedBy time.Time     `json:"revisedBy,omitzero"`
 	BootTime  time.Duration `json:"bootTime,omitempty"`
 	Backoff   backoff       `json:"backoff,omitzero"`
 }

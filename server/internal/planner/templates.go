@@ -55,13 +55,14 @@ func (p *Planner) restateDesign(g *group) {
 		return
 	}
 	if l.Basis != nil {
-		changed := differences(l.Basis, g.stated)
+		changed := restated(l.Basis, g.stated)
 		if len(changed) == 0 {
 			return
 		}
 		l.Seen = yielded(l.Seen, g.stated, changed)
+		l.Revised = slices.DeleteFunc(l.Revised, func(a aspect) bool { return l.Seen == nil || slices.Contains(changed, a) })
 		if len(l.Basis.Allocatable) > 0 {
-			l.Changed, l.ChangedAt = slices.Compact(slices.Sorted(slices.Values(append(l.Changed, changed...)))), p.now
+			l.Changed, l.ChangedAt = union(l.Changed, changed), p.now
 		}
 	}
 	l.Basis, p.learned = g.stated, ""
