@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -19,6 +20,8 @@ var ErrUnknownSubject = errors.New("not found")
 // Report explains the last plan. It follows a Plan, with no change in between.
 func (p *Planner) Report(request *plimsollv1.GetPlanRequest) (*plimsollv1.Report, error) {
 	ps := p.explainedPass()
+	// The reasons look at timers, and asking for them must not have the planner woken.
+	defer func(wake time.Time) { p.wake = wake }(p.wake)
 	report := &plimsollv1.Report{Totals: ps.totals(), Warnings: ps.warnings()}
 	var err error
 	switch subject := request.GetSubject().(type) {
