@@ -276,6 +276,7 @@ func TestSameChangesGiveTheSamePlans(t *testing.T) {
 func TestSteadyDemandComesToRestAfterAnyHistory(t *testing.T) {
 	eachSeries(t, func(t *testing.T, seed int) {
 		c := newChurn(t, 3000+seed)
+		c.Paced = true
 		c.play(20)
 		c.Restart()
 		c.play(10)
@@ -283,9 +284,11 @@ func TestSteadyDemandComesToRestAfterAnyHistory(t *testing.T) {
 			c.EditGroup(id, func(g *pt.Group) { g.Fault = pt.Healthy })
 			c.Resize(id, c.Target(id))
 		}
-		c.Run(4 * hour)
+		// Within the drain budget, replacing a dear group's nodes can take hours.
+		c.Run(12 * hour)
 		c.WantRest(6 * hour)
 		// A backend searches again whenever it reads the groups.
+		c.Paced = false
 		want := actions(c.Plan)
 		for range 4 {
 			c.Replan()
