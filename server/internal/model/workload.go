@@ -7,7 +7,10 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/cespare/xxhash/v2"
 
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
@@ -126,12 +129,24 @@ func (m *Model) changeWorkload(w *Workload, wire *plimsollv1.Workload) {
 	if w.IsDaemonSet() {
 		m.DaemonsVersion++
 	}
+	m.WantedDigest += wantedDigest(wire) - wantedDigest(w.Wire)
 	w.Wire, w.ceiling = wire, int(max(wire.GetSpecifiedReplicas(), wire.GetForecastReplicas()))
 	if wire.GetHeadroom() != nil || wire.GetNextRise() != nil {
 		w.ceiling = math.MaxInt
 	}
 	m.noteShortfall(w)
 	m.forgetWorkloadIfUnused(w)
+}
+
+func wantedDigest(w *plimsollv1.Workload) uint64 {
+	if w == nil {
+		return 0
+	}
+	text := []byte(w.GetKey())
+	for _, count := range [...]int32{w.GetSpecifiedReplicas(), w.GetForecastReplicas(), w.GetHeadroom().GetReplicas(), w.GetHeadroom().GetPercent()} {
+		text = strconv.AppendInt(append(text, ' '), int64(count), 10)
+	}
+	return xxhash.Sum64(text)
 }
 
 func (m *Model) workloadNamed(key string) *Workload {

@@ -172,6 +172,25 @@ func TestHeadroomLeavesTheRoomThatASpreadWillOpen(t *testing.T) {
 	w.WantSizes(pt.Sizes{"dear": 2, "cheap": 3})
 }
 
+func TestADrainThatCostsTheHeadroomIsNotRepeated(t *testing.T) {
+	w := pt.NewWorld(t, pt.Group{ID: "g", Nodes: 2}, pt.Group{ID: "shunned", Nodes: 1, Min: 1, CPU: "16"})
+	// The emptiest node seems to be where an evicted pod goes, but the scheduler avoids it.
+	w.EditNode("shunned-1", func(node *plimsollv1.Node) {
+		node.Taints = append(node.Taints, &plimsollv1.Taint{Key: "spare", Effect: "PreferNoSchedule"})
+	})
+	w.Deploy(pt.App{Name: "web", CPU: "1", On: []string{"g-1"}}, pt.App{
+		Name: "batch", CPU: "4", Selector: map[string]string{pt.GroupLabel: "g"},
+		Headroom: &plimsollv1.Headroom{Amount: &plimsollv1.Headroom_Replicas{Replicas: 1}},
+	})
+	w.Run(hour)
+	w.Want("evictions", w.Evicted["web"], 1)
+	w.WantRest(24 * hour)
+	w.WantReason(reason.BrokeUpKeptRoom)
+	w.Edit("batch", func(app *pt.App) { app.Headroom = nil })
+	w.Run(hour)
+	w.WantSizes(pt.Sizes{"shunned": 1})
+}
+
 func riseAt(w *pt.World, at time.Time, replicas int32) {
 	w.Edit("web", func(app *pt.App) {
 		app.NextRise = &plimsollv1.ScheduledRise{Time: timestamppb.New(at), Replicas: replicas}

@@ -39,7 +39,7 @@ type groupLessons struct {
 	Backoff   backoff       `json:"backoff,omitzero"`
 }
 
-// timers is the rest of the planner's memory. Losing it can only delay something. It travels in snapshots.
+// timers is the rest of the planner's memory. Losing it can only delay or repeat something. It travels in snapshots.
 type timers struct {
 	DrainLimit *amount.Amount          `json:"drainLimit,omitempty"`
 	Groups     map[string]*groupTimers `json:"groups,omitempty"`
@@ -50,6 +50,8 @@ type timers struct {
 	Setbacks map[string]setback `json:"setbacks,omitempty"`
 	// Evicted holds the classes and workloads whose pods drains have evicted lately.
 	Evicted map[string]span `json:"evicted,omitempty"`
+	// Crowding holds those of them whose pods then took kept room, with the digest of what workloads wanted.
+	Crowding map[string]uint64 `json:"crowding,omitempty"`
 	// Doubted holds the classes that are pending although they seem to fit, and since when.
 	Doubted map[string]time.Time `json:"doubted,omitempty"`
 }
@@ -57,6 +59,8 @@ type timers struct {
 type span struct {
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`
+	// Wanted is the digest of what workloads wanted at From, or zero if nodes were being ordered then.
+	Wanted uint64 `json:"wanted,omitempty"`
 }
 
 type groupTimers struct {
@@ -91,6 +95,7 @@ func (t *timers) complete() {
 	ensure(&t.Started)
 	ensure(&t.Setbacks)
 	ensure(&t.Evicted)
+	ensure(&t.Crowding)
 	ensure(&t.Doubted)
 	t.Candidates = slices.DeleteFunc(t.Candidates, func(c *candidate) bool { return c == nil })
 }

@@ -33,9 +33,15 @@ func (ps *pass) charge(m *member, t *tenancy) {
 }
 
 func (ps *pass) noteEviction(key string) {
-	if key != "" {
-		ps.timers.Evicted[key] = span{From: earlier(ps.timers.Evicted[key].From, ps.now), To: ps.now}
+	if key == "" {
+		return
 	}
+	evicted, known := ps.timers.Evicted[key]
+	if !known && len(ps.bought) == 0 {
+		evicted.Wanted = ps.model.WantedDigest
+	}
+	evicted.From, evicted.To = earlier(evicted.From, ps.now), ps.now
+	ps.timers.Evicted[key] = evicted
 }
 
 // holdup returns what a drain that is due must wait for, or nil.
