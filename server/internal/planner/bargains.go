@@ -31,7 +31,8 @@ func (p *Planner) replacementSets(r *round) (sets [][]*prospect) {
 	var left []*prospect
 	byName, excess := map[string]*prospect{}, map[*prospect]float64{}
 	for _, x := range r.movable {
-		if _, priced := x.group.price(); priced && !x.gone && x.evictions > 0 && p.current(x.node) != nil && p.wanted(r, x) == nil {
+		_, priced := x.group.price()
+		if priced && !x.gone && x.evictions > 0 && p.current(x.node) != nil && p.wanted(r, x) == nil && !p.replacedInVain(x.node.Name) {
 			left = append(left, x)
 			byName[x.node.Name], excess[x] = x, x.group.cost/usedWeight(x.node)
 		}

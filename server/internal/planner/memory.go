@@ -50,8 +50,9 @@ type timers struct {
 	Setbacks map[string]setback `json:"setbacks,omitempty"`
 	// Evicted holds the classes and workloads whose pods drains have evicted lately.
 	Evicted map[string]span `json:"evicted,omitempty"`
-	// Crowding holds those of them whose pods then took kept room, with the digest of what workloads wanted.
-	Crowding map[string]uint64 `json:"crowding,omitempty"`
+	// Futile holds those of them whose pods then took kept room, and the nodes whose replacement was bought
+	// in vain, each with the digest of what workloads wanted.
+	Futile map[string]uint64 `json:"futile,omitempty"`
 	// Doubted holds the classes that are pending although they seem to fit, and since when.
 	Doubted map[string]time.Time `json:"doubted,omitempty"`
 }
@@ -95,7 +96,7 @@ func (t *timers) complete() {
 	ensure(&t.Started)
 	ensure(&t.Setbacks)
 	ensure(&t.Evicted)
-	ensure(&t.Crowding)
+	ensure(&t.Futile)
 	ensure(&t.Doubted)
 	t.Candidates = slices.DeleteFunc(t.Candidates, func(c *candidate) bool { return c == nil })
 }

@@ -273,26 +273,29 @@ func TestSameChangesGiveTheSamePlans(t *testing.T) {
 	})
 }
 
-func TestSteadyDemandComesToRestAfterAnyHistory(t *testing.T) {
-	eachSeries(t, func(t *testing.T, seed int) {
-		c := newChurn(t, 3000+seed)
-		c.Paced = true
-		c.play(20)
-		c.Restart()
-		c.play(10)
-		for _, id := range c.groups {
-			c.EditGroup(id, func(g *pt.Group) { g.Fault = pt.Healthy })
-			c.Resize(id, c.Target(id))
-		}
-		// Within the drain budget, replacing a dear group's nodes can take hours.
-		c.Run(12 * hour)
-		c.WantRest(6 * hour)
-		// A backend searches again whenever it reads the groups.
-		c.Paced = false
-		want := actions(c.Plan)
-		for range 4 {
-			c.Replan()
-			wantSameText(t, "the plan after another search", actions(c.Plan), want)
-		}
-	})
+func TestSteadyDemandComesToRestAfterAnyHistory(t *testing.T) { eachSeries(t, comesToRest) }
+
+// This history leaves a node whose pods fit two cheaper ones until those have registered.
+func TestAReplacementBoughtInVainIsNotBoughtAgain(t *testing.T) { comesToRest(t, 1818) }
+
+func comesToRest(t *testing.T, seed int) {
+	c := newChurn(t, 3000+seed)
+	c.Paced = true
+	c.play(20)
+	c.Restart()
+	c.play(10)
+	for _, id := range c.groups {
+		c.EditGroup(id, func(g *pt.Group) { g.Fault = pt.Healthy })
+		c.Resize(id, c.Target(id))
+	}
+	// Within the drain budget, replacing a dear group's nodes can take hours.
+	c.Run(12 * hour)
+	c.WantRest(6 * hour)
+	// A backend searches again whenever it reads the groups.
+	c.Paced = false
+	want := actions(c.Plan)
+	for range 4 {
+		c.Replan()
+		wantSameText(t, "the plan after another search", actions(c.Plan), want)
+	}
 }

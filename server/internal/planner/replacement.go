@@ -31,6 +31,8 @@ type replacement struct {
 	Saving float64 `json:"saving,omitempty"`
 	// TopUps counts the further orders that new pods have made necessary since the first.
 	TopUps int `json:"topUps,omitempty"`
+	// Wanted is the digest of what workloads wanted at the first order.
+	Wanted uint64 `json:"wanted,omitempty"`
 }
 
 type replacementStage string
@@ -198,6 +200,7 @@ func (ps *pass) advanceReplacements() {
 		for i := 0; objection != nil && i < len(r.Nodes); i++ {
 			if ps.withdraw(ps.memberNamed(r.Nodes[i]), objection); stage != proposed {
 				ps.setBack(r.Nodes[i], ps.waits.unneeded, objection)
+				ps.noteCalledOff(r, r.Nodes[i], objection)
 			}
 		}
 		return over
@@ -236,6 +239,7 @@ func (ps *pass) advanceReplacement(r *replacement) *plimsollv1.Reason {
 		last := len(victims) - 1
 		ps.withdraw(ps.census.member(victims[last]), objection)
 		ps.setBack(r.Nodes[last], ps.waits.unneeded, objection)
+		ps.noteCalledOff(r, r.Nodes[last], objection)
 		r.Nodes, ps.learned = r.Nodes[:last], ""
 		return ps.advanceReplacement(r)
 	}
@@ -277,7 +281,7 @@ func (ps *pass) provide(r *replacement, victims []*model.Node) (drainable bool, 
 	}
 	switch r.Stage {
 	case proposed:
-		r.With, r.Saving = ps.describeDeal(d), d.saving
+		r.With, r.Saving, r.Wanted = ps.describeDeal(d), d.saving, ps.model.WantedDigest
 	case ordered:
 		r.TopUps++
 	case ordering:
