@@ -46,9 +46,11 @@ func (ps *pass) crowdedBefore(moved []*batch) *plimsollv1.Reason {
 	return nil
 }
 
-// noteCalledOff remembers a node whose replacement came as ordered and would strand a pod after all.
+// noteCalledOff remembers a node whose replacement came as ordered and had no room for its pods after all.
 func (ps *pass) noteCalledOff(r *replacement, node string, objection *plimsollv1.Reason) {
-	if reason.CouldStrandPod.Is(objection) && r.Wanted == ps.model.WantedDigest {
+	failed := slices.ContainsFunc(ps.groups, func(g *group) bool { return g.lessons.Backoff.Until.After(r.Since) })
+	noRoom := reason.CouldStrandPod.Is(objection) || reason.NoRoomElsewhere.Is(objection)
+	if noRoom && !failed && r.Wanted == ps.model.WantedDigest {
 		ps.timers.Futile[futileNode+node] = r.Wanted
 	}
 }

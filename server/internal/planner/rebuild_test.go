@@ -275,8 +275,12 @@ func TestSameChangesGiveTheSamePlans(t *testing.T) {
 
 func TestSteadyDemandComesToRestAfterAnyHistory(t *testing.T) { eachSeries(t, comesToRest) }
 
-// This history leaves a node whose pods fit two cheaper ones until those have registered.
-func TestAReplacementBoughtInVainIsNotBoughtAgain(t *testing.T) { comesToRest(t, 1818) }
+// These histories leave a node whose pods fit cheaper ones until those have registered.
+func TestAReplacementBoughtInVainIsNotBoughtAgain(t *testing.T) {
+	for _, seed := range []int{1818, 2453, 2474} {
+		comesToRest(t, seed)
+	}
+}
 
 func comesToRest(t *testing.T, seed int) {
 	c := newChurn(t, 3000+seed)
