@@ -23,9 +23,9 @@ var (
 	CouldStrandPod = define(TopicStaying, "COULD_STRAND_POD",
 		"its pods fit elsewhere only if packed tightly; the scheduler spreads them, which could leave no room for {pod}",
 		"Free a little more room elsewhere.")
-	BrokeUpKeptRoom = define(TopicStaying, "BROKE_UP_KEPT_ROOM",
-		"when pods like {pod} were last evicted, they took room kept for headroom or forecasts, and a node had to be ordered",
-		"It is tried again when a workload's replicas or the settings change.")
+	RemovalsUndone = define(TopicStaying, "REMOVALS_UNDONE",
+		"twice a node had to be ordered just after one of {group} was removed, although demand was steady",
+		"Removals resume when any workload or the settings change.")
 	NodeNeeded = define(TopicStaying, "NODE_NEEDED",
 		"pods that are waiting or expected need the node's room",
 		"It is examined again once they have run or are no longer expected.")

@@ -23,8 +23,8 @@ type Model struct {
 	NodesVersion uint64
 	// DaemonsVersion rises when a DaemonSet changes.
 	DaemonsVersion uint64
-	// WantedDigest is a digest of the replicas, forecasts and headroom of all workloads.
-	WantedDigest uint64
+	// DemandDigest changes with what any workload asks for, and with the pods that no replica count explains.
+	DemandDigest uint64
 
 	resources resourceTable
 	classes   map[string]*Class

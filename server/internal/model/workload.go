@@ -43,6 +43,9 @@ func (w *Workload) templateClassID() string {
 
 func (m *Model) countReplica(pod *Pod, change int) {
 	w := pod.Workload
+	if !pod.Daemon() && (w == nil || !replicated(w.Key)) {
+		m.DemandDigest += uint64(change) * pod.Digest
+	}
 	if w == nil {
 		return
 	}
@@ -54,6 +57,11 @@ func (m *Model) countReplica(pod *Pod, change int) {
 		}
 	}
 	m.noteShortfall(w)
+}
+
+// replicated reports whether a workload's pods come and go only with its count and its template.
+func replicated(key string) bool {
+	return strings.HasPrefix(key, "Deployment/") || strings.HasPrefix(key, "StatefulSet/") || strings.HasPrefix(key, "ReplicaSet/")
 }
 
 func (m *Model) noteShortfall(w *Workload) {
@@ -129,7 +137,7 @@ func (m *Model) changeWorkload(w *Workload, wire *plimsollv1.Workload) {
 	if w.IsDaemonSet() {
 		m.DaemonsVersion++
 	}
-	m.WantedDigest += wantedDigest(wire) - wantedDigest(w.Wire)
+	m.DemandDigest += demandDigest(wire) - demandDigest(w.Wire)
 	w.Wire, w.ceiling = wire, int(max(wire.GetSpecifiedReplicas(), wire.GetForecastReplicas()))
 	if wire.GetHeadroom() != nil || wire.GetNextRise() != nil {
 		w.ceiling = math.MaxInt
@@ -138,12 +146,13 @@ func (m *Model) changeWorkload(w *Workload, wire *plimsollv1.Workload) {
 	m.forgetWorkloadIfUnused(w)
 }
 
-func wantedDigest(w *plimsollv1.Workload) uint64 {
+func demandDigest(w *plimsollv1.Workload) uint64 {
 	if w == nil {
 		return 0
 	}
-	text := []byte(w.GetKey())
-	for _, count := range [...]int32{w.GetSpecifiedReplicas(), w.GetForecastReplicas(), w.GetHeadroom().GetReplicas(), w.GetHeadroom().GetPercent()} {
+	text := []byte(w.GetKey() + " " + w.GetTemplateClassId())
+	headroom := w.GetHeadroom()
+	for _, count := range [...]int32{w.GetSpecifiedReplicas(), w.GetForecastReplicas(), headroom.GetReplicas(), headroom.GetPercent(), w.GetNextRise().GetReplicas()} {
 		text = strconv.AppendInt(append(text, ' '), int64(count), 10)
 	}
 	return xxhash.Sum64(text)

@@ -183,9 +183,9 @@ func TestADrainThatCostsTheHeadroomIsNotRepeated(t *testing.T) {
 		Headroom: &plimsollv1.Headroom{Amount: &plimsollv1.Headroom_Replicas{Replicas: 1}},
 	})
 	w.Run(hour)
-	w.Want("evictions", w.Evicted["web"], 1)
+	w.Want("evictions", w.Evicted["web"], 2)
 	w.WantRest(24 * hour)
-	w.WantReason(reason.BrokeUpKeptRoom)
+	w.WantReason(reason.RemovalsUndone)
 	w.Edit("batch", func(app *pt.App) { app.Headroom = nil })
 	w.Run(hour)
 	w.WantSizes(pt.Sizes{"shunned": 1})

@@ -32,7 +32,7 @@ func (p *Planner) replacementSets(r *round) (sets [][]*prospect) {
 	byName, excess := map[string]*prospect{}, map[*prospect]float64{}
 	for _, x := range r.movable {
 		_, priced := x.group.price()
-		if priced && !x.gone && x.evictions > 0 && p.current(x.node) != nil && p.wanted(r, x) == nil && !p.replacedInVain(x.node.Name) {
+		if priced && !x.gone && x.evictions > 0 && p.current(x.node) != nil && p.wanted(r, x) == nil && !p.timers.Futile.CalledOff[x.node.Name] {
 			left = append(left, x)
 			byName[x.node.Name], excess[x] = x, x.group.cost/usedWeight(x.node)
 		}

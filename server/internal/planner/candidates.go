@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -99,10 +100,7 @@ func (ps *pass) inUse(m *member) *plimsollv1.Reason {
 	case ps.spare[m.group().index] <= 0:
 		return m.group().minimumReason()
 	}
-	if keeper := ps.keeper(m, &tenancy{}); keeper != nil || len(ps.timers.Setbacks) == 0 {
-		return keeper
-	}
-	return ps.setbackReason(m.node.Name)
+	return cmp.Or(ps.keeper(m, &tenancy{}), ps.restraint(m))
 }
 
 // advanceCandidate returns why the node is no longer a candidate, or nil.

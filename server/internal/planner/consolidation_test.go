@@ -168,6 +168,18 @@ func TestASmallPodThatAnEmptierNodeDrawsStrandsNoLargeOne(t *testing.T) {
 	w.Want("pending pods", w.Pending(), 0)
 }
 
+func TestPodsWithNoOwnerThatComeAndGoNeverStopRemovals(t *testing.T) {
+	w := pt.NewWorld(t, pt.Group{ID: "g", Nodes: 1})
+	for _, name := range []string{"a", "b", "c", "d"} {
+		w.RunUntil(hour, "the group is empty", func() bool { return w.Target("g") == 0 })
+		w.Deploy(pt.App{Name: name, Replicas: 1, CPU: "4", Ownership: plimsollv1.Ownership_OWNERSHIP_NONE})
+		w.Run(2 * minute)
+		w.Undeploy(name)
+	}
+	w.Run(hour)
+	w.WantSizes(pt.Sizes{})
+}
+
 func TestIdleDevicesKeepNoNode(t *testing.T) {
 	for name, publish := range map[string]func(*pt.World){
 		"plain pool": func(*pt.World) {},

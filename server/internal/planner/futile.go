@@ -1,8 +1,8 @@
 package planner
 
 import (
-	"maps"
 	"slices"
+	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
@@ -11,54 +11,79 @@ import (
 // The planner can only guess at the scheduler's scores, and the same wrong guess would buy and remove
 // nodes for as long as demand is steady. So what has proved futile is not tried again until demand changes.
 
-// noteCrowding remembers the evictions after which kept room had to be bought again, although no workload had asked for more.
-func (ps *pass) noteCrowding() {
-	wanted := ps.model.WantedDigest
-	maps.DeleteFunc(ps.timers.Futile, func(_ string, then uint64) bool { return then != wanted })
-	if len(ps.timers.Evicted) == 0 || !ps.buysKeptRoom() {
+// mostRegrets allows for one coincidence, such as a node that fails just after another was removed.
+const mostRegrets = 2
+
+// futility is what has come of removals since demand last changed.
+type futility struct {
+	// Demand is the model's digest of it.
+	Demand uint64 `json:"demand,omitempty"`
+	// Groups holds the groups that have lost nodes, by ID.
+	Groups map[string]regret `json:"groups,omitempty"`
+	// CalledOff holds the nodes whose replacement was bought in vain.
+	CalledOff map[string]bool `json:"calledOff,omitempty"`
+}
+
+type regret struct {
+	// RemovedAt is when a drain was last under way. Open is set while an order would be its doing.
+	RemovedAt time.Time `json:"removedAt"`
+	Open      bool      `json:"open,omitempty"`
+	// Count is how often nodes had to be ordered after one.
+	Count int `json:"count,omitempty"`
+}
+
+func (f *futility) forget() {
+	clear(f.Groups)
+	clear(f.CalledOff)
+}
+
+// reviewRemovals holds the pass's order against the removals just before it.
+func (ps *pass) reviewRemovals() {
+	f := &ps.timers.Futile
+	if f.Demand != ps.model.DemandDigest {
+		f.Demand = ps.model.DemandDigest
+		f.forget()
+	}
+	if len(ps.bought) == 0 {
 		return
 	}
-	for key, evicted := range ps.timers.Evicted {
-		if evicted.Wanted == wanted {
-			ps.timers.Futile[key] = wanted
+	for id, r := range f.Groups {
+		if r.Open && ps.followsClosely(r.RemovedAt) {
+			r.Open, r.Count = false, r.Count+1
+			f.Groups[id] = r
 		}
 	}
 }
 
-func (ps *pass) buysKeptRoom() bool {
-	onBought := func(l landing) bool { return l.node.Wire == nil && slices.Contains(ps.bought, l.node) }
-	return slices.ContainsFunc(ps.keptRoom(), func(b *batch) bool { return slices.ContainsFunc(b.landings, onBought) })
+func (p *Planner) followsClosely(removal time.Time) bool {
+	return !p.now.After(removal.Add(p.waits.unneeded / 2))
 }
 
-// crowdedBefore returns a reason if evicting the like of some moved pod has broken up kept room.
-func (ps *pass) crowdedBefore(moved []*batch) *plimsollv1.Reason {
-	if len(ps.timers.Futile) == 0 || len(ps.keptRoom()) == 0 {
+func (ps *pass) noteRemoval(g *group) {
+	r := ps.timers.Futile.Groups[g.id]
+	if !ps.followsClosely(r.RemovedAt) {
+		r.Open = len(ps.bought) == 0
+	}
+	r.RemovedAt = ps.now
+	ps.timers.Futile.Groups[g.id] = r
+}
+
+// restraint returns why past attempts keep a node, or nil.
+func (p *Planner) restraint(m *member) *plimsollv1.Reason {
+	if g := m.group(); g != nil && p.timers.Futile.Groups[g.id].Count >= mostRegrets {
+		return reason.RemovalsUndone.With("group", g.id)
+	}
+	if len(p.timers.Setbacks) == 0 {
 		return nil
 	}
-	for _, b := range moved {
-		if b.evicted == nil {
-			continue
-		}
-		if _, crowded := ps.timers.Futile[b.evicted.Class.ID]; crowded {
-			return reason.BrokeUpKeptRoom.With("pod", b.name)
-		}
-	}
-	return nil
+	return p.setbackReason(m.node.Name)
 }
 
 // noteCalledOff remembers a node whose replacement came as ordered and had no room for its pods after all.
 func (ps *pass) noteCalledOff(r *replacement, node string, objection *plimsollv1.Reason) {
 	failed := slices.ContainsFunc(ps.groups, func(g *group) bool { return g.lessons.Backoff.Until.After(r.Since) })
 	noRoom := reason.CouldStrandPod.Is(objection) || reason.NoRoomElsewhere.Is(objection)
-	if noRoom && !failed && r.Wanted == ps.model.WantedDigest {
-		ps.timers.Futile[futileNode+node] = r.Wanted
+	if noRoom && !failed && r.Demand == ps.model.DemandDigest {
+		ps.timers.Futile.CalledOff[node] = true
 	}
 }
-
-func (p *Planner) replacedInVain(node string) bool {
-	_, futile := p.timers.Futile[futileNode+node]
-	return futile
-}
-
-// futileNode keeps nodes' names apart from classes and workloads.
-const futileNode = "Node/"

@@ -50,18 +50,14 @@ type timers struct {
 	Setbacks map[string]setback `json:"setbacks,omitempty"`
 	// Evicted holds the classes and workloads whose pods drains have evicted lately.
 	Evicted map[string]span `json:"evicted,omitempty"`
-	// Futile holds those of them whose pods then took kept room, and the nodes whose replacement was bought
-	// in vain, each with the digest of what workloads wanted.
-	Futile map[string]uint64 `json:"futile,omitempty"`
 	// Doubted holds the classes that are pending although they seem to fit, and since when.
 	Doubted map[string]time.Time `json:"doubted,omitempty"`
+	Futile  futility             `json:"futile,omitzero"`
 }
 
 type span struct {
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`
-	// Wanted is the digest of what workloads wanted at From, or zero if nodes were being ordered then.
-	Wanted uint64 `json:"wanted,omitempty"`
 }
 
 type groupTimers struct {
@@ -96,7 +92,8 @@ func (t *timers) complete() {
 	ensure(&t.Started)
 	ensure(&t.Setbacks)
 	ensure(&t.Evicted)
-	ensure(&t.Futile)
+	ensure(&t.Futile.Groups)
+	ensure(&t.Futile.CalledOff)
 	ensure(&t.Doubted)
 	t.Candidates = slices.DeleteFunc(t.Candidates, func(c *candidate) bool { return c == nil })
 }

@@ -13,7 +13,9 @@ import (
 
 // charge counts a drain against the budgets, and remembers whose pods it evicts.
 func (ps *pass) charge(m *member, t *tenancy) {
-	ps.total++
+	if ps.total++; !m.dead {
+		ps.noteRemoval(m.group())
+	}
 	if t.evictions+t.terminating == 0 {
 		return
 	}
@@ -33,15 +35,9 @@ func (ps *pass) charge(m *member, t *tenancy) {
 }
 
 func (ps *pass) noteEviction(key string) {
-	if key == "" {
-		return
+	if key != "" {
+		ps.timers.Evicted[key] = span{From: earlier(ps.timers.Evicted[key].From, ps.now), To: ps.now}
 	}
-	evicted, known := ps.timers.Evicted[key]
-	if !known && len(ps.bought) == 0 {
-		evicted.Wanted = ps.model.WantedDigest
-	}
-	evicted.From, evicted.To = earlier(evicted.From, ps.now), ps.now
-	ps.timers.Evicted[key] = evicted
 }
 
 // holdup returns what a drain that is due must wait for, or nil.

@@ -58,7 +58,7 @@ func (p *Planner) runPass() *pass {
 	ps.gatherDemand()
 	ps.houseDemand()
 	p.noteDoubts(ps.demand)
-	ps.noteCrowding()
+	ps.reviewRemovals()
 	ps.planRemovals()
 	ps.end = p.model.Mark()
 	return ps

@@ -73,7 +73,7 @@ func (p *Planner) Configure(settings config.Planning) {
 	for _, g := range p.groups {
 		g.configure(&settings)
 	}
-	clear(p.timers.Futile)
+	p.timers.Futile.forget()
 	p.census, p.round = nil, nil
 	p.changed()
 }

@@ -282,6 +282,13 @@ func TestAReplacementBoughtInVainIsNotBoughtAgain(t *testing.T) {
 	}
 }
 
+// In these, the scheduler's choices after a removal call for a new node.
+func TestARemovalThatIsUndoneIsNotRepeated(t *testing.T) {
+	for _, seed := range []int{3898, 4350} {
+		comesToRest(t, seed)
+	}
+}
+
 func comesToRest(t *testing.T, seed int) {
 	c := newChurn(t, 3000+seed)
 	c.Paced = true

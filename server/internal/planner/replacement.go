@@ -31,8 +31,8 @@ type replacement struct {
 	Saving float64 `json:"saving,omitempty"`
 	// TopUps counts the further orders that new pods have made necessary since the first.
 	TopUps int `json:"topUps,omitempty"`
-	// Wanted is the digest of what workloads wanted at the first order.
-	Wanted uint64 `json:"wanted,omitempty"`
+	// Demand is the digest of the demand at the first order.
+	Demand uint64 `json:"demand,omitempty"`
 }
 
 type replacementStage string
@@ -281,7 +281,7 @@ func (ps *pass) provide(r *replacement, victims []*model.Node) (drainable bool, 
 	}
 	switch r.Stage {
 	case proposed:
-		r.With, r.Saving, r.Wanted = ps.describeDeal(d), d.saving, ps.model.WantedDigest
+		r.With, r.Saving, r.Demand = ps.describeDeal(d), d.saving, ps.model.DemandDigest
 	case ordered:
 		r.TopUps++
 	case ordering:

@@ -92,7 +92,7 @@ func (ps *pass) nodeReport(m *member) *plimsollv1.NodeReport {
 // whyItStays judges a ready node afresh. Only whether its pods fit elsewhere is left to the last search.
 func (ps *pass) whyItStays(m *member) *plimsollv1.Reason {
 	t := ps.tenancy(m.node)
-	if keeper := cmp.Or(ps.keeper(m, &t), ps.setbackReason(m.node.Name), t.exhaustedBudget(false)); keeper != nil {
+	if keeper := cmp.Or(ps.keeper(m, &t), ps.restraint(m), t.exhaustedBudget(false)); keeper != nil {
 		return keeper
 	}
 	if found := ps.verdicts[m.node.Name]; found != nil {

@@ -161,7 +161,9 @@ func (p *Planner) surveyKeeper(r *round, m *member, t *tenancy) *plimsollv1.Reas
 	}
 	if s := p.timers.Setbacks[m.node.Name]; s.Until.After(p.now) {
 		r.recheckAt = earlier(r.recheckAt, s.Until)
-		return p.setbackReason(m.node.Name)
+	}
+	if restraint := p.restraint(m); restraint != nil {
+		return restraint
 	}
 	// While other drains use a budget up, the nodes that are waiting their turn keep their places.
 	return t.exhaustedBudget(p.pass.marks[m.slot].going)

@@ -79,7 +79,7 @@ func (ps *pass) vacate(nodes []*model.Node, lineups ...*model.Lineup) (moved []*
 		if stranded != nil {
 			refusal = reason.CouldStrandPod.With("pod", podName(stranded))
 		} else {
-			refusal = cmp.Or(ps.crowdedBefore(moved), ps.overtaken(moved, lineups))
+			refusal = ps.overtaken(moved, lineups)
 		}
 		for _, b := range moved {
 			b.reset()
