@@ -106,14 +106,16 @@ func (p *Planner) doomReason(listed *instance) *plimsollv1.Reason {
 // timeUnbuilt gives up on capacity for which no instance has appeared in a whole timeout.
 func (p *Planner) timeUnbuilt(c *census, g *group, built int) {
 	t := g.timers
-	t.Expired = min(max(t.Expired, 0), g.unbuilt)
+	// A cancellation takes the expired capacity first. What has been ordered since is not expired in its place.
+	cancelled := max(t.Unbuilt-g.unbuilt-max(built-t.Built, 0), 0)
+	t.Expired = min(max(t.Expired-cancelled, 0), g.unbuilt)
 	switch {
 	case g.unbuilt == t.Expired:
 		t.UnbuiltSince = time.Time{}
 	case t.UnbuiltSince.IsZero() || built > t.Built:
 		t.UnbuiltSince = p.now
 	}
-	t.Built = built
+	t.Built, t.Unbuilt = built, g.unbuilt
 	if !t.UnbuiltSince.IsZero() && c.reached(t.UnbuiltSince.Add(p.waits.provision)) {
 		t.Expired, t.UnbuiltSince = g.unbuilt, time.Time{}
 		p.fail(g, p.expiryReason(g).GetMessage())

@@ -63,9 +63,11 @@ type span struct {
 type groupTimers struct {
 	// Awaited holds the instances that have no working node yet.
 	Awaited map[string]awaited `json:"awaited,omitempty"`
-	// UnbuiltSince is when capacity with no instance last saw progress. Built is the number of instances last seen.
+	// UnbuiltSince is when capacity with no instance last saw progress. Built and Unbuilt are the
+	// instances and that capacity, as last seen.
 	UnbuiltSince time.Time `json:"unbuiltSince,omitzero"`
 	Built        int       `json:"built,omitempty"`
+	Unbuilt      int       `json:"unbuilt,omitempty"`
 	// Expired is how much of that capacity is past the timeout.
 	Expired      int       `json:"expired,omitempty"`
 	SurplusSince time.Time `json:"surplusSince,omitzero"`

@@ -275,17 +275,15 @@ func TestSameChangesGiveTheSamePlans(t *testing.T) {
 
 func TestSteadyDemandComesToRestAfterAnyHistory(t *testing.T) { eachSeries(t, comesToRest) }
 
-// These histories leave a node whose pods fit cheaper ones until those have registered.
-func TestAReplacementBoughtInVainIsNotBoughtAgain(t *testing.T) {
-	for _, seed := range []int{1818, 2453, 2474} {
-		comesToRest(t, seed)
-	}
-}
-
-// In these, the scheduler's choices after a removal call for a new node.
-func TestARemovalThatIsUndoneIsNotRepeated(t *testing.T) {
-	for _, seed := range []int{3898, 4350} {
-		comesToRest(t, seed)
+func TestRareHistoriesComeToRest(t *testing.T) {
+	for name, seeds := range map[string][]int{
+		"a replacement fits only until its nodes register":     {1818, 2453, 2474},
+		"the scheduler's choices undo a removal":               {3898, 4350},
+		"more is ordered before expired capacity is cancelled": {5994, 6201},
+	} {
+		for _, seed := range seeds {
+			t.Run(name, func(t *testing.T) { comesToRest(t, seed) })
+		}
 	}
 }
 
