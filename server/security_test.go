@@ -248,6 +248,27 @@ func TestARevokedReaderLosesAnOpenStream(t *testing.T) {
 	})
 }
 
+func TestARevokedCallerThatOnlyListensIsToldNoMore(t *testing.T) {
+	withGuardedBackend(t, func(t *testing.T, g *guardedBackend) {
+		watch := func(token string) grpc_health_v1.Health_WatchClient {
+			stream, err := grpc_health_v1.NewHealthClient(g.connectWith(token, nil).Conn()).Watch(t.Context(), &grpc_health_v1.HealthCheckRequest{})
+			must(t, err)
+			must(t, errorOf(stream.Recv()))
+			return stream
+		}
+		kept, revoked := watch(operatorToken), watch(readerToken)
+		rewrite(t, g.tokenFile, operatorToken+",ci,operator")
+		pass(2 * time.Second)
+		g.stop()
+		if state, err := kept.Recv(); state.GetStatus() != grpc_health_v1.HealthCheckResponse_NOT_SERVING {
+			t.Errorf("the operator heard %v, %v; want NOT_SERVING", state, err)
+		}
+		if state, err := revoked.Recv(); err == nil {
+			t.Errorf("the revoked reader heard %v", state)
+		}
+	})
+}
+
 func TestCertificatesChangeWithoutARestart(t *testing.T) {
 	withGuardedBackend(t, func(t *testing.T, g *guardedBackend) {
 		held := g.authority.issueClient(t, "controller", "plimsoll:operator", 3*time.Minute)

@@ -146,6 +146,18 @@ func (s recheckedStream) RecvMsg(message any) error {
 	if err := s.ServerStream.RecvMsg(message); err != nil {
 		return err
 	}
+	return s.recheck()
+}
+
+// SendMsg rechecks too, since a caller that only listens would otherwise never be asked again.
+func (s recheckedStream) SendMsg(message any) error {
+	if err := s.recheck(); err != nil {
+		return err
+	}
+	return s.ServerStream.SendMsg(message)
+}
+
+func (s recheckedStream) recheck() error {
 	caller, err := s.gate.Identify(callFrom(s.Context()).credentials)
 	if err != nil {
 		return err
