@@ -87,13 +87,13 @@ func cutStream(r *rig) func() {
 
 // freezeLeader wakes the old leader once it has been replaced, while it still believes that it leads.
 func freezeLeader(r *rig) func() {
-	frozen, holder := r.controller, r.leaseHolder()
+	frozen, holder := r.controller, *r.lease().HolderIdentity
 	r.signal(frozen, syscall.SIGSTOP)
 	r.controller, r.spareController = r.spareController, frozen
 	r.controller.Start()
 	return func() {
 		r.await("the lease changes hands", func() error {
-			if r.leaseHolder() == holder {
+			if *r.lease().HolderIdentity == holder {
 				return errors.New("the frozen controller holds it")
 			}
 			return nil
@@ -109,11 +109,23 @@ func freezeLeader(r *rig) func() {
 	}
 }
 
+// addUnelectedController costs the leader its Lease. The leader works on for a moment before it
+// ends, so the fault is over only when the Lease is renewed again.
 func addUnelectedController(r *rig) func() {
 	elected := r.spareController.Args
 	r.spareController.Args = append(slices.Clone(elected), "--leader-elect=false")
 	defer func() { r.spareController.Args = elected }()
-	return r.startUntilLogged(r.spareController, "connected to the backend")
+	kill := r.startUntilLogged(r.spareController, "connected to the backend")
+	return func() {
+		kill()
+		killed := time.Now()
+		r.await("an elected controller has the Lease again", func() error {
+			if r.lease().RenewTime.Time.Before(killed) {
+				return errors.New("nobody renews it")
+			}
+			return nil
+		})
+	}
 }
 
 // addBackend returns to the first backend, whose view of the cloud has aged meanwhile.

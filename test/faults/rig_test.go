@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -137,7 +138,7 @@ func (r *rig) scale(replicas int) {
 }
 
 // await waits on a condition.
-// Like a kubelet, it restarts a controller that has ended, as one does when a busy machine costs it its lease.
+// Like a kubelet, it restarts a controller that has ended, as one does when it loses its Lease.
 func (r *rig) await(what string, check func() error) {
 	r.t.Helper()
 	await.Until(r.t, what, func() error {
@@ -152,10 +153,10 @@ func (r *rig) await(what string, check func() error) {
 	})
 }
 
-func (r *rig) leaseHolder() string {
+func (r *rig) lease() coordinationv1.LeaseSpec {
 	lease, err := r.cluster.Client.CoordinationV1().Leases(plimsoll.Namespace).Get(r.t.Context(), "plimsoll-controller", metav1.GetOptions{})
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	return *lease.Spec.HolderIdentity
+	return lease.Spec
 }
