@@ -5,6 +5,9 @@ var (
 	FitsExistingNode = define(TopicWaiting, "FITS_EXISTING_NODE",
 		"the nodes at hand have room, such as {node}",
 		"Nothing: the scheduler should place the pod shortly.")
+	AwaitsPredecessor = define(TopicWaiting, "AWAITS_PREDECESSOR",
+		"terminating pods of its workload are about to make room, such as {pod} on {node}",
+		"Wait for them to end. If they outlast their grace period, a node is ordered.")
 	NodeOnItsWay = define(TopicWaiting, "NODE_ON_ITS_WAY",
 		"a node of {group} is ordered",
 		"Wait for the node to become ready. If it does not within {timeout}, another group is tried.")

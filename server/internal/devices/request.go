@@ -138,6 +138,11 @@ func (r *Request) Reaches(host *Host, node *corev1.Node) bool {
 	return true
 }
 
+// OutOfReach reports, at no cost, that the claims want devices and a node has none to offer. False is no promise.
+func (s *Store) OutOfReach(r *Request, host *Host) bool {
+	return host == nil && len(s.shared) == 0 && slices.ContainsFunc(r.claims, func(c *claim) bool { return c.allocation == nil && c.spec.devices > 0 })
+}
+
 // CanAllocate reports whether the node has devices for the claims that are not allocated yet.
 func (s *Store) CanAllocate(r *Request, host *Host, node *corev1.Node) bool {
 	claims := r.unallocated()

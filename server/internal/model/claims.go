@@ -37,7 +37,7 @@ func (m *Model) resolve(pod *Pod) *podClaims {
 	c.version = m.claimsVersion + 1
 	var uid string
 	if pod.Wire != nil {
-		uid = cmp.Or(pod.Wire.GetUid(), pod.Wire.GetKey())
+		uid = cmp.Or(pod.Wire.GetUid(), pod.Key)
 	}
 	if pod.Class.hasVolumes {
 		c.volumes = m.volumes.Resolve(pod.Class.Object, uid, pod.bound || pod.Nominated, pod.identity().GetVolumeClaims())

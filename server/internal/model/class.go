@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,28 +24,34 @@ import (
 
 // Class is what pods that schedule alike have in common.
 type Class struct {
-	// ID is the wire's, extended for a variant by the labels that set it apart.
-	ID        string
-	Wire      *plimsollv1.PodClass
-	Object    *corev1.Pod
-	Need      *Need
-	Priority  int32
-	Scheduler string
-	Marks     drainrule.Marks
-	// Delay is how long a pending pod asks to wait before a node is ordered for it.
-	Delay time.Duration
+	// What is asked of every pod in a search comes first, to share as few cache lines as it can.
+	Need     *Need
+	Priority int32
+	// Selective is set if the class has a node selector or any affinity.
+	Selective  bool
+	hasVolumes bool
+	hasDevices bool
+	// hasStatus is set if the class may hold other room than its spec asks for.
+	hasStatus bool
+	// sets are the selectors that match the class.
+	sets  []*podSet
+	ports []hostPort
+	Marks drainrule.Marks
 	// Unmodelled names a rule of the class that the model cannot judge, if it has one.
 	Unmodelled string
+	Scheduler  string
+	removed    bool
+	rules
+
+	// ID is the wire's, extended for a variant by the labels that set it apart.
+	ID     string
+	Wire   *plimsollv1.PodClass
+	Object *corev1.Pod
+	// Delay is how long a pending pod asks to wait before a node is ordered for it.
+	Delay time.Duration
 	// Bindings counts the pods of the class that were seen to get a node.
 	Bindings uint64
 
-	ports      []hostPort
-	hasVolumes bool
-	hasDevices bool
-	rules
-
-	// sets are the selectors that match the class.
-	sets []*podSet
 	pods []*Pod
 	// variants are the class with a pod's own labels added, where some selector reads them.
 	variants map[string]*Class
@@ -110,7 +117,11 @@ func (m *Model) addClass(wire *plimsollv1.PodClass) error {
 	}); err != nil {
 		return fmt.Errorf("pod_json: %w", err)
 	}
-	m.classes[wire.GetId()] = m.newClass(wire.GetId(), wire, object)
+	c := m.newClass(wire.GetId(), wire, object)
+	if m.byPriority[c.Priority] == nil {
+		m.byPriority[c.Priority] = map[*Class]struct{}{}
+	}
+	m.classes[c.ID], m.byPriority[c.Priority][c] = c, struct{}{}
 	return nil
 }
 
@@ -120,6 +131,8 @@ func (m *Model) newClass(id string, wire *plimsollv1.PodClass, object *corev1.Po
 		ID: id, Wire: wire, Object: object,
 		Need:      m.newNeed(m.acquirePlacement(object), m.requestsOf(requests), ""),
 		Priority:  ptr.Deref(object.Spec.Priority, 0),
+		Selective: len(object.Spec.NodeSelector) > 0 || object.Spec.Affinity != nil,
+		hasStatus: !reflect.ValueOf(&object.Status).Elem().IsZero(),
 		Scheduler: cmp.Or(object.Spec.SchedulerName, corev1.DefaultSchedulerName),
 		Marks:     drainrule.ReadMarks(object),
 		ports:     hostPorts(object), hasVolumes: volumes.Matter(object), hasDevices: len(object.Spec.ResourceClaims) > 0,
@@ -157,6 +170,10 @@ func (m *Model) removeClass(id string) error {
 		return fmt.Errorf("class %q still has pods", id)
 	}
 	delete(m.classes, id)
+	if delete(m.byPriority[c.Priority], c); len(m.byPriority[c.Priority]) == 0 {
+		delete(m.byPriority, c.Priority)
+	}
+	c.removed = true
 	m.releaseClass(c)
 	return nil
 }
@@ -200,8 +217,11 @@ func (m *Model) variant(base *Class, own map[string]string) *Class {
 
 // ClassesBelow returns the classes whose priority is below a limit, in no order.
 func (m *Model) ClassesBelow(priority int32) (found []*Class) {
-	for _, c := range m.classes {
-		if c.Priority < priority {
+	for level, classes := range m.byPriority {
+		if level >= priority {
+			continue
+		}
+		for c := range classes {
 			found = slices.AppendSeq(append(found, c), maps.Values(c.variants))
 		}
 	}

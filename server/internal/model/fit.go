@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/devices"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/volumes"
 )
 
@@ -15,13 +16,20 @@ func (m *Model) Fits(pod *Pod, node *Node) bool {
 // hasRoom applies the filters that placing more pods can never turn from no to yes.
 func (m *Model) hasRoom(pod *Pod, node *Node) bool {
 	need := pod.Need
-	if node.Fenced || !node.Free.holds(need.Requests) || m.verdict(need.placement, node.look) != judged {
+	if node.Fenced || !node.Free.holds(need.Requests) || m.outOfReach(pod, node.Devices) {
+		return false
+	}
+	if m.verdict(need.placement, node.look) != judged {
 		return false
 	}
 	if need.Group != "" {
 		return need.Group == node.Group && !node.object.Spec.Unschedulable
 	}
 	return !pod.Class.hasDevices || m.devices.CanAllocate(m.resolve(pod).devices, node.Devices, node.object)
+}
+
+func (m *Model) outOfReach(pod *Pod, host *devices.Host) bool {
+	return pod.Class.hasDevices && m.devices.OutOfReach(m.resolve(pod).devices, host)
 }
 
 // getsAlong applies the other filters.

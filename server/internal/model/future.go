@@ -18,7 +18,7 @@ func (m *Model) Spare(group string, requests []Request) *Pod {
 // Successor returns the pod that would be created if this one were evicted.
 // It has new claims from its templates, and the requests of its spec or its template, whichever are greater.
 func (m *Model) Successor(pod *Pod) *Pod {
-	need := m.movedNeed(pod.Class, m.classes[pod.Workload.templateClassID()])
+	need := m.movedNeed(pod.Class, m.templateOf(pod.Workload))
 	if need == pod.Need && !pod.Class.HasClaims() && len(pod.Class.ports) == 0 {
 		return pod
 	}
@@ -26,6 +26,9 @@ func (m *Model) Successor(pod *Pod) *Pod {
 }
 
 func (m *Model) movedNeed(c, template *Class) *Need {
+	if !c.hasStatus && (template == nil || template == c) {
+		return c.Need
+	}
 	var templateID string
 	if template != nil {
 		templateID = template.ID
@@ -54,8 +57,8 @@ func (m *Model) movedNeed(c, template *Class) *Need {
 
 // Pinned returns the node that the pod's template names, if it names one. Such a pod comes back there.
 func (m *Model) Pinned(pod *Pod) string {
-	if template := m.classes[pod.Workload.templateClassID()]; template != nil {
-		return template.Object.Spec.NodeName
+	if template := m.templateOf(pod.Workload); template != nil {
+		return template.Need.placement.nodeName
 	}
 	return ""
 }

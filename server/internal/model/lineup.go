@@ -10,8 +10,12 @@ import (
 // For each kind of pod it remembers which nodes have no room, and does not look at them again. So it
 // holds only while the what-if takes room, or gives back what it took after the mark passed to Settle.
 type Lineup struct {
-	m     *Model
-	nodes []*Node
+	m *Model
+	// nodes is in the lineup's order, except in a lineup of the cluster. There it is by ID, as omitted is, and order holds the IDs.
+	nodes     []*Node
+	ofCluster bool
+	order     []int32
+	omitted   []bool
 	// firm is the mark before which nothing will be rolled back while the lineup is in use.
 	firm       Mark
 	shortlists map[shortlistKey]*shortlist
@@ -19,22 +23,32 @@ type Lineup struct {
 
 type shortlistKey struct{ need, devices unique.Handle[string] }
 
-// shortlist is the nodes that may have room, among the first examined nodes of the lineup.
-type shortlist struct {
-	nodes    []*Node
-	examined int
-}
-
 // Lineup lines the nodes up. It takes the list over.
 func (m *Model) Lineup(nodes []*Node) *Lineup {
 	return &Lineup{m: m, nodes: nodes, firm: m.Mark()}
 }
 
-// Append adds a node at the end.
+// ClusterLineup lines up the real nodes by name, less those omitted by ID. It costs nothing to make and little to
+// search. It offers no room that the what-if has made by lifting real pods, and holds until the cluster changes.
+func (m *Model) ClusterLineup(omitted []bool) *Lineup {
+	return &Lineup{m: m, nodes: m.roster.nodes, ofCluster: true, order: m.roster.ordered(), omitted: omitted, firm: m.Mark()}
+}
+
+// Append adds a node at the end of a lineup that was made from a list.
 func (l *Lineup) Append(node *Node) { l.nodes = append(l.nodes, node) }
 
-// Nodes returns all the nodes.
-func (l *Lineup) Nodes() []*Node { return l.nodes }
+// AppendNodes appends all the lineup's nodes to a list.
+func (l *Lineup) AppendNodes(list []*Node) []*Node {
+	if !l.ofCluster {
+		return append(list, l.nodes...)
+	}
+	for _, id := range l.order {
+		if !l.omitted[id] {
+			list = append(list, l.nodes[id])
+		}
+	}
+	return list
+}
 
 // Settle promises that what has been done so far will not be rolled back.
 func (l *Lineup) Settle() { l.firm = l.m.Mark() }
@@ -45,8 +59,12 @@ func (l *Lineup) Fitting(pod *Pod) iter.Seq[*Node] {
 		if len(l.nodes) == 0 || l.m.Blocked(pod) {
 			return
 		}
-		for node := range l.Roomy(pod) {
-			if l.m.getsAlong(pod, node) && !yield(node) {
+		list, spread := l.shortlist(pod), pod.Class.spreadBy(l.m.zone)
+		for i := list.next(pod, 0); i < len(list.entries); i = list.next(pod, i+1) {
+			switch node := list.at(i); {
+			case spread != nil && spread.refuses(node):
+				i = list.lastOfZone(pod, i)
+			case l.m.getsAlong(pod, node) && !yield(node):
 				return
 			}
 		}
@@ -57,35 +75,12 @@ func (l *Lineup) Fitting(pod *Pod) iter.Seq[*Node] {
 func (l *Lineup) Roomy(pod *Pod) iter.Seq[*Node] {
 	return func(yield func(*Node) bool) {
 		list := l.shortlist(pod)
-		for i := 0; i < len(list.nodes) || l.extend(list, pod); {
-			node := list.nodes[i]
-			switch {
-			case l.m.hasRoom(pod, node):
-				if !yield(node) {
-					return
-				}
-				i++
-			case node.touched <= l.firm:
-				copy(list.nodes[1:], list.nodes[:i])
-				list.nodes = list.nodes[1:]
-			default:
-				i++
+		for i := list.next(pod, 0); i < len(list.entries); i = list.next(pod, i+1) {
+			if !yield(list.at(i)) {
+				return
 			}
 		}
 	}
-}
-
-// extend adds the next node that has room, or may have it again after a rollback.
-func (l *Lineup) extend(list *shortlist, pod *Pod) bool {
-	for list.examined < len(l.nodes) {
-		node := l.nodes[list.examined]
-		list.examined++
-		if node.touched > l.firm || l.m.hasRoom(pod, node) {
-			list.nodes = append(list.nodes, node)
-			return true
-		}
-	}
-	return false
 }
 
 func (l *Lineup) shortlist(pod *Pod) *shortlist {
@@ -93,7 +88,7 @@ func (l *Lineup) shortlist(pod *Pod) *shortlist {
 	if pod.Class.hasDevices {
 		var fresh bool
 		if key.devices, fresh = l.m.resolve(pod).devices.Shape(); !fresh {
-			return &shortlist{}
+			return l.newShortlist(pod)
 		}
 	}
 	list := l.shortlists[key]
@@ -101,7 +96,7 @@ func (l *Lineup) shortlist(pod *Pod) *shortlist {
 		if l.shortlists == nil {
 			l.shortlists = map[shortlistKey]*shortlist{}
 		}
-		list = &shortlist{}
+		list = l.newShortlist(pod)
 		l.shortlists[key] = list
 	}
 	return list

@@ -6,8 +6,6 @@
 package model
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,8 +17,6 @@ import (
 
 // Model is one cluster. One goroutine at a time may use it.
 type Model struct {
-	// NodesVersion rises when a node, its drivers, its devices or its daemon pods change.
-	NodesVersion uint64
 	// DaemonsVersion rises when a DaemonSet changes.
 	DaemonsVersion uint64
 	// DemandDigest changes with what any workload asks for, and with the pods that no replica count explains.
@@ -28,13 +24,18 @@ type Model struct {
 
 	resources resourceTable
 	classes   map[string]*Class
-	pods      podTable
-	unbound   []*Pod
+	// byPriority holds the classes, without their variants.
+	byPriority map[int32]map[*Class]struct{}
+	pods       podTable
+	unbound    []*Pod
+
 	// nodes also holds stand-ins for nodes that pods name and that have not arrived.
-	nodes      map[string]*Node
-	sorted     []*Node
-	arrivals   []*Node
-	departed   bool
+	nodes  map[string]*Node
+	roster roster
+	// changed holds the nodes whose version is above takenVersion.
+	changed                    []*Node
+	nodesVersion, takenVersion uint64
+
 	workloads  map[string]*Workload
 	short      map[*Workload]struct{}
 	objects    map[objectKey]*plimsollv1.Object
@@ -47,6 +48,7 @@ type Model struct {
 	anywhere   *placement
 	index      podIndex
 	keys       map[string]*topologyKey
+	zone       *topologyKey
 	topologies shared[*topology]
 	spreads    []*topology
 
@@ -65,6 +67,7 @@ func New() *Model {
 	m := &Model{
 		resources:  newResourceTable(),
 		classes:    map[string]*Class{},
+		byPriority: map[int32]map[*Class]struct{}{},
 		nodes:      map[string]*Node{},
 		workloads:  map[string]*Workload{},
 		short:      map[*Workload]struct{}{},
@@ -78,29 +81,9 @@ func New() *Model {
 		devices:    devices.NewStore(),
 		volumes:    volumes.NewStore(),
 	}
+	m.zone = m.topologyKey(corev1.LabelTopologyZone)
 	m.anywhere = m.acquirePlacement(&corev1.Pod{Spec: corev1.PodSpec{Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}}})
 	return m
-}
-
-// Nodes returns the real nodes, ordered by name. The caller must not change the list.
-func (m *Model) Nodes() []*Node {
-	if m.departed {
-		gone := func(node *Node) bool { return node.Wire == nil }
-		m.sorted, m.arrivals = slices.DeleteFunc(slices.Clone(m.sorted), gone), slices.DeleteFunc(m.arrivals, gone)
-		m.departed = false
-	}
-	if len(m.arrivals) > 0 {
-		byName := func(a, b *Node) int { return cmp.Compare(a.Name, b.Name) }
-		slices.SortFunc(m.arrivals, byName)
-		merged, rest := make([]*Node, 0, len(m.sorted)+len(m.arrivals)), m.sorted
-		for _, node := range m.arrivals {
-			at, _ := slices.BinarySearchFunc(rest, node, byName)
-			merged, rest = append(append(merged, rest[:at]...), node), rest[at:]
-		}
-		// A node that left and came back in between is in both lists.
-		m.sorted, m.arrivals = slices.Compact(append(merged, rest...)), nil
-	}
-	return m.sorted
 }
 
 // Node returns a real node, or nil.

@@ -17,20 +17,27 @@ import (
 // Node is a real node, or one that a what-if has added from a Template.
 type Node struct {
 	// Free is what is left of Allocatable. It is negative on an overcommitted node.
-	Free        Amounts
-	Allocatable Amounts
-	// Group and Slot are the planner's to set. Group confines the pods of Spare.
-	Group string
-	Slot  int
+	Free Amounts
+	// free backs Free on most nodes. It and the fields up to ownLook are all that a search for room reads of most nodes.
+	free [builtInResources + 1]int64
 	// Fenced is set on a node that a what-if is draining or has hidden. It takes no pod.
 	Fenced bool
 	// joined tells whether the node and its pods are counted in the topologies.
 	joined bool
-	// serial numbers an added node from 1. It is zero for a real one.
-	serial int32
-	// touched is the length of the undo log after the latest what-if on the node.
+	// touched is the length of the undo log after the node's latest entry in it.
 	touched Mark
+	Devices *devices.Host
 	*look
+	// ownLook backs a real node's look. Added nodes share their template's.
+	ownLook look
+
+	// ID is a real node's index in tables, and is later given to another. It depends on history, so it must decide nothing.
+	ID int32
+	// serial numbers an added node from 1. It is zero for a real one.
+	serial      int32
+	Allocatable Amounts
+	// Group is the planner's to set. It confines the pods of Spare.
+	Group string
 
 	Name string
 	// Wire is nil for an added node.
@@ -45,9 +52,8 @@ type Node struct {
 	daemons int
 	// holders are the pods now on the node that have host ports or volumes.
 	holders []*Pod
-	Devices *devices.Host
 	Drivers *volumes.Host
-	// Version is the model's NodesVersion when the node last changed.
+	// Version rises when the node, its drivers, its devices or its daemon pods change. No two real nodes have the same.
 	Version uint64
 }
 
@@ -64,7 +70,8 @@ type look struct {
 	shape      int32
 	generation uint32
 	// domains holds the node's domain by topology key, each looked up when first needed.
-	domains []domain
+	domains      []domain
+	firstDomains [4]domain
 }
 
 // Labels returns the node's labels.
@@ -72,6 +79,17 @@ func (n *Node) Labels() map[string]string { return n.object.Labels }
 
 // Taints returns the taints that keep pods off the node.
 func (n *Node) Taints() []corev1.Taint { return n.object.Spec.Taints }
+
+// AppendTenants appends the pods that are no daemons. A loop this short waits for all their cache misses
+// at once, so callers with more to do for each pod gather them first.
+func (n *Node) AppendTenants(list []*Pod) []*Pod {
+	for _, pod := range n.Pods {
+		if !pod.Daemon() {
+			list = append(list, pod)
+		}
+	}
+	return list
+}
 
 // residents yields the pods now on the node, with their numbers.
 func (n *Node) residents() iter.Seq2[*Pod, int] {
@@ -114,17 +132,16 @@ func (m *Model) setNode(wire *plimsollv1.Node) error {
 	object.Status.DeclaredFeatures = wire.GetDeclaredFeatures()
 
 	node := m.nodeNamed(wire.GetName())
-	if node.Wire == nil {
-		m.arrivals = append(m.arrivals, node)
-	}
 	if node.Wire == nil || !sameLook(node.object, object) {
 		m.unlook(node)
-		node.look = &look{object: object}
+		node.look, node.ownLook = &node.ownLook, look{object: object}
+		node.domains = node.firstDomains[:0]
 		m.join(node)
 	}
 	node.Free.Add(m.Requests(node.Allocatable), -1)
 	node.Free.Add(m.Requests(allocatable), 1)
 	node.Wire, node.Allocatable = wire, allocatable
+	m.roster.noteRoom(node)
 	m.noteChange(node)
 	return nil
 }
@@ -140,8 +157,8 @@ func (m *Model) removeNode(name string) {
 		return
 	}
 	m.unlook(node)
-	node.Wire, m.departed = nil, true
-	m.NodesVersion++
+	node.Wire = nil
+	m.noteChange(node)
 	m.forgetIfUnused(node)
 }
 
@@ -156,8 +173,10 @@ func (m *Model) unlook(node *Node) {
 func (m *Model) nodeNamed(name string) *Node {
 	node := m.nodes[name]
 	if node == nil {
-		node = &Node{Name: name, Free: make(Amounts, builtInResources)}
+		node = &Node{Name: name}
+		node.Free = node.free[:builtInResources]
 		m.nodes[name] = node
+		m.roster.enter(node)
 	}
 	return node
 }
@@ -165,13 +184,26 @@ func (m *Model) nodeNamed(name string) *Node {
 func (m *Model) forgetIfUnused(node *Node) {
 	if node.Wire == nil && len(node.Pods) == 0 {
 		delete(m.nodes, node.Name)
+		m.roster.forget(node)
 	}
 }
 
 // noteChange also picks up the node's devices and drivers, which can arrive before or after it.
 func (m *Model) noteChange(node *Node) {
-	if node != nil {
-		m.NodesVersion++
-		node.Version, node.Devices, node.Drivers = m.NodesVersion, m.devices.Host(node.Name), m.volumes.Host(node.Name)
+	if node == nil {
+		return
 	}
+	if node.Version <= m.takenVersion {
+		m.changed = append(m.changed, node)
+	}
+	m.nodesVersion++
+	node.Version, node.Devices, node.Drivers = m.nodesVersion, m.devices.Host(node.Name), m.volumes.Host(node.Name)
+	m.redraw(node)
+}
+
+// TakeChangedNodes returns, once each, the nodes whose Version has risen since the last call.
+// Those with no Wire have left, or have yet to arrive.
+func (m *Model) TakeChangedNodes() (changed []*Node) {
+	changed, m.changed, m.takenVersion = m.changed, nil, m.nodesVersion
+	return changed
 }

@@ -27,6 +27,7 @@ type Pod struct {
 
 	// These repeat what is asked of every pod in every pass, as a look at the message costs a cache miss.
 	// Digest is the key's, and Created is in Unix seconds.
+	Key                           string
 	Digest                        uint64
 	Created                       int64
 	Ownership                     plimsollv1.Ownership
@@ -44,7 +45,7 @@ func (p *Pod) Daemon() bool {
 }
 
 // ByKey orders real pods.
-func ByKey(a, b *Pod) int { return strings.Compare(a.Wire.GetKey(), b.Wire.GetKey()) }
+func ByKey(a, b *Pod) int { return strings.Compare(a.Key, b.Key) }
 
 // podsPerWorker is how many pods it pays to hand to another core.
 const podsPerWorker = 2048
@@ -53,13 +54,13 @@ func (m *Model) setPods(wires []*plimsollv1.Pod) error {
 	if m.pods.byDigest == nil && len(wires) > 0 {
 		m.pods.byDigest = make(map[uint64]*Pod, len(wires))
 	}
-	// Reading the messages is mostly waiting for memory, and touches nothing of the model's.
+	// Reading the messages and finding their nodes is mostly waiting for memory, and changes nothing of the model's.
 	pods := make([]*Pod, len(wires))
 	var readers sync.WaitGroup
 	for from := podsPerWorker; from < len(wires); from += podsPerWorker {
-		readers.Go(func() { readPods(wires[from:min(from+podsPerWorker, len(wires))], pods[from:]) })
+		readers.Go(func() { m.readPods(wires[from:min(from+podsPerWorker, len(wires))], pods[from:]) })
 	}
-	readPods(wires[:min(podsPerWorker, len(wires))], pods)
+	m.readPods(wires[:min(podsPerWorker, len(wires))], pods)
 	readers.Wait()
 	for i, pod := range pods {
 		if pod.likePrevious {
@@ -72,10 +73,12 @@ func (m *Model) setPods(wires []*plimsollv1.Pod) error {
 	return nil
 }
 
-func readPods(wires []*plimsollv1.Pod, pods []*Pod) {
+func (m *Model) readPods(wires []*plimsollv1.Pod, pods []*Pod) {
 	var previous *plimsollv1.Pod
 	for i, wire := range wires {
-		pods[i] = readPod(wire)
+		if pods[i] = readPod(wire); pods[i].bound {
+			pods[i].Node = m.Node(wire.GetNodeName())
+		}
 		// Pods tend to come in runs of one class and one workload.
 		pods[i].likePrevious = i > 0 && wire.GetKey() != "" && len(wire.GetOwnLabels())+len(previous.GetOwnLabels()) == 0 &&
 			wire.GetClassId() == previous.GetClassId() && wire.GetWorkload() == previous.GetWorkload()
@@ -85,7 +88,7 @@ func readPods(wires []*plimsollv1.Pod, pods []*Pod) {
 
 func readPod(wire *plimsollv1.Pod) *Pod {
 	return &Pod{
-		Wire: wire, Digest: xxhash.Sum64String(wire.GetKey()), Created: wire.GetCreateTime().GetSeconds(), Ownership: wire.GetOwnership(),
+		Wire: wire, Key: wire.GetKey(), Digest: xxhash.Sum64String(wire.GetKey()), Created: wire.GetCreateTime().GetSeconds(), Ownership: wire.GetOwnership(),
 		Terminating: wire.GetDeleteTime() != nil, Nominated: wire.GetNominatedNodeName() != "", bound: wire.GetNodeName() != "",
 	}
 }
@@ -115,7 +118,9 @@ func (m *Model) replacePod(pod *Pod) {
 	if !pod.bound {
 		pod.nodeSlot = push(&m.unbound, pod)
 	} else {
-		pod.Node = m.nodeNamed(pod.Wire.GetNodeName())
+		if pod.Node == nil {
+			pod.Node = m.nodeNamed(pod.Wire.GetNodeName())
+		}
 		pod.nodeSlot = push(&pod.Node.Pods, pod)
 		m.settle(pod, 1)
 		if old == nil || old.Node == nil {
@@ -147,6 +152,7 @@ func (m *Model) dropPod(pod *Pod) {
 
 func (m *Model) settle(pod *Pod, change int) {
 	m.occupy(pod.Node, pod, change)
+	m.roster.noteRoom(pod.Node)
 	if pod.Daemon() {
 		m.noteChange(pod.Node)
 	} else {
@@ -155,12 +161,16 @@ func (m *Model) settle(pod *Pod, change int) {
 }
 
 func push(list *[]*Pod, pod *Pod) (slot int32) {
-	if len(*list) == cap(*list) {
-		// Left to itself a long list grows by a quarter, which would copy a burst of pods five times over.
-		*list = slices.Grow(*list, len(*list))
-	}
-	*list = append(*list, pod)
+	*list = append(grown(*list), pod)
 	return int32(len(*list) - 1)
+}
+
+// grown doubles a list that is full. Left to itself a long one grows by a quarter, and so is copied five times over.
+func grown[T any](list []T) []T {
+	if len(list) == cap(list) {
+		return slices.Grow(list, len(list))
+	}
+	return list
 }
 
 // pull empties a slot by moving the last pod into it, and returns that pod.

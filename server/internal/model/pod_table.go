@@ -14,7 +14,7 @@ type podTable struct {
 
 func (t *podTable) get(key string) *Pod {
 	pod := t.byDigest[xxhash.Sum64String(key)]
-	for pod != nil && pod.Wire.GetKey() != key {
+	for pod != nil && pod.Key != key {
 		pod = pod.collision
 	}
 	return pod
@@ -25,7 +25,7 @@ func (t *podTable) put(pod *Pod) (old *Pod) {
 	pod.collision = t.byDigest[pod.Digest]
 	t.byDigest[pod.Digest] = pod
 	for link := &pod.collision; *link != nil; link = &(*link).collision {
-		if old = *link; old.Wire.GetKey() == pod.Wire.GetKey() {
+		if old = *link; old.Key == pod.Key {
 			*link = old.collision
 			return old
 		}

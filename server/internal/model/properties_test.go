@@ -101,7 +101,7 @@ func grownCluster(t *testing.T, seed int) (*randomCluster, *Template) {
 	}
 	r.setNode()
 	r.setPod()
-	design := &Design{Labels: map[string]string{"zone": "z9"}, Allocatable: map[string]string{"cpu": "4", "pods": "10"}}
+	design := &Design{Labels: map[string]string{corev1.LabelTopologyZone: "z9"}, Allocatable: map[string]string{"cpu": "4", "pods": "10"}}
 	template, err := r.model.NewTemplate("new", design, []*Class{r.model.Class(r.classes[0])})
 	if err != nil {
 		t.Fatal(err)
@@ -135,14 +135,19 @@ func TestLineupFindsWhatAPlainScanFinds(t *testing.T) {
 	for seed := range seeds {
 		r, _ := grownCluster(t, seed)
 		m := r.model
-		lineup := m.Lineup(slices.Clone(m.Nodes()))
+		omitted := make([]bool, m.NodeIDs())
+		omitted[pick(r, m.Nodes()...).ID] = r.oneIn(2)
+		nodes := slices.DeleteFunc(slices.Clone(m.Nodes()), func(node *Node) bool { return omitted[node.ID] })
+		lineups := []*Lineup{m.Lineup(slices.Clone(nodes)), m.ClusterLineup(omitted)}
 		for range 20 {
 			trial := m.Mark()
 			for range 3 {
 				pod := m.Successor(pick(r, m.sortedPods()...))
-				want := slices.DeleteFunc(slices.Clone(m.Nodes()), func(node *Node) bool { return !m.Fits(pod, node) })
-				if got := slices.Collect(lineup.Fitting(pod)); !slices.Equal(got, want) {
-					t.Fatalf("seed %d: the lineup finds %d nodes, and a scan %d", seed, len(got), len(want))
+				want := slices.DeleteFunc(slices.Clone(nodes), func(node *Node) bool { return !m.Fits(pod, node) })
+				for i, lineup := range lineups {
+					if got := slices.Collect(lineup.Fitting(pod)); !slices.Equal(got, want) {
+						t.Fatalf("seed %d: lineup %d finds %d nodes, and a scan %d", seed, i, len(got), len(want))
+					}
 				}
 				if len(want) > 0 {
 					m.Place(pod, want[0], 1)
@@ -151,7 +156,8 @@ func TestLineupFindsWhatAPlainScanFinds(t *testing.T) {
 			if r.oneIn(2) {
 				m.Rollback(trial)
 			}
-			lineup.Settle()
+			lineups[0].Settle()
+			lineups[1].Settle()
 		}
 	}
 }
@@ -170,9 +176,11 @@ func TestEmptiedModelHoldsNothing(t *testing.T) {
 			removal.RemovedNodes = append(removal.RemovedNodes, node.GetName())
 		}
 		r.apply(removal)
+		m.roster.ordered()
 		held := map[string]int{
 			"things": m.Size(), "sets": len(m.index.sets.entries), "counters": len(m.index.counters.entries), "topologies": len(m.topologies.entries),
 			"anchors": len(m.index.setsByAnchor), "labels": len(m.index.classesByLabel), "placements": len(m.placements.entries) - 1,
+			"nodes": len(m.Nodes()), "node IDs": m.NodeIDs() - len(m.roster.free), "priorities": len(m.byPriority),
 			"hostnames": len(m.topologyKey(corev1.LabelHostname).domains.entries),
 		}
 		if maps.DeleteFunc(held, func(_ string, count int) bool { return count == 0 }); len(held) > 0 {
@@ -201,7 +209,7 @@ func TestPodsWhoseDigestsCollideStayApart(t *testing.T) {
 	table := podTable{byDigest: map[uint64]*Pod{}}
 	colliding := func(key string) *Pod {
 		pod := readPod(&plimsollv1.Pod{Key: "a"})
-		pod.Wire.Key = key
+		pod.Key = key
 		return pod
 	}
 	a, b, c, again := colliding("a"), colliding("b"), colliding("c"), colliding("b")

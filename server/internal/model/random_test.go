@@ -69,7 +69,7 @@ func (r *randomCluster) selector() *metav1.LabelSelector {
 
 func (r *randomCluster) terms() (terms []corev1.PodAffinityTerm) {
 	for r.oneIn(4) {
-		term := corev1.PodAffinityTerm{LabelSelector: r.selector(), TopologyKey: pick(r, "zone", corev1.LabelHostname)}
+		term := corev1.PodAffinityTerm{LabelSelector: r.selector(), TopologyKey: pick(r, corev1.LabelTopologyZone, corev1.LabelHostname)}
 		if r.oneIn(3) {
 			term.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"team": "red"}}
 		}
@@ -86,7 +86,7 @@ func (r *randomCluster) addClass() {
 	}
 	pod.Spec = corev1.PodSpec{
 		Containers:   []corev1.Container{container},
-		NodeSelector: pick(r, nil, nil, nil, map[string]string{"zone": "z0"}, map[string]string{"disk": "ssd"}, map[string]string{corev1.LabelHostname: "node1"}),
+		NodeSelector: pick(r, nil, nil, nil, map[string]string{corev1.LabelTopologyZone: "z0"}, map[string]string{"disk": "ssd"}, map[string]string{corev1.LabelHostname: "node1"}),
 		Tolerations:  pick(r, nil, []corev1.Toleration{{Key: "special", Operator: corev1.TolerationOpExists}}),
 		Affinity: &corev1.Affinity{
 			PodAffinity:     &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: r.terms()},
@@ -95,7 +95,7 @@ func (r *randomCluster) addClass() {
 	}
 	for r.oneIn(3) {
 		pod.Spec.TopologySpreadConstraints = append(pod.Spec.TopologySpreadConstraints, corev1.TopologySpreadConstraint{
-			MaxSkew: 1, TopologyKey: pick(r, "zone", corev1.LabelHostname), WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: r.selector(),
+			MaxSkew: 1, TopologyKey: pick(r, corev1.LabelTopologyZone, corev1.LabelHostname), WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: r.selector(),
 			NodeTaintsPolicy: pick(r, nil, new(corev1.NodeInclusionPolicyHonor)), MatchLabelKeys: pick(r, nil, nil, []string{"index"}),
 		})
 	}
@@ -139,7 +139,7 @@ func (r *randomCluster) setNode() {
 		Taints:      pick(r, nil, nil, []*plimsollv1.Taint{{Key: "special", Effect: "NoSchedule"}}),
 	}
 	if !r.oneIn(6) {
-		node.Labels["zone"] = r.name("z", 3)
+		node.Labels[corev1.LabelTopologyZone] = r.name("z", 3)
 	}
 	r.apply(&plimsollv1.ClusterChanges{Nodes: []*plimsollv1.Node{node}})
 }

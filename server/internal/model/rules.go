@@ -148,11 +148,26 @@ func parseSelector(selector *metav1.LabelSelector) (labels.Selector, error) {
 // skewedBy returns the first spread constraint that refuses the node.
 func (r *rules) skewedBy(node *Node) *spreadRule {
 	for i := range r.spreads {
-		if rule := &r.spreads[i]; rule.key.domainOf(node) == noDomain || rule.skew(node) > rule.maxSkew {
+		if rule := &r.spreads[i]; rule.refuses(node) {
 			return rule
 		}
 	}
 	return nil
+}
+
+// spreadBy returns the first spread constraint over a key, or nil.
+func (r *rules) spreadBy(key *topologyKey) *spreadRule {
+	for i := range r.spreads {
+		if r.spreads[i].key == key {
+			return &r.spreads[i]
+		}
+	}
+	return nil
+}
+
+// refuses gives the same answer for all nodes of a domain.
+func (r *spreadRule) refuses(node *Node) bool {
+	return r.key.domainOf(node) == noDomain || r.skew(node) > r.maxSkew
 }
 
 func (r *spreadRule) skew(node *Node) int32 { return r.at(node) + r.self - r.minimum(r.minDomains) }

@@ -16,10 +16,9 @@ const newNodeName = "plimsoll-new-node"
 // nodesPerSlab is how many added nodes share one allocation.
 const nodesPerSlab = 64
 
-// addedNode brings along the room that most nodes need for their lists.
+// addedNode brings along room for its first guest.
 type addedNode struct {
 	Node
-	free   [builtInResources + 1]int64
 	guests [1]Guest
 }
 
@@ -64,7 +63,7 @@ func (m *Model) NewTemplate(group string, design *Design, daemons []*Class) (*Te
 
 	t := &Template{Allocatable: allocatable, Devices: devices.NewHost(design.Devices, newNodeName)}
 	t.node = Node{
-		Name: newNodeName, Group: group, look: &look{object: object},
+		ID: -1, Name: newNodeName, Group: group, look: &look{object: object},
 		Allocatable: allocatable, Free: slices.Clone(allocatable), Drivers: &volumes.Host{Limits: design.AttachLimits},
 	}
 	t.node.Free.Add(m.Requests(overhead), -1)
@@ -94,7 +93,7 @@ func (m *Model) AddNode(t *Template) *Node {
 	node := &room.Node
 	m.added++
 	*node = t.node
-	node.serial, node.Free, node.Devices = m.added, append(room.free[:0], t.node.Free...), t.Devices.Twin()
+	node.serial, node.Free, node.Devices = m.added, append(node.free[:0], t.node.Free...), t.Devices.Twin()
 	node.Guests = room.guests[:0]
 	m.join(node)
 	m.record(added, node, nil)

@@ -16,9 +16,11 @@ const (
 
 type entry struct {
 	operation operation
-	node      *Node
-	pod       *Pod
-	undo      func()
+	// touched is the node's, from before the entry.
+	touched Mark
+	node    *Node
+	pod     *Pod
+	undo    func()
 }
 
 // Mark returns the point to which Rollback can return.
@@ -27,7 +29,11 @@ func (m *Model) Mark() Mark { return Mark(len(m.log)) }
 // Rollback undoes all that was done since the mark.
 func (m *Model) Rollback(mark Mark) {
 	for i := len(m.log) - 1; i >= int(mark); i-- {
-		switch e := &m.log[i]; e.operation {
+		e := &m.log[i]
+		if e.node != nil {
+			e.node.touched = e.touched
+		}
+		switch e.operation {
 		case placed:
 			last := len(e.node.Guests) - 1
 			guest := e.node.Guests[last]
@@ -51,7 +57,7 @@ func (m *Model) Rollback(mark Mark) {
 }
 
 func (m *Model) record(op operation, node *Node, pod *Pod) {
-	m.log = append(m.log, entry{operation: op, node: node, pod: pod})
+	m.log = append(grown(m.log), entry{operation: op, touched: node.touched, node: node, pod: pod})
 	node.touched = m.Mark()
 }
 

@@ -20,9 +20,13 @@ type Workload struct {
 	Key string
 	// Wire is nil while only pods name the workload.
 	Wire *plimsollv1.Workload
+	// template saves templateOf a look-up.
+	template *Class
 	// Existing counts the pods that are not terminating, and Pending those of them with no node.
 	Existing, Pending int
 	pods              int
+	// ending are the terminating pods that have a node.
+	ending map[*Pod]struct{}
 	// ceiling is the most replicas that Wire could call for, and short is set while fewer exist.
 	ceiling int
 	short   bool
@@ -31,14 +35,21 @@ type Workload struct {
 // Terminating counts the pods that are on their way out.
 func (w *Workload) Terminating() int { return w.pods - w.Existing }
 
+// Ending yields those of them that hold room on a node, in no order.
+func (w *Workload) Ending() iter.Seq[*Pod] { return maps.Keys(w.ending) }
+
 // IsDaemonSet reports whether the workload wants a pod on each node instead of a count.
 func (w *Workload) IsDaemonSet() bool { return strings.HasPrefix(w.Key, "DaemonSet/") }
 
-func (w *Workload) templateClassID() string {
+// templateOf returns the class of the workload's template, or nil.
+func (m *Model) templateOf(w *Workload) *Class {
 	if w == nil {
-		return ""
+		return nil
 	}
-	return w.Wire.GetTemplateClassId()
+	if w.template == nil || w.template.removed {
+		w.template = m.classes[w.Wire.GetTemplateClassId()]
+	}
+	return w.template
 }
 
 func (m *Model) countReplica(pod *Pod, change int) {
@@ -50,11 +61,19 @@ func (m *Model) countReplica(pod *Pod, change int) {
 		return
 	}
 	w.pods += change
-	if !pod.Terminating {
+	switch {
+	case !pod.Terminating:
 		w.Existing += change
 		if !pod.bound {
 			w.Pending += change
 		}
+	case change < 0:
+		delete(w.ending, pod)
+	case pod.bound:
+		if w.ending == nil {
+			w.ending = map[*Pod]struct{}{}
+		}
+		w.ending[pod] = struct{}{}
 	}
 	m.noteShortfall(w)
 }
@@ -138,7 +157,7 @@ func (m *Model) changeWorkload(w *Workload, wire *plimsollv1.Workload) {
 		m.DaemonsVersion++
 	}
 	m.DemandDigest += demandDigest(wire) - demandDigest(w.Wire)
-	w.Wire, w.ceiling = wire, int(max(wire.GetSpecifiedReplicas(), wire.GetForecastReplicas()))
+	w.Wire, w.template, w.ceiling = wire, nil, int(max(wire.GetSpecifiedReplicas(), wire.GetForecastReplicas()))
 	if wire.GetHeadroom() != nil || wire.GetNextRise() != nil {
 		w.ceiling = math.MaxInt
 	}

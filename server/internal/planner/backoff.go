@@ -42,7 +42,7 @@ func (p *Planner) delivered(g *group, ordered time.Time) {
 	g.lessons.BootTime, p.learned = p.now.Sub(ordered).Round(time.Second), ""
 }
 
-func (p *Planner) reviewBackoff(c *census, g *group) {
+func (p *Planner) reviewBackoff(g *group) {
 	b := &g.lessons.Backoff
 	if failure := g.wire.GetLastGrowthFailure(); failure != nil && failure.GetTime().AsTime().After(b.Refused) {
 		b.Refused, p.learned = failure.GetTime().AsTime(), ""
@@ -56,8 +56,8 @@ func (p *Planner) reviewBackoff(c *census, g *group) {
 			p.fail(g, describe(failure))
 		}
 	}
-	c.reached(b.Until)
-	if b.Failures > 0 && c.reached(b.Until.Add(p.waits.forgiveness)) {
+	g.roll.reached(b.Until)
+	if b.Failures > 0 && g.roll.reached(b.Until.Add(p.waits.forgiveness)) {
 		*b, p.learned = backoff{Refused: b.Refused}, ""
 	}
 }

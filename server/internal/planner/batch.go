@@ -38,6 +38,8 @@ type batch struct {
 
 	placed   int
 	landings []landing
+	// predecessor is a terminating pod in whose room some have been placed.
+	predecessor *model.Pod
 	// blockage and refusals say why pods are left, in all and by group. They are set for the first report.
 	blockage *plimsollv1.Reason
 	refusals []*plimsollv1.GroupVerdict
@@ -51,7 +53,7 @@ type landing struct {
 func (b *batch) class() *model.Class { return b.pods[0].Class }
 func (b *batch) need() *model.Need   { return b.pods[0].Need }
 func (b *batch) left() int           { return b.count - b.placed }
-func (b *batch) reset()              { b.placed, b.landings = 0, b.landings[:0] }
+func (b *batch) reset()              { b.placed, b.landings, b.predecessor = 0, b.landings[:0], nil }
 
 // rest returns the pods that have no room yet.
 func (b *batch) rest() []*model.Pod {
@@ -101,7 +103,7 @@ func (b *batch) constraint() int {
 		return 3
 	case !c.Plain():
 		return 2
-	case len(c.Object.Spec.NodeSelector) > 0 || c.Object.Spec.Affinity != nil:
+	case c.Selective:
 		return 1
 	}
 	return 0

@@ -8,25 +8,21 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
 )
 
-// census is where each node and instance stands. It is taken again when a node or a group changes,
-// or when a timer in it runs out, but not when only pods do.
+// census is where each node and instance stands. A group is counted again when it or one of its nodes
+// changes, or when one of its timers runs out, but not when only pods do.
 type census struct {
-	now              time.Time
-	expires          time.Time
-	version, daemons uint64
-	// outdated is set once the groups have been read again and still have the same instances.
-	outdated bool
-	// members has an entry for each node, in the model's order.
-	members []member
+	// expires is when the first of the rolls does.
+	expires time.Time
+	daemons uint64
+	// members is by node ID, and has gaps. Unusable is set for all but the ready nodes.
+	members  []*member
+	unusable []bool
 	// strays are the nodes that match no instance.
-	strays []*member
-	// outgoing are the nodes that are draining or leaving.
-	outgoing []*member
-	// usable are the ready nodes, and usableSlots their places among the members.
-	usable      []*model.Node
-	usableSlots []int
-	unready     int
-	limits      []limit
+	strays roll
+	// outgoing are the nodes that are draining or leaving, by name.
+	outgoing       []*member
+	nodes, unready int
+	limits         []limit
 }
 
 // headcount is a group's part of the census.
@@ -46,21 +42,12 @@ type headcount struct {
 	spare int
 }
 
-func (c *census) member(node *model.Node) *member { return &c.members[node.Slot] }
-
-// reached reports whether a moment has come, and otherwise lets the census expire then.
-func (c *census) reached(moment time.Time) bool {
-	if moment.After(c.now) {
-		c.expires = earlier(c.expires, moment)
-		return false
-	}
-	return true
-}
+func (c *census) member(node *model.Node) *member { return c.members[node.ID] }
 
 // unhealthy reports whether so much of the cluster is unready that the fault is unlikely to be the nodes'.
 func (c *census) unhealthy() bool {
 	const mostNodes, mostPercent = 3, 45
-	return c.unready > mostNodes && c.unready*100 > len(c.members)*mostPercent
+	return c.unready > mostNodes && c.unready*100 > c.nodes*mostPercent
 }
 
 func (p *Planner) memberNamed(name string) *member {
@@ -70,85 +57,74 @@ func (p *Planner) memberNamed(name string) *member {
 	return nil
 }
 
-func (p *Planner) refreshCensus() {
-	last := &census{}
-	if c := p.census; c != nil {
-		due := c.outdated || (!c.expires.IsZero() && !c.expires.After(p.now))
-		if !due && c.version == p.model.NodesVersion && c.daemons == p.model.DaemonsVersion {
-			return
+// dropCensus has the next census start from nothing.
+func (p *Planner) dropCensus() {
+	if p.census != nil {
+		for _, m := range p.census.members {
+			if m != nil {
+				m.retire()
+			}
 		}
-		p.unsearched, last = true, c
 	}
-	c := &census{
-		now: p.now, version: p.model.NodesVersion, daemons: p.model.DaemonsVersion,
-		members: p.scratch.members, usable: last.usable[:0], usableSlots: last.usableSlots[:0],
+	p.census = nil
+}
+
+func (p *Planner) refreshCensus() {
+	p.matchNodes()
+	c := p.census
+	straysDue := c.strays.due(p.now)
+	var due []*group
+	for _, g := range p.groups {
+		// Whether an instance with no node is doomed or disputed depends on the strays.
+		if g.roll.due(p.now) || c.daemons != p.model.DaemonsVersion || (straysDue && len(g.doomed)+len(g.disputed) > 0) {
+			due = append(due, g)
+		}
 	}
-	p.census, p.scratch.members = c, last.members
-	p.matchNodes(c, last.members)
-	p.refreshTemplates(c)
+	if c.daemons = p.model.DaemonsVersion; len(due) == 0 && !straysDue {
+		return
+	}
+	if p.unsearched = true; straysDue {
+		c.strays.call(p.now)
+		p.classifyAll(&c.strays)
+	}
+	p.recount(due)
+	c.sum(p.groups)
+	p.estimateCosts()
+	p.measureLimits(due)
+}
+
+func (p *Planner) recount(groups []*group) {
+	for _, g := range groups {
+		g.roll.call(p.now)
+		g.pairInstances()
+	}
+	p.refreshTemplates(groups)
 	maps.DeleteFunc(p.timers.Started, func(name string, _ bool) bool {
 		m := p.memberNamed(name)
-		return m == nil || !p.young(c, m)
+		return m == nil || !p.young(m)
 	})
-	c.sortByState()
-	for _, g := range p.groups {
-		p.countMembers(c, g)
-		p.countInstances(c, g)
-		p.reviewBackoff(c, g)
-	}
-	p.estimateCosts()
-	p.measureLimits(c)
-}
-
-func (c *census) sortByState() {
-	c.usable, c.usableSlots = slices.Grow(c.usable, len(c.members)), slices.Grow(c.usableSlots, len(c.members))
-	for i := range c.members {
-		m := &c.members[i]
-		switch m.state {
-		case ready:
-			c.usable, c.usableSlots = append(c.usable, m.node), append(c.usableSlots, i)
-		case draining, leaving:
-			c.outgoing = append(c.outgoing, m)
-		case starting, unready:
-		}
-		if m.state == unready || (m.state == draining && !m.node.Wire.GetReady()) {
-			c.unready++
-		}
+	for _, g := range groups {
+		p.countMembers(g)
+		p.countInstances(g)
+		p.reviewBackoff(g)
 	}
 }
 
-// matchNodes takes the previous members if the groups' instances are still the same.
-func (p *Planner) matchNodes(c *census, previous []member) {
-	for _, g := range p.groups {
-		g.headcount = headcount{members: g.members[:0]}
-		for _, listed := range g.instances {
-			listed.member, listed.contested = nil, false
-		}
+// sum adds the rolls up.
+func (c *census) sum(groups []*group) {
+	c.expires, c.outgoing, c.nodes, c.unready = time.Time{}, nil, 0, 0
+	add := func(r *roll) {
+		c.expires, c.outgoing = earlier(c.expires, r.expires), append(c.outgoing, r.outgoing...)
+		c.nodes, c.unready = c.nodes+len(r.members), c.unready+r.unready
 	}
-	nodes := p.model.Nodes()
-	c.members = zeroed(c.members, len(nodes))
-	for i, node := range nodes {
-		m := &c.members[i]
-		m.identity = p.identify(node, previous)
-		m.slot, node.Slot, node.Group = i, i, ""
-		match := m.instance
-		if match == nil {
-			c.strays = append(c.strays, m)
-			p.classify(c, m)
-			continue
-		}
-		node.Group = match.group.id
-		if match.member != nil {
-			match.contested = true
-			p.classify(c, m)
-			continue
-		}
-		match.member = m
-		match.group.members = append(match.group.members, m)
+	add(&c.strays)
+	for _, g := range groups {
+		add(&g.roll)
 	}
+	slices.SortFunc(c.outgoing, compareMembers)
 }
 
-func (p *Planner) countMembers(c *census, g *group) {
+func (p *Planner) countMembers(g *group) {
 	for _, m := range g.members {
 		g.states[m.state]++
 		if m.instance.deleting {
@@ -167,7 +143,7 @@ func (p *Planner) countMembers(c *census, g *group) {
 				g.timers.Awaited[id] = awaited{Since: p.now, Untimed: true}
 			}
 		case m.lacks == "":
-			if p.young(c, m) {
+			if p.young(m) {
 				p.timers.Started[m.node.Name] = true
 			}
 			if delete(g.timers.Awaited, id); isAwaited && !entry.Untimed && !entry.Blamed {

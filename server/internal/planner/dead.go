@@ -26,7 +26,7 @@ func (ps *pass) removeDeadNodes() {
 			if holdup == nil && above <= 0 && canGrow {
 				holdup = g.minimumReason()
 			}
-			if ps.marks[m.slot].holdup = holdup; holdup == nil {
+			if ps.hold(m, holdup); holdup == nil {
 				above--
 				ps.charge(m, &t)
 				ps.list(m, stageDrain, reason.LongUnready.With("since", clock(unreadySince(m.node.Wire))))

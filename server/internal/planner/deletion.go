@@ -61,7 +61,7 @@ func (p *Planner) findInstance(groupID, instanceID string, now time.Time) *insta
 // undrained accepts a node that kubectl has drained as well as one that the controller has.
 func (p *Planner) undrained(listed *instance) *plimsollv1.Reason {
 	node := listed.member.node
-	if listed.contested {
+	if listed.member.contested {
 		return reason.ProviderIDShared.With("provider_id", listed.providerID())
 	}
 	if blocker := drainrule.NodeBlocker(node.Wire.GetAnnotations()); blocker != nil {
@@ -73,7 +73,7 @@ func (p *Planner) undrained(listed *instance) *plimsollv1.Reason {
 	var remaining []string
 	for _, pod := range node.Pods {
 		if verdict, _, _ := p.judgePod(pod); verdict != drainrule.Ignore {
-			remaining = append(remaining, pod.Wire.GetKey())
+			remaining = append(remaining, pod.Key)
 		}
 	}
 	if len(remaining) > 0 {

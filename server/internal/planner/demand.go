@@ -64,7 +64,7 @@ func (b *batch) summarize() {
 	for _, pod := range b.pods {
 		named, oldest = spokesman(named, pod), min(oldest, pod.Created)
 	}
-	b.count, b.name, b.since = len(b.pods), named.Wire.GetKey(), time.Unix(oldest, 0)
+	b.count, b.name, b.since = len(b.pods), named.Key, time.Unix(oldest, 0)
 	if b.class().HasClaims() {
 		slices.SortFunc(b.pods, model.ByKey)
 	}

@@ -74,7 +74,7 @@ func (p *Planner) confirmDisagreement(c *model.Class) {
 		return
 	}
 	for i, refusal := range p.model.Verdicts(pod) {
-		if m := &p.census.members[i]; refusal == nil && m.state == ready {
+		if m := p.census.member(p.model.Nodes()[i]); refusal == nil && m.state == ready {
 			p.lessons.Distrusted[c.ID] = distrust{Node: m.node.Name, Message: pod.Wire.GetSchedulerMessage(), Until: p.now.Add(p.waits.distrust)}
 			p.learned, p.unsearched = "", true
 			p.reached(p.now.Add(p.waits.distrust))

@@ -23,6 +23,9 @@ type drains struct {
 	refugees []*batch
 	removals []*plimsollv1.Removal
 	gone     []string
+	holdups  []heldNode
+	// fates is the removals and holdups by node name. It is nil until a report needs it.
+	fates map[string]fate
 
 	budget drainrule.Budget
 	// evicting and total count against the budget, and debited against each disruption budget.
@@ -37,6 +40,11 @@ type drains struct {
 	quietUntil time.Time
 	// noTurn is the reason that all candidates share once the budget is spent.
 	noTurn *plimsollv1.Reason
+}
+
+type heldNode struct {
+	node *model.Node
+	why  *plimsollv1.Reason
 }
 
 type drain struct {
@@ -62,7 +70,7 @@ func (ps *pass) liftDraining() {
 
 func (ps *pass) planRemovals() {
 	// A share of no nodes would be no budget, and dead instances must go from a cluster that has none.
-	nodes := max(len(ps.census.members), 1)
+	nodes := max(ps.census.nodes, 1)
 	ps.budget = drainrule.BudgetFor(ps.settings.Removal.MaxDrains, nodes)
 	if limit := ps.timers.DrainLimit; limit != nil {
 		if own := drainrule.BudgetFor(*limit, nodes); own.Evicting < ps.budget.Evicting {
@@ -80,6 +88,7 @@ func (ps *pass) planRemovals() {
 	}
 	ps.caution, ps.halt = ps.strandedPod()
 	ps.settleLineups()
+	ps.removals = ps.scratch.removals[:0]
 	for _, d := range ps.underWay {
 		ps.continueDrain(d)
 	}
@@ -87,6 +96,7 @@ func (ps *pass) planRemovals() {
 	ps.advanceReplacements()
 	ps.advanceCandidates()
 	ps.removeDoomedInstances()
+	ps.scratch.removals = ps.removals
 }
 
 func (ps *pass) settleLineups() {
@@ -100,12 +110,15 @@ func (ps *pass) list(m *member, stage plimsollv1.RemovalStage, why *plimsollv1.R
 		GroupId: m.group().id, InstanceId: m.instance.id, NodeName: m.node.Name, NodeUid: m.node.Wire.GetUid(),
 		Stage: stage, Reason: why,
 	}
-	ps.relist(m, removal)
+	ps.removals = append(ps.removals, removal)
 	return removal
 }
 
-func (ps *pass) relist(m *member, removal *plimsollv1.Removal) {
-	ps.removals, ps.marks[m.slot].removal = append(ps.removals, removal), removal
+// hold notes what a node waits for although it is due, if anything.
+func (ps *pass) hold(m *member, why *plimsollv1.Reason) {
+	if why != nil {
+		ps.holdups = append(ps.holdups, heldNode{m.node, why})
+	}
 }
 
 // continueDrain lists a drain under way for as long as it is still right. One that is not listed is undone.
@@ -125,7 +138,7 @@ func (ps *pass) continueDrain(d *drain) {
 		return
 	}
 	if objection := ps.objection(d); objection != nil {
-		ps.marks[d.slot].holdup = objection
+		ps.hold(d.member, objection)
 		return
 	}
 	ps.reached(d.tenancy.changes)
@@ -168,7 +181,7 @@ func (ps *pass) receive(moved []*batch) {
 	for _, b := range moved {
 		for _, l := range b.landings {
 			if l.node.Wire != nil {
-				ps.marks[l.node.Slot].receiving = true
+				ps.marks[l.node.ID].receiving = true
 			}
 		}
 	}

@@ -68,9 +68,9 @@ func (ps *pass) noteRemoval(g *group) {
 	ps.timers.Futile.Groups[g.id] = r
 }
 
-// restraint returns why past attempts keep a node, or nil.
-func (p *Planner) restraint(m *member) *plimsollv1.Reason {
-	if g := m.group(); g != nil && p.timers.Futile.Groups[g.id].Count >= mostRegrets {
+// restraint returns why past attempts keep a node of a group, or nil. As a rule it has no need to look at the member.
+func (p *Planner) restraint(g *group, m *member) *plimsollv1.Reason {
+	if g != nil && p.timers.Futile.Groups[g.id].Count >= mostRegrets {
 		return reason.RemovalsUndone.With("group", g.id)
 	}
 	if len(p.timers.Setbacks) == 0 {

@@ -38,11 +38,14 @@ type group struct {
 	taught, daemons uint64
 	// cost is the price, or an estimate from the node's size. It is above zero.
 	cost float64
-	// uses is what a node takes of each of the cluster's limits.
-	uses []int64
+	// uses is what a new node takes of each of the cluster's limits, and spends what the whole group does.
+	uses, spends []int64
 	// lowering tells whether the last plan lowered the target.
 	lowering bool
 
+	// relisted is set from when the instances are other ones until the nodes have been matched with them.
+	relisted bool
+	roll     roll
 	headcount
 }
 
@@ -53,23 +56,28 @@ type instance struct {
 	// id and deleting repeat the message, as every census asks for them.
 	id       string
 	deleting bool
-	// contested is set if several nodes claim to be this instance.
-	contested bool
+	// delisted is set once the instance has left its group's list, or lost its place in it.
+	delisted bool
 }
 
 func (i *instance) providerID() string { return cmp.Or(i.wire.GetProviderId(), i.id) }
+
+func (i *instance) is(wire *plimsollv1.Instance) bool {
+	return i.id == wire.GetId() && i.wire.GetProviderId() == wire.GetProviderId()
+}
 
 func (i *instance) update(wire *plimsollv1.Instance) {
 	i.wire, i.id, i.deleting = wire, wire.GetId(), wire.GetState() == plimsollv1.InstanceState_INSTANCE_STATE_DELETING
 }
 
 // SetGroups replaces the groups, which already show the writes that the provider has accepted.
+// A group that keeps its pointer costs nothing.
 func (p *Planner) SetGroups(wires []*plimsollv1.NodeGroup) {
 	p.changed()
 	wires = slices.SortedStableFunc(slices.Values(wires), func(a, b *plimsollv1.NodeGroup) int { return cmp.Compare(a.GetId(), b.GetId()) })
 	wires = slices.CompactFunc(wires, func(a, b *plimsollv1.NodeGroup) bool { return a.GetId() == b.GetId() })
 	groups := make([]*group, len(wires))
-	same := true
+	relisted := false
 	for i, wire := range wires {
 		g := p.group(wire.GetId())
 		if g == nil {
@@ -77,49 +85,27 @@ func (p *Planner) SetGroups(wires []*plimsollv1.NodeGroup) {
 			g.configure(&p.settings)
 			p.attachMemory(g)
 		}
-		same = g.update(wire) && same
+		if wire != g.wire {
+			g.update(wire)
+			relisted = p.relist(g) || relisted
+		}
 		g.index, groups[i] = i, g
 	}
-	if !slices.Equal(groups, p.groups) {
-		p.round, same = nil, false
+	regrouped := !slices.Equal(groups, p.groups)
+	if p.groups = groups; regrouped {
+		p.round = nil
 	}
-	if p.groups = groups; !same {
+	if regrouped || (relisted && !p.indexIsWhole()) {
 		p.indexInstances()
-	} else if p.census != nil {
-		p.census.outdated = true
 	}
 	p.forgetVanishedGroups()
 }
 
-// update reports whether the group has the same instances as before, so that nodes need no new match.
-func (g *group) update(wire *plimsollv1.NodeGroup) (same bool) {
+func (g *group) update(wire *plimsollv1.NodeGroup) {
 	if !proto.Equal(g.wire.GetTemplate(), wire.GetTemplate()) {
 		g.stated = nil
 	}
-	g.wire = wire
-	same = slices.EqualFunc(g.instances, wire.GetInstances(), func(old *instance, listed *plimsollv1.Instance) bool {
-		return old.id == listed.GetId() && old.wire.GetProviderId() == listed.GetProviderId()
-	})
-	if !same {
-		all := make([]instance, len(wire.GetInstances()))
-		g.instances = make([]*instance, len(all))
-		for i := range all {
-			all[i].group, g.instances[i] = g, &all[i]
-		}
-	}
-	for i, listed := range wire.GetInstances() {
-		g.instances[i].update(listed)
-	}
-	return same
-}
-
-func (p *Planner) indexInstances() {
-	p.instances, p.census = make(map[string]*instance, len(p.instances)), nil
-	for _, g := range p.groups {
-		for _, listed := range g.instances {
-			p.instances[listed.providerID()] = listed
-		}
-	}
+	g.wire, g.roll.stale = wire, true
 }
 
 func (p *Planner) group(id string) *group {

@@ -30,13 +30,13 @@ func (p *Planner) blame(g *group, id, message string) {
 }
 
 // countInstances counts each ordered node once, as it goes from target to instance to node.
-func (p *Planner) countInstances(c *census, g *group) {
+func (p *Planner) countInstances(g *group) {
 	built, expected := 0, 0
 	for _, listed := range g.instances {
 		switch {
 		case !listed.deleting:
 			built++
-			if listed.member == nil && p.stillExpected(c, listed) {
+			if listed.member == nil && p.stillExpected(listed) {
 				expected++
 			}
 		case listed.member == nil:
@@ -54,12 +54,12 @@ func (p *Planner) countInstances(c *census, g *group) {
 	slices.SortFunc(g.doomed, byID)
 	slices.SortFunc(g.disputed, byID)
 	g.unbuilt = max(g.target()-built, 0)
-	p.timeUnbuilt(c, g, built)
+	p.timeUnbuilt(g, built)
 	g.upcoming = min(expected+g.unbuilt-g.timers.Expired, mostNodes)
 }
 
 // stillExpected judges an instance that has no node, and files it as doomed or disputed if its time is up.
-func (p *Planner) stillExpected(c *census, listed *instance) bool {
+func (p *Planner) stillExpected(listed *instance) bool {
 	g, wire := listed.group, listed.wire
 	entry, known := g.timers.Awaited[wire.GetId()]
 	ordered := p.now
@@ -79,16 +79,16 @@ func (p *Planner) stillExpected(c *census, listed *instance) bool {
 	switch {
 	case failure != nil:
 		p.blame(g, wire.GetId(), describe(failure))
-	case !c.reached(ordered.Add(p.waits.provision)):
+	case !g.roll.reached(ordered.Add(p.waits.provision)):
 		return true
 	default:
 		p.blame(g, wire.GetId(), p.doomReason(listed).GetMessage())
-		if !c.reached(entry.Since.Add(p.waits.provision)) {
+		if !g.roll.reached(entry.Since.Add(p.waits.provision)) {
 			return false
 		}
 	}
 	stillborn := failure != nil && wire.GetState() == plimsollv1.InstanceState_INSTANCE_STATE_CREATING
-	if lookalike := c.lookalike(listed, stillborn); lookalike != nil {
+	if lookalike := p.census.lookalike(listed, stillborn); lookalike != nil {
 		g.disputed = append(g.disputed, listed)
 	} else {
 		g.doomed = append(g.doomed, listed)
@@ -104,7 +104,7 @@ func (p *Planner) doomReason(listed *instance) *plimsollv1.Reason {
 }
 
 // timeUnbuilt gives up on capacity for which no instance has appeared in a whole timeout.
-func (p *Planner) timeUnbuilt(c *census, g *group, built int) {
+func (p *Planner) timeUnbuilt(g *group, built int) {
 	t := g.timers
 	// A cancellation takes the expired capacity first. What has been ordered since is not expired in its place.
 	cancelled := max(t.Unbuilt-g.unbuilt-max(built-t.Built, 0), 0)
@@ -116,7 +116,7 @@ func (p *Planner) timeUnbuilt(c *census, g *group, built int) {
 		t.UnbuiltSince = p.now
 	}
 	t.Built, t.Unbuilt = built, g.unbuilt
-	if !t.UnbuiltSince.IsZero() && c.reached(t.UnbuiltSince.Add(p.waits.provision)) {
+	if !t.UnbuiltSince.IsZero() && g.roll.reached(t.UnbuiltSince.Add(p.waits.provision)) {
 		t.Expired, t.UnbuiltSince = g.unbuilt, time.Time{}
 		p.fail(g, p.expiryReason(g).GetMessage())
 	}
@@ -131,7 +131,7 @@ func (p *Planner) expiryReason(g *group) *plimsollv1.Reason {
 func (c *census) lookalike(listed *instance, stillborn bool) *member {
 	id := strings.ToLower(listed.providerID())
 	var doubtful *member
-	for _, stray := range c.strays {
+	for _, stray := range c.strays.members {
 		other := strings.ToLower(stray.node.Wire.GetProviderId())
 		if sameMachine(id, other) || sameMachine(id, strings.ToLower(stray.node.Name)) || sameMachine(strings.ToLower(listed.id), other) {
 			return stray

@@ -2,7 +2,6 @@ package planner
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
@@ -54,13 +53,13 @@ func (ps *pass) crowdsOut(moved []*batch, lineups []*model.Lineup) *batch {
 	}
 	var nodes []*model.Node
 	for _, lineup := range lineups {
-		nodes = append(nodes, lineup.Nodes()...)
+		nodes = lineup.AppendNodes(nodes)
 	}
 	for _, node := range nodes {
 		homeless.liftFrom(node)
 	}
 	ps.scatter(evicted, nodes)
-	slices.SortStableFunc(nodes, func(a, b *model.Node) int { return cmp.Compare(turn(a), turn(b)) })
+	slices.SortStableFunc(nodes, compareTurns)
 	lineup := ps.model.Lineup(nodes)
 	if stuck := fillAll(ps.model, evicted, lineup); stuck != nil {
 		return stuck
@@ -74,12 +73,17 @@ func (ps *pass) crowdsOut(moved []*batch, lineups []*model.Lineup) *batch {
 	return fillAll(ps.model, again, lineup)
 }
 
-// turn is a node's place in a pass's lineups.
-func turn(node *model.Node) int {
-	if node.Wire == nil {
-		return math.MaxInt
+// compareTurns orders nodes as a pass's lineups do: the real ones by name, and then the others.
+func compareTurns(a, b *model.Node) int {
+	switch {
+	case a.Wire != nil && b.Wire != nil:
+		return model.ByName(a, b)
+	case a.Wire != nil:
+		return -1
+	case b.Wire != nil:
+		return 1
 	}
-	return node.Slot
+	return 0
 }
 
 // keptPods gathers stand-ins for kept room that have been taken off their nodes, by the batch that they are of.

@@ -18,33 +18,44 @@ type limit struct {
 	of   func(allocatable model.Amounts, host *devices.Host) int64
 }
 
-func (p *Planner) measureLimits(c *census) {
-	c.limits = p.configuredLimits()
-	for _, g := range p.groups {
-		g.uses = make([]int64, len(c.limits))
+// measureLimits takes what the other groups spend from when they were last counted.
+func (p *Planner) measureLimits(recounted []*group) {
+	limits := p.configuredLimits()
+	for _, g := range recounted {
+		g.uses, g.spends = make([]int64, len(limits)), make([]int64, len(limits))
+		for l, lim := range limits {
+			g.uses[l], g.spends[l] = g.measure(lim)
+		}
 	}
-	for l := range c.limits {
-		lim := &c.limits[l]
-		for _, m := range c.strays {
+	for l := range limits {
+		lim := &limits[l]
+		for _, m := range p.census.strays.members {
 			lim.spend(lim.of(m.node.Allocatable, m.node.Devices), 1)
 		}
 		for _, g := range p.groups {
-			if g.uses[l] = lim.of(nil, nil); g.template != nil {
-				g.uses[l] = lim.of(g.template.Allocatable, g.template.Devices)
-			}
-			unregistered := g.target()
-			for _, m := range g.members {
-				used := lim.of(m.node.Allocatable, m.node.Devices)
-				if m.state == starting {
-					used = max(used, g.uses[l])
-				}
-				if lim.spend(used, 1); !m.instance.deleting {
-					unregistered--
-				}
-			}
-			lim.spend(g.uses[l], unregistered)
+			lim.spend(g.spends[l], 1)
 		}
 	}
+	p.census.limits = limits
+}
+
+// measure returns what one new node takes of a limit, and what the whole group does, up to all that is left.
+func (g *group) measure(lim limit) (each, all int64) {
+	if each = lim.of(nil, nil); g.template != nil {
+		each = lim.of(g.template.Allocatable, g.template.Devices)
+	}
+	before, unregistered := lim.left, g.target()
+	for _, m := range g.members {
+		used := lim.of(m.node.Allocatable, m.node.Devices)
+		if m.state == starting {
+			used = max(used, each)
+		}
+		if lim.spend(used, 1); !m.instance.deleting {
+			unregistered--
+		}
+	}
+	lim.spend(each, unregistered)
+	return each, before - lim.left
 }
 
 func (l *limit) spend(each int64, count int) {

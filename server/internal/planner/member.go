@@ -19,64 +19,75 @@ const (
 	leaving
 )
 
-// member is a node's entry in the census.
+// member is a node's entry in the census. It repeats what each count asks of the node's message:
+// in a large cluster, every look at one is a cache miss.
 type member struct {
-	identity
-	// slot is its place in the census, and in a pass's marks.
-	slot int
-	// lacks says what a node that is not fully up is waiting for.
-	lacks string
-	state nodeState
+	node *model.Node
+	// version is the node's, as last identified.
+	version  uint64
+	roll     *roll
+	instance *instance
+	id       int32
+	state    nodeState
 	// dead is set on a node that has been unready for too long.
 	dead bool
-}
-
-// identity is what one version of a node says. The next census takes it over: in a large cluster,
-// every look at a node's message is a cache miss.
-type identity struct {
-	node     *model.Node
-	version  uint64
-	instance *instance
-	created  time.Time
+	// contested is set if several nodes claim to be its instance.
+	contested bool
 	// pinned is set if an annotation keeps the node.
 	pinned bool
 	// plain is set if the node is Ready, and neither drained nor deleted.
 	plain bool
+	// lacks says what a node that is not fully up is waiting for.
+	lacks      string
+	providerID string
+	created    time.Time
 }
 
-func (p *Planner) identify(node *model.Node, previous []member) identity {
-	if slot := node.Slot; slot < len(previous) && previous[slot].node == node && previous[slot].version == node.Version {
-		return previous[slot].identity
-	}
-	wire := node.Wire
-	found := identity{
-		node: node, version: node.Version, created: wire.GetCreateTime().AsTime(),
-		pinned: drainrule.NodeBlocker(wire.GetAnnotations()) != nil,
-		plain:  wire.GetReady() && wire.GetDrain() == nil && wire.GetDeleteTime() == nil,
-	}
-	if id := wire.GetProviderId(); id != "" {
-		found.instance = p.instances[id]
-	}
-	return found
+func (m *member) identify() {
+	wire := m.node.Wire
+	m.version, m.providerID, m.created = m.node.Version, wire.GetProviderId(), wire.GetCreateTime().AsTime()
+	m.pinned = drainrule.NodeBlocker(wire.GetAnnotations()) != nil
+	m.plain = wire.GetReady() && wire.GetDrain() == nil && wire.GetDeleteTime() == nil
 }
 
-func (m *member) group() *group {
-	if m.instance == nil {
-		return nil
+// retire takes the member out of the census, in a way that those who still hold it can see.
+func (m *member) retire() {
+	m.roll.stale = true
+	m.roll, m.version = nil, 0
+}
+
+// retired relies on no real node having version zero.
+func (m *member) retired() bool { return m.version == 0 }
+
+func compareMembers(a, b *member) int { return model.ByName(a.node, b.node) }
+
+// group is nil for a stray.
+func (m *member) group() *group { return m.roll.group }
+
+func (p *Planner) young(m *member) bool {
+	return !m.roll.reached(m.created.Add(p.waits.provision))
+}
+
+func (p *Planner) classifyAll(r *roll) {
+	r.outgoing, r.unready = nil, 0
+	for _, m := range r.members {
+		p.classify(m)
+		p.census.unusable[m.id] = m.state != ready
+		if m.state == draining || m.state == leaving {
+			r.outgoing = append(r.outgoing, m)
+		}
+		if m.state == unready || (m.state == draining && !m.node.Wire.GetReady()) {
+			r.unready++
+		}
 	}
-	return m.instance.group
 }
 
-func (p *Planner) young(c *census, m *member) bool {
-	return !c.reached(m.created.Add(p.waits.provision))
-}
-
-func (p *Planner) classify(c *census, m *member) {
+func (p *Planner) classify(m *member) {
 	m.state, m.lacks, m.dead = ready, "", false
-	newcomer := p.young(c, m) && !p.timers.Started[m.node.Name]
+	newcomer := p.young(m) && !p.timers.Started[m.node.Name]
 	if g := m.group(); g != nil {
 		if _, awaited := g.timers.Awaited[m.instance.id]; newcomer || (awaited && !p.timers.Started[m.node.Name]) {
-			m.lacks = p.stillLacks(c, g, m.node)
+			m.lacks = p.stillLacks(g, m.node)
 		}
 		if m.plain && m.lacks == "" && !m.instance.deleting {
 			return
@@ -85,7 +96,7 @@ func (p *Planner) classify(c *census, m *member) {
 	wire := m.node.Wire
 	if !wire.GetReady() {
 		m.state, m.lacks = unready, "it is not Ready"
-		m.dead = !newcomer && c.reached(unreadySince(wire).Add(p.waits.unready))
+		m.dead = !newcomer && m.roll.reached(unreadySince(wire).Add(p.waits.unready))
 	}
 	switch {
 	case wire.GetDrain() != nil:

@@ -123,7 +123,8 @@ func (p *Planner) Restore(learned string) error {
 func (p *Planner) adopt(restored lessons) {
 	restored.complete()
 	p.changed()
-	p.lessons, p.learned, p.census, p.round = restored, "", nil, nil
+	p.dropCensus()
+	p.lessons, p.learned, p.round = restored, "", nil
 	for _, g := range p.groups {
 		p.attachMemory(g)
 	}

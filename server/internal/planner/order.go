@@ -145,7 +145,7 @@ func (o *order) unblockSpreads(batches []*batch) {
 	if len(zonal) == 0 {
 		return
 	}
-	o.preemptExpendable(zonal)
+	o.reclaim(zonal)
 	o.buy(zonal)
 	fillAll(o.model, batches, o.lineups[len(o.lineups)-1])
 }

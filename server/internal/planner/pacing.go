@@ -112,5 +112,5 @@ func haltReason(pods []*model.Pod) *plimsollv1.Reason {
 	if len(pods) == 0 {
 		return nil
 	}
-	return reason.DrainsHalted.With("pod", slices.MinFunc(pods, model.ByKey).Wire.GetKey())
+	return reason.DrainsHalted.With("pod", slices.MinFunc(pods, model.ByKey).Key)
 }

@@ -4,9 +4,7 @@ import (
 	"iter"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
-
+	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
 )
@@ -19,8 +17,15 @@ type pass struct {
 	demand, unserved []*batch
 	// keptBy finds the batch that a stand-in for kept room belongs to. It is nil until it is needed.
 	keptBy map[*model.Pod]*batch
-	// marks holds what the pass knows of each node, by slot.
-	marks []nodeMark
+	// heirs counts the replicas that are created only once a predecessor has ended, and then take its room.
+	heirs map[*model.Workload]int
+	// bequests holds the other terminating pods whose room the attempt has not yet given away.
+	bequests map[*model.Workload][]*model.Pod
+	// preempted holds what was free on each node before the attempt lifted its expendable pods.
+	preempted map[*model.Node][]model.Request
+	// marks holds what the pass knows of each node, by ID. Avoided is set for those that are not ready, or were meant to go when it began.
+	marks   []nodeMark
+	avoided []bool
 	// usable are the ready nodes, and staying those of them that are not meant to be removed. Coming are on their way.
 	usable, staying, coming *model.Lineup
 	// arrivals holds each group's nodes on their way, those that have registered first.
@@ -37,20 +42,20 @@ type pass struct {
 	end model.Mark
 }
 
+// nodeMark is kept small and free of pointers, as every pass clears one for each node.
 type nodeMark struct {
 	// going is set on a candidate for removal or replacement.
 	going bool
 	// needed is set if pods are about to land on the node, and receiving if they come from a drain.
 	needed, receiving bool
-	nominee           *batch
-	// removal is the plan's entry for the node, and holdup what it waits for although it is due.
-	removal *plimsollv1.Removal
-	holdup  *plimsollv1.Reason
+	// nominated is set if the scheduler has chosen the node for a pod.
+	nominated bool
 }
 
 func (p *Planner) runPass() *pass {
 	p.scratch.marks = zeroed(p.scratch.marks, len(p.census.members))
-	ps := &pass{Planner: p, marks: p.scratch.marks, causes: make([]*plimsollv1.Reason, len(p.groups))}
+	p.scratch.avoided = append(p.scratch.avoided[:0], p.census.unusable...)
+	ps := &pass{Planner: p, marks: p.scratch.marks, avoided: p.scratch.avoided, causes: make([]*plimsollv1.Reason, len(p.groups))}
 	p.reviewTrust()
 	ps.markGoing()
 	ps.expectArrivals()
@@ -150,7 +155,7 @@ type approach struct {
 }
 
 func (ps *pass) attempt(a approach) *order {
-	ps.basket = ps.emptyBasket()
+	ps.basket, ps.bequests, ps.preempted = ps.emptyBasket(), map[*model.Workload][]*model.Pod{}, map[*model.Node][]model.Request{}
 	for _, b := range ps.demand {
 		b.reset()
 	}
@@ -173,7 +178,7 @@ func (ps *pass) attempt(a approach) *order {
 			}
 			fillAll(ps.model, tier, lineups...)
 			if a.byUrgency {
-				ps.preemptExpendable(tier)
+				ps.reclaim(tier)
 				o.buy(tier)
 			}
 		}
@@ -190,9 +195,10 @@ func (ps *pass) attempt(a approach) *order {
 		o.unblockSpreads(actual)
 	}
 	house(kept, o.lineups)
-	ps.preemptExpendable(ps.demand)
+	ps.reclaim(ps.demand)
 	o.buy(ps.demand)
 	o.dropUnused()
+	ps.withholdPreempted()
 	return o
 }
 
@@ -213,14 +219,7 @@ func tiers(batches []*batch) iter.Seq[[]*batch] {
 }
 
 func (ps *pass) lineUp() {
-	staying := ps.scratch.staying[:0]
-	for i, slot := range ps.census.usableSlots {
-		if !ps.marks[slot].going {
-			staying = append(staying, ps.census.usable[i])
-		}
-	}
-	ps.scratch.staying = staying
-	ps.usable, ps.staying = ps.model.Lineup(slices.Clip(ps.census.usable)), ps.model.Lineup(staying)
+	ps.usable, ps.staying = ps.model.ClusterLineup(ps.census.unusable), ps.model.ClusterLineup(ps.avoided)
 	ps.coming = ps.model.Lineup(slices.Concat(ps.arrivals...))
 }
 
@@ -232,43 +231,27 @@ func (ps *pass) seatNominated(b *batch) {
 	}
 }
 
-// preemptExpendable houses what is left in the room of the pods that the scheduler would preempt for it.
-func (ps *pass) preemptExpendable(batches []*batch) {
-	preempts := func(b *batch) bool {
-		return b.left() > 0 && ptr.Deref(b.class().Object.Spec.PreemptionPolicy, "") != corev1.PreemptNever
-	}
-	if !slices.ContainsFunc(batches, preempts) {
-		return
-	}
-	var freed []*model.Node
-	for _, c := range ps.model.ClassesBelow(ps.settings.ExpendableBelow) {
-		for _, pod := range c.Pods() {
-			if node := pod.Node; node != nil && node.Wire != nil && !pod.Daemon() && ps.census.member(node).state == ready {
-				ps.model.Lift(pod)
-				freed = append(freed, node)
-			}
-		}
-	}
-	slices.SortFunc(freed, func(a, b *model.Node) int { return a.Slot - b.Slot })
-	lineup := ps.model.Lineup(slices.Compact(freed))
-	for _, b := range batches {
-		if preempts(b) {
-			fill(ps.model, b, lineup)
-		}
-	}
-}
-
 func (ps *pass) markLandings() {
 	for _, b := range ps.demand {
 		for _, l := range b.landings {
 			if l.node.Wire != nil && !b.onlyKept() {
-				ps.marks[l.node.Slot].needed = true
+				ps.marks[l.node.ID].needed = true
 			}
 		}
 		if b.nominated != nil {
-			ps.marks[b.nominated.Slot].nominee = b
+			ps.marks[b.nominated.ID].nominated = true
 		}
 	}
+}
+
+// nomineeReason names a pod that the scheduler has chosen the node for, or is nil.
+func (ps *pass) nomineeReason(node *model.Node) *plimsollv1.Reason {
+	for _, b := range slices.Backward(ps.demand) {
+		if b.nominated == node {
+			return reason.NominatedPodComing.With("pod", b.name)
+		}
+	}
+	return nil
 }
 
 func domainCount(batches []*batch) (count int) {

@@ -13,12 +13,16 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
 )
 
 // plan writes down what the pass decided.
 func (ps *pass) plan() *plimsollv1.Plan {
 	ps.resizes = make([]*plimsollv1.Resize, len(ps.groups))
-	plan := &plimsollv1.Plan{CreateTime: timestamppb.New(ps.now), Removals: ps.removals, GoneNodes: ps.gone, VerdictsRevision: ps.verdictsRevision()}
+	if !slices.Equal(ps.removals, ps.planned) {
+		ps.planned = slices.Clip(slices.Clone(ps.removals))
+	}
+	plan := &plimsollv1.Plan{CreateTime: timestamppb.New(ps.now), Removals: ps.planned, GoneNodes: ps.gone, VerdictsRevision: ps.verdictsRevision()}
 	served := ps.servedByGroup()
 	for _, g := range ps.groups {
 		change, why := ps.basket.counts[g.index], ps.causes[g.index]
@@ -78,13 +82,14 @@ func (ps *pass) servedByGroup() map[string]*served {
 	if len(ps.bought) == 0 {
 		return nil
 	}
+	bought := make(map[*model.Node]bool, len(ps.bought))
 	for _, node := range ps.bought {
-		node.Slot = boughtSlot
+		bought[node] = true
 	}
 	byGroup := map[string]*served{}
 	for _, b := range ps.demand {
 		for _, l := range b.landings {
-			if l.node.Slot != boughtSlot {
+			if !bought[l.node] {
 				continue
 			}
 			s := byGroup[l.node.Group]
@@ -101,11 +106,7 @@ func (ps *pass) servedByGroup() map[string]*served {
 	return byGroup
 }
 
-const (
-	// boughtSlot tells a node that this pass orders from one that is on its way.
-	boughtSlot     = -1
-	namedWorkloads = 3
-)
+const namedWorkloads = 3
 
 var demandNouns = [...]string{
 	pending: "pending pod(s)", specified: "replica(s) not yet created", forecast: "forecast replica(s)",
@@ -135,7 +136,7 @@ func (ps *pass) verdictsRevision() uint64 {
 	for _, b := range slices.Concat(ps.demand, ps.unserved) {
 		if b.kind == pending {
 			fits, coming := b.prospects()
-			revision += digest(b.name, b.blocker.GetCode(), number(b.count), number(fits), number(coming))
+			revision += digest(b.name, b.blocker.GetCode(), number(b.count), number(fits), number(coming), strconv.FormatBool(b.predecessor != nil))
 		}
 	}
 	for _, g := range ps.groups {

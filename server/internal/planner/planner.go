@@ -19,7 +19,7 @@ import (
 )
 
 // Planner plans for one cluster. It keeps the messages that it is given and shares those that it
-// returns, so callers must change neither, apart from a plan's own scalar fields and note.
+// returns, so callers must change neither, apart from setting a plan's own fields.
 type Planner struct {
 	model    *model.Model
 	settings config.Planning
@@ -45,14 +45,16 @@ type Planner struct {
 	pass *pass
 	// explained is the last pass once a report has ended its what-if. Further reports need no new one.
 	explained *pass
-	wake      time.Time
-	scratch   scratch
+	// planned is the last plan's removals. Plans share the list for as long as it stays the same.
+	planned []*plimsollv1.Removal
+	wake    time.Time
+	scratch scratch
 	search
 }
 
 // New returns a planner for an empty cluster.
 func New(settings config.Planning) *Planner {
-	p := &Planner{model: model.New(), bindings: map[string]uint64{}}
+	p := &Planner{model: model.New(), instances: map[string]*instance{}, bindings: map[string]uint64{}}
 	p.verdicts = map[string]*plimsollv1.Reason{}
 	p.lessons.complete()
 	p.timers.complete()
@@ -74,7 +76,8 @@ func (p *Planner) Configure(settings config.Planning) {
 		g.configure(&settings)
 	}
 	p.timers.Futile.forget()
-	p.census, p.round = nil, nil
+	p.dropCensus()
+	p.round = nil
 	p.changed()
 }
 

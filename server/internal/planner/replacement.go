@@ -2,20 +2,14 @@ package planner
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strings"
 	"time"
-
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
 )
-
-// leastSaving is the share of the price that a replacement must save to be worth its evictions.
-const leastSaving = 0.05
 
 // mostTopUps bounds how often a replacement orders more, so as not to waste the nodes that it has ordered.
 const mostTopUps = 2
@@ -33,6 +27,9 @@ type replacement struct {
 	TopUps int `json:"topUps,omitempty"`
 	// Demand is the digest of the demand at the first order.
 	Demand uint64 `json:"demand,omitempty"`
+
+	// victims has an entry for each of the nodes, from the first pass on.
+	victims []listing
 }
 
 type replacementStage string
@@ -48,145 +45,16 @@ func (r *replacement) reason() *plimsollv1.Reason {
 	return reason.NodeReplacedByCheaper.With("victims", strings.Join(r.Nodes, ", "), "nodes", r.With, "saving", money(r.Saving))
 }
 
-// deal is the nodes that would replace some others.
-type deal struct {
-	counts []int
-	saving float64
+// reword follows a change to what the reason says.
+func (r *replacement) reword() {
+	for i := range r.victims {
+		r.victims[i].waiting = nil
+	}
 }
 
-func (p *Planner) describeDeal(d *deal) string {
-	var parts []string
-	for i, count := range d.counts {
-		if count > 0 {
-			parts = append(parts, reason.Counted(count, "node(s)")+" of "+p.groups[i].id)
-		}
-	}
-	return strings.Join(parts, " and ")
-}
-
-// findDeal returns the cheapest new nodes for the pods that do not fit on the lineups, if that saves enough.
-// It changes nothing.
-func (ps *pass) findDeal(victims []*model.Node, effort int, lineups ...*model.Lineup) *deal {
-	price, from := ps.replacingGroups(victims)
-	if len(from) == 0 {
-		return nil
-	}
-	start := ps.model.Mark()
-	defer ps.model.Rollback(start)
-	batches := ps.uproot(victims...)
-	if fillAll(ps.model, batches, lineups...) == nil || floorPrice(batches, from) > price*(1-leastSaving) {
-		return nil
-	}
-	basket := ps.basket.clone()
-	o := ps.newOrder(&basket, from, effort, lineups...)
-	o.buy(batches)
-	d := &deal{counts: o.counts(), saving: price}
-	for i, count := range d.counts {
-		each, _ := ps.groups[i].price()
-		d.saving -= each * float64(count)
-	}
-	// Several by several is too fine a balance to survive a boot: one pod more or less leaves a new node unused.
-	if podsLeft(batches) > 0 || d.saving < price*leastSaving || (len(victims) > 1 && len(o.nodes) > 1) {
-		return nil
-	}
-	// The drain will be checked by first fit and for stranding. Better to fail that now than after the order.
-	ps.model.Rollback(start)
-	if ps.oneCanSimplyGo(victims, lineups) || !ps.rehearse(d, victims, lineups) {
-		return nil
-	}
-	o = ps.newOrder(&basket, from, effort, lineups...)
-	o.presume(d.counts)
-	if _, refusal := ps.vacate(victims, o.lineups...); refusal != nil {
-		return nil
-	}
-	return d
-}
-
-// oneCanSimplyGo reports whether some victim's pods fit on the other victims and the lineups. Removing it
-// needs no order, so it comes first. Pods can leave between a search and its order, and make it so.
-func (ps *pass) oneCanSimplyGo(victims []*model.Node, lineups []*model.Lineup) bool {
-	start := ps.model.Mark()
-	defer ps.model.Rollback(start)
-	for i := 0; len(victims) > 1 && i < len(victims); i++ {
-		others := ps.model.Lineup(slices.Delete(slices.Clone(victims), i, i+1))
-		if _, refusal := ps.vacate(victims[i:i+1], append(slices.Clip(lineups), others)...); refusal == nil {
-			return true
-		}
-	}
-	return false
-}
-
-// rehearse reports whether the victims' pods fit a deal when they are placed as the scheduler would.
-// It takes out of the deal the nodes that the scheduler would leave empty, and changes nothing else.
-func (ps *pass) rehearse(d *deal, victims []*model.Node, lineups []*model.Lineup) bool {
-	defer ps.model.Rollback(ps.model.Mark())
-	basket := ps.basket.clone()
-	o := ps.newOrder(&basket, nil, 0, lineups...)
-	o.presume(d.counts)
-	moved := ps.uproot(victims...)
-	pool, _ := ps.choices(moved, lineups, mostChoices)
-	ps.scatter(slices.DeleteFunc(slices.Clone(moved), func(b *batch) bool { return ps.keptFor(b.pods[0]) != nil }), append(pool, o.nodes...))
-	if fillAll(ps.model, moved, o.lineups...) != nil {
-		return false
-	}
-	for _, node := range o.nodes {
-		if g := ps.group(node.Group); len(node.Visitors()) == 0 {
-			price, _ := g.price()
-			d.counts[g.index]--
-			d.saving += price
-		}
-	}
-	return slices.Max(d.counts) > 0
-}
-
-// replacingGroups returns the victims' price, and the groups that could take over: other, cheaper ones of no
-// lower priority, with no failure on record. A saving must be known, so a group with no price takes no part.
-func (ps *pass) replacingGroups(victims []*model.Node) (price float64, from []*group) {
-	priority := ps.census.member(victims[0]).group().priority()
-	for _, node := range victims {
-		g := ps.census.member(node).group()
-		each, known := g.price()
-		if !known {
-			return 0, nil
-		}
-		price, priority = price+each, max(priority, g.priority())
-	}
-	for _, g := range ps.groups {
-		each, known := g.price()
-		// Swapping a node for its like, in its own group or in another zone's, evicts pods and saves nothing.
-		like := slices.ContainsFunc(victims, func(node *model.Node) bool { return g.isLike(ps.census.member(node).group()) })
-		if known && !like && each <= price*(1-leastSaving) && price > 0 && g.priority() >= priority && g.template != nil &&
-			g.lessons.Backoff.Failures == 0 && ps.basket.available(g) > 0 && ps.growthBlocker(g) == nil {
-			from = append(from, g)
-		}
-	}
-	return price, from
-}
-
-func (g *group) isLike(other *group) bool {
-	if g.template == nil || other.template == nil {
-		return g == other
-	}
-	near := func(r model.Resource) bool { return nearlyEqual(g.template.Room.Of(r), other.template.Room.Of(r)) }
-	return math.Abs(g.cost-other.cost) <= g.cost*likeness && near(model.CPU) && near(model.Memory)
-}
-
-// floorPrice is a price below which the groups cannot house what is left of the batches.
-func floorPrice(batches []*batch, groups []*group) (floor float64) {
-	var wanted model.Amounts
-	for _, b := range batches {
-		wanted.Add(b.need().Requests, int64(b.left()))
-	}
-	for _, r := range [...]model.Resource{model.CPU, model.Memory} {
-		best := slices.MinFunc(groups, func(a, b *group) int { return cmp.Compare(a.unitPrice(r), b.unitPrice(r)) })
-		floor = max(floor, best.unitPrice(r)*float64(wanted.Of(r)))
-	}
-	return floor
-}
-
-func (g *group) unitPrice(r model.Resource) float64 {
-	price, _ := g.price()
-	return price / float64(max(g.template.Room.Of(r), 1))
+func (r *replacement) spareVictim(i int) {
+	r.Nodes, r.victims = slices.Delete(r.Nodes, i, i+1), slices.Delete(r.victims, i, i+1)
+	r.reword()
 }
 
 func (ps *pass) advanceReplacements() {
@@ -197,70 +65,97 @@ func (ps *pass) advanceReplacements() {
 		if stage != r.Stage || (over && stage != proposed) {
 			ps.learned = ""
 		}
-		for i := 0; objection != nil && i < len(r.Nodes); i++ {
-			if ps.withdraw(ps.memberNamed(r.Nodes[i]), objection); stage != proposed {
-				ps.setBack(r.Nodes[i], ps.waits.unneeded, objection)
-				ps.noteCalledOff(r, r.Nodes[i], objection)
-			}
+		for i := 0; objection != nil && i < len(r.victims); i++ {
+			ps.callOff(r, r.victims[i].member, objection)
 		}
 		return over
 	})
 }
 
+// callOff keeps a victim after all. If nodes were ordered for it, it is left alone for a while.
+func (ps *pass) callOff(r *replacement, m *member, objection *plimsollv1.Reason) {
+	if ps.withdraw(m, objection); r.Stage != proposed {
+		ps.setBack(m.node.Name, ps.waits.unneeded, objection)
+		ps.noteCalledOff(r, m.node.Name, objection)
+	}
+}
+
 // advanceReplacement returns why the replacement is off, or nil.
 func (ps *pass) advanceReplacement(r *replacement) *plimsollv1.Reason {
-	due := r.Since.Add(ps.waits.unneeded)
-	victims, tenancies := make([]*model.Node, len(r.Nodes)), make([]tenancy, len(r.Nodes))
-	spare := slices.Clone(ps.spare)
-	for i, name := range r.Nodes {
-		m := ps.memberNamed(name)
-		if victims[i] = m.node; ps.reached(due) {
-			tenancies[i] = ps.tenancy(m.node)
-		}
-		if objection := cmp.Or(ps.inUse(m), ps.keeper(m, &tenancies[i])); objection != nil {
-			ps.spare = spare
-			return objection
-		}
-		ps.spare[m.group().index]--
+	if len(r.victims) == 0 {
+		return nil
 	}
-	var holdup, objection *plimsollv1.Reason
+	due := r.Since.Add(ps.waits.unneeded)
+	isDue := ps.reached(due)
+	tenancies, objection := ps.claimVictims(r.victims, isDue)
+	if objection != nil {
+		return objection
+	}
+	var holdup *plimsollv1.Reason
 	drainable := false
-	if len(victims) > 0 && ps.reached(due) {
+	if isDue {
 		if holdup = ps.pause(); holdup == nil || r.Stage != proposed {
-			drainable, objection = ps.provide(r, victims)
+			drainable, objection = ps.provide(r)
 			holdup = reason.WaitsForReplacement.With("nodes", r.With)
 		}
 	}
 	if objection != nil {
-		if ps.spare = spare; r.Stage != ordered || len(victims) == 1 {
+		last := len(r.victims) - 1
+		if ps.returnVictims(r.victims); r.Stage != ordered || last == 0 {
 			return objection
 		}
 		// The new nodes are paid for, so they replace as many of the old as they still can.
-		last := len(victims) - 1
-		ps.withdraw(ps.census.member(victims[last]), objection)
-		ps.setBack(r.Nodes[last], ps.waits.unneeded, objection)
-		ps.noteCalledOff(r, r.Nodes[last], objection)
-		r.Nodes, ps.learned = r.Nodes[:last], ""
+		ps.callOff(r, r.victims[last].member, objection)
+		r.spareVictim(last)
+		ps.learned = ""
 		return ps.advanceReplacement(r)
 	}
-	for i, node := range victims {
-		m := ps.census.member(node)
+	for i := range r.victims {
+		m := r.victims[i].member
 		if drainable {
 			holdup = ps.holdup(m, &tenancies[i])
 		}
-		if ps.marks[node.Slot].holdup = holdup; drainable && holdup == nil {
+		if ps.hold(m, holdup); drainable && holdup == nil {
 			ps.charge(m, &tenancies[i])
 			ps.list(m, stageDrain, r.reason())
 		} else {
-			ps.list(m, stageWait, r.reason()).DueTime = timestamppb.New(due)
+			ps.listWaiting(&r.victims[i], due, r.reason)
 		}
 	}
 	return nil
 }
 
+// claimVictims counts the victims against their groups' minimums, or none of them if one must stay.
+// It looks at their pods only once they are due.
+func (ps *pass) claimVictims(victims []listing, due bool) (tenancies []tenancy, objection *plimsollv1.Reason) {
+	for i := range victims {
+		l := &victims[i]
+		if objection = ps.inUse(l); due {
+			tenancies = append(tenancies, ps.tenancy(l.member.node))
+			objection = cmp.Or(objection, ps.keeper(l.member, &tenancies[i]))
+		}
+		if objection != nil {
+			ps.returnVictims(victims[:i])
+			return nil, objection
+		}
+		ps.spare[l.roll.group.index]--
+	}
+	return tenancies, nil
+}
+
+func (ps *pass) returnVictims(victims []listing) {
+	for i := range victims {
+		ps.spare[victims[i].roll.group.index]++
+	}
+}
+
 // provide finds room for the victims' pods: on ready nodes, which lets the drains start, or on nodes
 // that are on their way, or on nodes that it orders.
-func (ps *pass) provide(r *replacement, victims []*model.Node) (drainable bool, objection *plimsollv1.Reason) {
+func (ps *pass) provide(r *replacement) (drainable bool, objection *plimsollv1.Reason) {
+	victims := make([]*model.Node, len(r.victims))
+	for i := range victims {
+		victims[i] = r.victims[i].member.node
+	}
 	moved, objection := ps.vacate(victims, ps.staying)
 	drainable = objection == nil
 	lineups := []*model.Lineup{ps.staying, ps.coming}
@@ -282,6 +177,7 @@ func (ps *pass) provide(r *replacement, victims []*model.Node) (drainable bool, 
 	switch r.Stage {
 	case proposed:
 		r.With, r.Saving, r.Demand = ps.describeDeal(d), d.saving, ps.model.DemandDigest
+		r.reword()
 	case ordered:
 		r.TopUps++
 	case ordering:

@@ -35,9 +35,13 @@ func (ps *pass) expectedDemand() (batches []*batch) {
 	counted := make([]int, len(short))
 	expected := make([][causes]expectation, len(short))
 	uprooted := ps.terminatingInDrains()
+	ps.heirs = map[*model.Workload]int{}
 	for i, w := range short {
 		// A replica that waits for its predecessor to end, as in a Recreate rollout, inherits that one's room.
 		heirs := min(w.Terminating()-uprooted[w], max(int(w.Wire.GetSpecifiedReplicas())-w.Existing, 0))
+		if heirs > 0 {
+			ps.heirs[w] = heirs
+		}
 		counted[i], expected[i] = w.Existing+heirs, ps.expectations(w)
 	}
 	// Cause by cause, so that no workload's headroom takes the quota of another's replicas.

@@ -47,8 +47,8 @@ func (ps *pass) reportCluster(report *plimsollv1.Report, full bool) {
 		report.Groups = append(report.Groups, ps.groupReport(g))
 	}
 	report.Waiting, report.Outcomes = ps.waiting(func(*batch) bool { return true }), slices.Clone(ps.outcomes)
-	for i := range ps.census.members {
-		if m := &ps.census.members[i]; full || ps.marks[i].removal != nil || m.state == draining {
+	for _, node := range ps.model.Nodes() {
+		if m := ps.census.member(node); full || ps.fateOf(m).removal != nil || m.state == draining {
 			report.Nodes = append(report.Nodes, ps.nodeReport(m))
 		}
 	}
@@ -154,11 +154,11 @@ func (ps *pass) totals() *plimsollv1.Totals {
 		}
 	}
 	for _, c := range ps.timers.Candidates {
-		price, _ := ps.memberNamed(c.Node).group().price()
+		price, _ := c.member.group().price()
 		saving += price
 	}
 	for _, d := range ps.underWay {
-		if price, _ := d.group().price(); ps.marks[d.slot].removal != nil {
+		if price, _ := d.group().price(); ps.fateOf(d.member).removal != nil {
 			saving += price
 		}
 	}
@@ -166,7 +166,7 @@ func (ps *pass) totals() *plimsollv1.Totals {
 		saving += r.Saving
 	}
 	totals := &plimsollv1.Totals{
-		Nodes: wire.Int32(len(ps.census.members)), UpcomingNodes: wire.Int32(upcoming), DrainingNodes: wire.Int32(len(ps.underWay)),
+		Nodes: wire.Int32(ps.census.nodes), UpcomingNodes: wire.Int32(upcoming), DrainingNodes: wire.Int32(len(ps.underWay)),
 		Pods: wire.Int32(ps.model.PodCount()), PendingPods: wire.Int32(waiting), Replicas: wire.Int32(replicas),
 	}
 	if priced {

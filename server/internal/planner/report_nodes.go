@@ -61,15 +61,34 @@ func (ps *pass) cannotGrow(g *group) *plimsollv1.Reason {
 	return ps.exhaustion(&ps.basket, g)
 }
 
+// fate is the plan's entry for a node, and what the node waits for although it is due. Either may be nil.
+type fate struct {
+	removal *plimsollv1.Removal
+	holdup  *plimsollv1.Reason
+}
+
+func (ps *pass) fateOf(m *member) fate {
+	if ps.fates == nil {
+		ps.fates = make(map[string]fate, len(ps.removals))
+		for _, removal := range ps.removals {
+			ps.fates[removal.GetNodeName()] = fate{removal: removal}
+		}
+		for _, held := range ps.holdups {
+			ps.fates[held.node.Name] = fate{ps.fates[held.node.Name].removal, held.why}
+		}
+	}
+	return ps.fates[m.node.Name]
+}
+
 func (ps *pass) nodeReport(m *member) *plimsollv1.NodeReport {
-	mark := &ps.marks[m.slot]
+	planned := ps.fateOf(m)
 	report := &plimsollv1.NodeReport{
 		Name: m.node.Name, GroupId: m.node.Group, Pods: wire.Int32(len(m.node.Pods)),
-		Reason: cmp.Or(mark.holdup, mark.removal.GetReason()), DueTime: mark.removal.GetDueTime(),
+		Reason: cmp.Or(planned.holdup, planned.removal.GetReason()), DueTime: planned.removal.GetDueTime(),
 	}
 	var fallback *plimsollv1.Reason
 	switch created := m.node.Wire.GetCreateTime().AsTime(); {
-	case m.state == draining || mark.removal.GetStage() == stageDrain:
+	case m.state == draining || planned.removal.GetStage() == stageDrain:
 		report.State, fallback = plimsollv1.NodeState_NODE_STATE_DRAINING, reason.NodeDrained.With()
 	case m.state == leaving:
 		report.State, fallback = plimsollv1.NodeState_NODE_STATE_DRAINING, reason.DeletedByOthers.With()
@@ -77,7 +96,7 @@ func (ps *pass) nodeReport(m *member) *plimsollv1.NodeReport {
 		report.State, fallback = plimsollv1.NodeState_NODE_STATE_STARTING, reason.NodeStarting.With("detail", m.lacks, "until", clock(created.Add(ps.waits.provision)))
 	case m.state == unready:
 		report.State, fallback = plimsollv1.NodeState_NODE_STATE_UNREADY, reason.NodeUnready.With("until", clock(unreadySince(m.node.Wire).Add(ps.waits.unready)))
-	case mark.removal != nil:
+	case planned.removal != nil:
 		report.State = plimsollv1.NodeState_NODE_STATE_UNNEEDED
 	default:
 		report.State, fallback = plimsollv1.NodeState_NODE_STATE_READY, ps.whyItStays(m)
@@ -92,13 +111,13 @@ func (ps *pass) nodeReport(m *member) *plimsollv1.NodeReport {
 // whyItStays judges a ready node afresh. Only whether its pods fit elsewhere is left to the last search.
 func (ps *pass) whyItStays(m *member) *plimsollv1.Reason {
 	t := ps.tenancy(m.node)
-	if keeper := cmp.Or(ps.keeper(m, &t), ps.restraint(m), t.exhaustedBudget(false)); keeper != nil {
+	if keeper := cmp.Or(ps.keeper(m, &t), ps.restraint(m.group(), m), t.exhaustedBudget(false)); keeper != nil {
 		return keeper
 	}
 	if found := ps.verdicts[m.node.Name]; found != nil {
 		return found
 	}
-	if ps.marks[m.slot].needed {
+	if ps.marks[m.id].needed {
 		return reason.NodeNeeded.With()
 	}
 	return reason.NotExamined.With("wait", ps.waits.search.String())

@@ -33,7 +33,7 @@ func (ps *pass) batchReport(b *batch, subject string) (entries []*plimsollv1.Wai
 	var keys []string
 	if b.kind == pending {
 		for _, pod := range b.pods {
-			keys = append(keys, pod.Wire.GetKey())
+			keys = append(keys, pod.Key)
 		}
 		slices.Sort(keys)
 	}
@@ -79,6 +79,8 @@ func (ps *pass) explainProspect(entry *plimsollv1.WaitingPods, b *batch) {
 		entry.Reason = b.blocker
 	case b.nominated != nil:
 		entry.Reason = reason.Nominated.With("node", b.nominated.Name)
+	case entry.GetProspect() == plimsollv1.Prospect_PROSPECT_FITS && b.predecessor != nil:
+		entry.Reason = reason.AwaitsPredecessor.With("pod", b.predecessor.Key, "node", b.predecessor.Node.Name)
 	case entry.GetProspect() == plimsollv1.Prospect_PROSPECT_FITS:
 		entry.Reason = reason.FitsExistingNode.With("node", nodes[0])
 	case entry.GetProspect() == plimsollv1.Prospect_PROSPECT_NODE_COMING:
@@ -182,7 +184,7 @@ func (ps *pass) reportPod(report *plimsollv1.Report, key string) error {
 }
 
 func (ps *pass) evictability(pod *model.Pod) *plimsollv1.Reason {
-	key := pod.Wire.GetKey()
+	key := pod.Key
 	switch verdict, blocker, _ := ps.judgePod(pod); verdict {
 	case drainrule.Block:
 		return blocker

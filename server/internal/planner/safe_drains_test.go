@@ -88,6 +88,20 @@ func TestPodsAreNotMovedToANodeThatTakesNone(t *testing.T) {
 	}
 }
 
+func TestPodThatFitsNowhereOpensNoExpendableRoomToDrains(t *testing.T) {
+	w := pt.NewWorld(t, pt.Group{ID: "g", Nodes: 2})
+	for _, name := range []string{"a", "b"} {
+		w.Deploy(pt.App{Name: name, Replicas: 1, CPU: "1500m"})
+		w.Run(0)
+		w.Deploy(pt.App{Name: "filler-" + name, Replicas: 1, CPU: "2", Edit: priority(-11)})
+		w.Run(0)
+	}
+	w.Deploy(pt.App{Name: "huge", Replicas: 1, CPU: "64"})
+	w.Run(minute)
+	w.Want("removals", len(w.Plan.GetRemovals()), 0)
+	w.WantRest(hour)
+}
+
 func TestExpendablePodsKeepNoNode(t *testing.T) {
 	w := sparseWorld(t, 2, pt.App{CPU: "4", Edit: priority(-11)})
 	w.Run(hour)

@@ -3,16 +3,15 @@ package planner
 import (
 	"slices"
 
-	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
+	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
-// scratch holds lists as long as the cluster, which each pass or census takes over from an earlier one.
+// scratch holds lists as long as the cluster, which each pass takes over from an earlier one.
 // New ones would fall on pages that the heap has never touched, and faulting those in outlasts the pass.
 type scratch struct {
-	marks   []nodeMark
-	staying []*model.Node
-	// members belongs to the census before last, as each census reads the last.
-	members []member
+	marks    []nodeMark
+	avoided  []bool
+	removals []*plimsollv1.Removal
 }
 
 // zeroed returns so many zero values, in the list's memory if that is enough.

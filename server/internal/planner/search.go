@@ -162,11 +162,11 @@ func (p *Planner) surveyKeeper(r *round, m *member, t *tenancy) *plimsollv1.Reas
 	if s := p.timers.Setbacks[m.node.Name]; s.Until.After(p.now) {
 		r.recheckAt = earlier(r.recheckAt, s.Until)
 	}
-	if restraint := p.restraint(m); restraint != nil {
+	if restraint := p.restraint(m.group(), m); restraint != nil {
 		return restraint
 	}
 	// While other drains use a budget up, the nodes that are waiting their turn keep their places.
-	return t.exhaustedBudget(p.pass.marks[m.slot].going)
+	return t.exhaustedBudget(p.pass.marks[m.id].going)
 }
 
 // compareProspects puts the drains already begun first, then the greatest saving for each eviction.
@@ -254,9 +254,9 @@ func (p *Planner) tryRemoval(r *round) int {
 
 // wanted returns why the node must stay for the sake of other pods or its group, or nil.
 func (p *Planner) wanted(r *round, x *prospect) *plimsollv1.Reason {
-	switch mark := &p.pass.marks[x.node.Slot]; {
-	case mark.nominee != nil:
-		return reason.NominatedPodComing.With("pod", mark.nominee.name)
+	switch mark := &p.pass.marks[x.node.ID]; {
+	case mark.nominated:
+		return p.pass.nomineeReason(x.node)
 	case mark.receiving || r.receiving[x.node]:
 		return reason.TakesInPods.With()
 	case r.spare[x.group.index] <= 0:

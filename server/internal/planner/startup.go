@@ -30,7 +30,7 @@ func (p *Planner) isPassingTaint(taint corev1.Taint) bool {
 }
 
 // stillLacks says what a Ready node is waiting for before it is what its group promises, or is empty.
-func (p *Planner) stillLacks(c *census, g *group, node *model.Node) string {
+func (p *Planner) stillLacks(g *group, node *model.Node) string {
 	for _, taint := range node.Taints() {
 		if p.isStartupTaint(taint.Key) {
 			return "it has the start-up taint " + taint.Key
@@ -52,7 +52,7 @@ func (p *Planner) stillLacks(c *census, g *group, node *model.Node) string {
 	}
 	for _, taint := range node.Taints() {
 		unexpected := !p.isPassingTaint(taint) && !slices.Contains(g.design.Taints, taint)
-		if unexpected && !c.reached(node.Wire.GetCreateTime().AsTime().Add(p.waits.unknownTaint)) {
+		if unexpected && !g.roll.reached(node.Wire.GetCreateTime().AsTime().Add(p.waits.unknownTaint)) {
 			return "it has the taint " + taint.Key + ", which its group's template lacks"
 		}
 	}

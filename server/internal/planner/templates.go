@@ -14,9 +14,9 @@ import (
 
 // refreshTemplates classifies the groups' nodes and learns from them. The two depend on each other:
 // a node is starting until it is like its template, and only started nodes teach.
-func (p *Planner) refreshTemplates(c *census) {
+func (p *Planner) refreshTemplates(groups []*group) {
 	daemons := sync.OnceValue(p.model.Daemons)
-	for _, g := range p.groups {
+	for _, g := range groups {
 		if g.stated == nil {
 			p.restateDesign(g)
 			g.design = nil
@@ -24,10 +24,10 @@ func (p *Planner) refreshTemplates(c *census) {
 		if g.design == nil || g.daemons != p.model.DaemonsVersion {
 			p.buildTemplate(g, daemons())
 		}
-		p.classifyMembers(c, g)
+		p.classifyAll(&g.roll)
 		if p.learn(g) {
 			p.buildTemplate(g, daemons())
-			p.classifyMembers(c, g)
+			p.classifyAll(&g.roll)
 		}
 	}
 	aliases := p.zoneAliases()
@@ -36,12 +36,6 @@ func (p *Planner) refreshTemplates(c *census) {
 			g.aliases = aliases
 			p.buildTemplate(g, daemons())
 		}
-	}
-}
-
-func (p *Planner) classifyMembers(c *census, g *group) {
-	for _, m := range g.members {
-		p.classify(c, m)
 	}
 }
 

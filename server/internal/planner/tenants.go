@@ -12,6 +12,9 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
 )
 
+// usualPods is the kubelet's default limit. A list of that many stays on the stack.
+const usualPods = 110
+
 // tenancy is what a drain would have to do with a node's pods.
 type tenancy struct {
 	// evictions counts the pods to evict, and terminating those to wait for.
@@ -33,12 +36,11 @@ type debit struct {
 }
 
 func (p *Planner) judgePod(pod *model.Pod) (drainrule.Verdict, *plimsollv1.Reason, time.Time) {
-	wire := pod.Wire
-	facts := drainrule.Pod{Key: wire.GetKey(), Marks: pod.Class.Marks, Ownership: pod.Ownership, Created: time.Unix(pod.Created, 0)}
+	facts := drainrule.Pod{Key: pod.Key, Marks: pod.Class.Marks, Ownership: pod.Ownership, Created: time.Unix(pod.Created, 0)}
 	budgets := pod.Class.Budgets()
 	facts.Budgeted = len(budgets) > 0
 	if pod.Terminating {
-		facts.GraceEnds = wire.GetDeleteTime().AsTime()
+		facts.GraceEnds = pod.Wire.GetDeleteTime().AsTime()
 	}
 	switch verdict, blocker := p.policy.Judge(&facts, p.now); {
 	case verdict == drainrule.Await:
@@ -56,7 +58,7 @@ func (p *Planner) judgePod(pod *model.Pod) (drainrule.Verdict, *plimsollv1.Reaso
 
 // moveBlocker returns why evicting a pod would not move it, or might leave it with no node.
 func (p *Planner) moveBlocker(pod *model.Pod, budgets int) *plimsollv1.Reason {
-	c, key := pod.Class, pod.Wire.GetKey()
+	c, key := pod.Class, pod.Key
 	switch {
 	case c.Unmodelled != "":
 		return reason.PodNotModelled.With("pod", key, "rule", c.Unmodelled)
@@ -77,7 +79,7 @@ func (p *Planner) moveBlocker(pod *model.Pod, budgets int) *plimsollv1.Reason {
 func (p *Planner) tenancy(node *model.Node) (t tenancy) {
 	// evictable is the last pod that was so for reasons which all its like share.
 	var evictable *model.Pod
-	for _, pod := range node.Pods {
+	for _, pod := range node.AppendTenants(make([]*model.Pod, 0, usualPods)) {
 		if evictable != nil && pod.Class == evictable.Class && pod.Workload == evictable.Workload && pod.Ownership == evictable.Ownership &&
 			!pod.Terminating && pod.Created <= evictable.Created {
 			t.evictions++
@@ -85,7 +87,7 @@ func (p *Planner) tenancy(node *model.Node) (t tenancy) {
 		}
 		verdict, blocker, changes := p.judgePod(pod)
 		t.changes = earlier(t.changes, changes)
-		switch key := pod.Wire.GetKey(); verdict {
+		switch key := pod.Key; verdict {
 		case drainrule.Ignore:
 		case drainrule.Await:
 			t.terminating++
@@ -137,7 +139,7 @@ func (p *Planner) keeper(m *member, t *tenancy) *plimsollv1.Reason {
 	switch {
 	case g == nil:
 		return reason.NodeUnmanaged.With("provider_id", m.node.Wire.GetProviderId())
-	case m.instance.contested:
+	case m.contested:
 		return reason.ProviderIDShared.With("provider_id", m.node.Wire.GetProviderId())
 	case p.census.unhealthy():
 		return p.unhealthyReason()
@@ -154,5 +156,5 @@ func (p *Planner) keeper(m *member, t *tenancy) *plimsollv1.Reason {
 }
 
 func (p *Planner) unhealthyReason() *plimsollv1.Reason {
-	return reason.ClusterUnhealthy.With("unready", number(p.census.unready), "nodes", number(len(p.census.members)))
+	return reason.ClusterUnhealthy.With("unready", number(p.census.unready), "nodes", number(p.census.nodes))
 }

@@ -13,10 +13,7 @@ import (
 // uproot fences nodes and lifts their pods and guests. It returns what then needs room elsewhere.
 func (ps *pass) uproot(nodes ...*model.Node) (batches []*batch) {
 	for _, node := range nodes {
-		for _, pod := range node.Pods {
-			if pod.Daemon() {
-				continue
-			}
+		for _, pod := range node.AppendTenants(make([]*model.Pod, 0, usualPods)) {
 			if ps.model.Lift(pod); !pod.Terminating && pod.Class.Priority >= ps.settings.ExpendableBelow {
 				b := ps.displace(&batches, ps.model.Successor(pod), 1)
 				b.evicted = spokesman(b.evicted, pod)
@@ -29,13 +26,19 @@ func (ps *pass) uproot(nodes ...*model.Node) (batches []*batch) {
 	}
 	for _, b := range batches {
 		if b.shape = ps.model.ClaimShape(b.pods[0]); b.evicted != nil {
-			b.name = b.evicted.Wire.GetKey()
+			b.name = b.evicted.Key
 		} else {
 			b.name = guestName(b.pods[0])
 		}
 	}
 	slices.SortFunc(batches, func(a, b *batch) int {
-		return cmp.Or(cmp.Compare(b.constraint(), a.constraint()), compareSizes(b, a), cmp.Compare(a.name, b.name), cmp.Compare(a.class().ID, b.class().ID))
+		if order := cmp.Or(cmp.Compare(b.constraint(), a.constraint()), compareSizes(b, a)); order != 0 {
+			return order
+		}
+		if order := strings.Compare(a.name, b.name); order != 0 {
+			return order
+		}
+		return strings.Compare(a.class().ID, b.class().ID)
 	})
 	return batches
 }

@@ -46,6 +46,8 @@ type pool struct {
 	serial      int
 	machines    []*machine
 	lastRefusal *plimsollv1.Failure
+	// listed is the group as it was last listed.
+	listed *plimsollv1.NodeGroup
 }
 
 type machine struct {
@@ -108,7 +110,7 @@ func (w *World) EditGroup(id string, change func(*Group)) {
 // Target returns a group's target size.
 func (w *World) Target(id string) int { return int(w.pool(id).target) }
 
-// Groups returns the groups as the provider lists them now.
+// Groups returns the groups as the provider lists them now. As in a backend, one that is as it was keeps its pointer.
 func (w *World) Groups() []*plimsollv1.NodeGroup {
 	var groups []*plimsollv1.NodeGroup
 	for _, p := range w.pools {
@@ -120,7 +122,10 @@ func (w *World) Groups() []*plimsollv1.NodeGroup {
 		if p.Fault == Unreadable {
 			group.Error = &plimsollv1.Failure{Kind: plimsollv1.FailureKind_FAILURE_KIND_MISCONFIGURED, Message: "access denied", Time: timestamppb.New(Epoch)}
 		}
-		groups = append(groups, group)
+		if !proto.Equal(group, p.listed) {
+			p.listed = group
+		}
+		groups = append(groups, p.listed)
 	}
 	slices.SortFunc(groups, func(a, b *plimsollv1.NodeGroup) int { return cmp.Compare(a.GetId(), b.GetId()) })
 	return groups

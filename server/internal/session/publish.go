@@ -1,6 +1,7 @@
 package session
 
 import (
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -19,12 +20,14 @@ const (
 
 // published is the session's latest plan.
 type published struct {
-	// content is the planner's part of the plan, or nil before the first.
+	// content is the planner's part of the plan, less the removals, or nil before the first.
 	content *plimsollv1.Plan
-	note    *plimsollv1.Note
-	id      uint64
-	created time.Time
-	seen    uint64
+	// removals may be thousands. The planner keeps the messages of those that stay the same, so they are never copied.
+	removals []*plimsollv1.Removal
+	note     *plimsollv1.Note
+	id       uint64
+	created  time.Time
+	seen     uint64
 	// renewal is when the plan is next to be sent.
 	renewal time.Time
 }
@@ -34,14 +37,15 @@ func (s *session) adopt(plan *plimsollv1.Plan, now time.Time) {
 	if s.content == nil {
 		s.hub.planned(s)
 	}
-	plan = proto.CloneOf(plan)
-	plan.CreateTime = nil
-	note := s.writeNote(plan)
-	if !proto.Equal(plan, s.content) || note.GetJson() != s.note.GetJson() {
-		s.content, s.note, s.renewal = plan, note, now
+	note, removals := s.writeNote(plan), plan.GetRemovals()
+	plan.CreateTime, plan.Removals = nil, nil
+	if !proto.Equal(plan, s.content) || !slices.EqualFunc(removals, s.removals, sameRemoval) || note.GetJson() != s.note.GetJson() {
+		s.renewal = now
 	}
-	s.created, s.seen = now, s.sequence
+	s.content, s.removals, s.note, s.created, s.seen = plan, removals, note, now, s.sequence
 }
+
+func sameRemoval(a, b *plimsollv1.Removal) bool { return a == b || proto.Equal(a, b) }
 
 func (p *published) renewSoon(now time.Time) { p.renewal = earliest(p.renewal, now.Add(retryAfter)) }
 
@@ -57,9 +61,10 @@ func (s *session) publish(now time.Time) {
 	s.outbox.put(plan)
 }
 
-// current returns a copy of the plan without its token and note.
+// current returns the plan without its token and note. The caller may set its fields, but not change a removal.
 func (p *published) current() *plimsollv1.Plan {
 	plan := proto.CloneOf(p.content)
+	plan.Removals = slices.Clip(p.removals)
 	plan.Id, plan.SeenSequence, plan.CreateTime, plan.ValidFor = p.id, p.seen, timestamppb.New(p.created), durationpb.New(validFor)
 	return plan
 }
