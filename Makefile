@@ -65,7 +65,7 @@ bin/protodeps: tools/go.mod tools/protodeps/main.go
 # Setting a planner up takes far longer than what is timed, so those benchmarks run a fixed number of times.
 bench: ## Run the benchmarks
 	go test -run '^$$' -bench 'Grow|Shrink' -benchtime=10x -timeout=0 ./server
-	go test -run '^$$' -bench Scale -benchtime=1x -timeout=0 ./server
+	go test -run '^$$' -bench Scale -benchtime=5x -timeout=0 ./server
 	go test -run '^$$' -bench . -skip '^Benchmark(Grow|Shrink|Scale$$)' -benchmem -timeout=0 ./...
 
 fuzz: ## Run each fuzz target for FUZZTIME

@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
@@ -16,19 +17,25 @@ import (
 
 // BenchmarkScale builds the varied cluster from the wire, plans, searches it for savings to the end,
 // and then turns a thousand changes into plans. Time and memory should grow no faster than the nodes.
+// Each figure is the median over the iterations.
 func BenchmarkScale(b *testing.B) {
 	for _, nodes := range []int{5000, 15_000, 50_000} {
 		b.Run(fmt.Sprint(nodes), func(b *testing.B) {
 			cluster := pt.NewVaried(nodes)
 			wireBytes := cluster.Bytes()
-			var run scaleRun
+			figures := map[string][]float64{}
 			for b.Loop() {
-				run = scaleRun{b: b, cluster: cluster, random: rand.New(rand.NewPCG(3, 4)), changes: map[string][]time.Duration{}}
+				run := scaleRun{b: b, cluster: cluster, random: rand.New(rand.NewPCG(3, 4)), changes: map[string][]time.Duration{}}
 				run.measure()
+				for unit, figure := range run.figures() {
+					figures[unit] = append(figures[unit], figure)
+				}
 			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(wireBytes)/(1<<20), "wire-MiB")
-			run.report()
+			for unit, all := range figures {
+				b.ReportMetric(percentile(all, 50), unit)
+			}
 		})
 	}
 }
@@ -37,23 +44,31 @@ func BenchmarkScale(b *testing.B) {
 type scaleRun struct {
 	b       *testing.B
 	cluster *pt.Varied
+	groups  []*plimsollv1.NodeGroup
 	planner *planner.Planner
 	random  *rand.Rand
 	serial  int
 
-	build, search time.Duration
-	heap          uint64
-	unneeded      int
-	slices        []time.Duration
-	changes       map[string][]time.Duration
+	// decode is the part of build that the protobuf library takes.
+	build, decode, search time.Duration
+	heap                  uint64
+	unneeded              int
+	slices                []time.Duration
+	changes               map[string][]time.Duration
 }
 
 func (r *scaleRun) measure() {
 	before := liveHeap()
 	start := time.Now()
 	r.planner = planner.New(config.DefaultPlanning())
-	r.cluster.Decode(r.b, r.planner.Apply)
-	r.planner.SetGroups(r.cluster.Groups)
+	var applying time.Duration
+	r.cluster.Decode(r.b, func(chunk *plimsollv1.ClusterChanges) error {
+		defer func(began time.Time) { applying += time.Since(began) }(time.Now())
+		return r.planner.Apply(chunk)
+	})
+	r.decode = time.Since(start) - applying
+	r.groups = r.cluster.Groups
+	r.planner.SetGroups(r.groups)
 	if plan := r.planner.Plan(pt.Epoch); len(plan.GetResizes()) > 0 {
 		r.b.Fatalf("no pod waits, yet the plan has %v", plan.GetResizes())
 	}
@@ -68,8 +83,11 @@ func (r *scaleRun) measure() {
 		r.b.Fatal("the cluster has room to spare, yet no node is unneeded")
 	}
 
-	kinds := []func(){r.podComesAndGoes, r.replicasRise, r.forecastRises, r.devicesAreClaimed, r.largePodsArrive, r.nodeFails, r.budgetMoves, r.groupsAreRead}
-	for round := range 504 {
+	kinds := []func(){
+		r.podComesAndGoes, r.replicasRise, r.forecastRises, r.devicesAreClaimed, r.largePodsArrive,
+		r.nodeFails, r.budgetMoves, r.revisionMoves, r.nodeJoinsAndLeaves,
+	}
+	for round := range 50 * len(kinds) {
 		kinds[round%len(kinds)]()
 	}
 	r.heap = liveHeap() - before
@@ -97,7 +115,6 @@ func (r *scaleRun) change(kind string, changes *plimsollv1.ClusterChanges) *plim
 	start := time.Now()
 	plan := applyAndPlan(r.b, r.planner, changes)
 	r.changes[kind] = append(r.changes[kind], time.Since(start))
-	r.searchSlice()
 	return plan
 }
 
@@ -174,40 +191,53 @@ func (r *scaleRun) budgetMoves() {
 	}
 }
 
-// groupsAreRead hands over a new read of the provider, in which one group's revision has moved.
-func (r *scaleRun) groupsAreRead() {
+// read hands over a new read of the provider, in which one group has changed.
+func (r *scaleRun) read(kind string, group *pt.Group) {
 	r.serial++
-	groups := slices.Clone(r.cluster.Groups)
-	group := r.anyNode().Group
-	at := slices.IndexFunc(groups, func(g *plimsollv1.NodeGroup) bool { return g.GetId() == group.ID })
-	groups[at] = group.Listing()
-	groups[at].Revision = fmt.Sprint(r.serial)
+	r.groups = slices.Clone(r.groups)
+	at := slices.IndexFunc(r.groups, func(g *plimsollv1.NodeGroup) bool { return g.GetId() == group.ID })
+	r.groups[at] = group.Listing()
+	r.groups[at].Revision = fmt.Sprint(r.serial)
 	start := time.Now()
-	r.planner.SetGroups(groups)
+	r.planner.SetGroups(r.groups)
 	r.planner.Plan(pt.Epoch)
-	r.changes["groups"] = append(r.changes["groups"], time.Since(start))
-	r.searchSlice()
+	r.changes[kind] = append(r.changes[kind], time.Since(start))
 }
 
-func (r *scaleRun) report() {
+func (r *scaleRun) revisionMoves() { r.read("revision", r.anyNode().Group) }
+
+func (r *scaleRun) nodeJoinsAndLeaves() {
+	group := r.anyNode().Group
+	grown := *group
+	grown.Nodes++
+	node := grown.Node(grown.NodeName(grown.Nodes), pt.Epoch)
+	r.read("instance", &grown)
+	r.change("membership", &plimsollv1.ClusterChanges{Nodes: []*plimsollv1.Node{node}})
+	r.change("membership", &plimsollv1.ClusterChanges{RemovedNodes: []string{node.GetName()}})
+	r.read("instance", group)
+}
+
+func (r *scaleRun) figures() map[string]float64 {
 	var all []time.Duration
 	for kind, times := range r.changes {
 		all = append(all, times...)
 		if testing.Verbose() {
-			r.b.Logf("%-8s p50 %6.2f ms, worst %6.2f ms", kind, percentileMillis(times, 50), percentileMillis(times, 100))
+			r.b.Logf("%-10s p50 %6.2f ms, worst %6.2f ms", kind, percentileMillis(times, 50), percentileMillis(times, 100))
 		}
 	}
-	r.b.ReportMetric(percentileMillis(all, 50), "change-p50-ms")
-	r.b.ReportMetric(percentileMillis(all, 99), "change-p99-ms")
-	r.b.ReportMetric(percentileMillis(r.slices, 99), "slice-p99-ms")
-	r.b.ReportMetric(percentileMillis(r.slices, 100), "slice-max-ms")
-	r.b.ReportMetric(r.build.Seconds(), "build-s")
-	r.b.ReportMetric(r.search.Seconds(), "search-s")
-	r.b.ReportMetric(float64(r.heap)/(1<<20), "heap-MiB")
-	r.b.ReportMetric(float64(r.unneeded), "unneeded-nodes")
+	return map[string]float64{
+		"change-p50-ms": percentileMillis(all, 50), "change-p99-ms": percentileMillis(all, 99),
+		"slice-p99-ms": percentileMillis(r.slices, 99), "slice-max-ms": percentileMillis(r.slices, 100),
+		"build-s": r.build.Seconds(), "decode-s": r.decode.Seconds(), "search-s": r.search.Seconds(),
+		"heap-MiB": float64(r.heap) / (1 << 20), "unneeded-nodes": float64(r.unneeded),
+	}
+}
+
+func percentile[T cmp.Ordered](values []T, percent int) T {
+	slices.Sort(values)
+	return values[(len(values)*percent+99)/100-1]
 }
 
 func percentileMillis(times []time.Duration, percent int) float64 {
-	slices.Sort(times)
-	return float64(times[(len(times)*percent+99)/100-1]) / float64(time.Millisecond)
+	return float64(percentile(times, percent)) / float64(time.Millisecond)
 }
