@@ -551,8 +551,11 @@ type Outcome struct {
 	InstanceId string                 `protobuf:"bytes,5,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
 	NodeName   string                 `protobuf:"bytes,6,opt,name=node_name,json=nodeName,proto3" json:"node_name,omitempty"`
 	// Why it was done, or why it was vetoed or failed.
-	Reason        *Reason                `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
-	Time          *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=time,proto3" json:"time,omitempty"`
+	Reason *Reason                `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	Time   *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=time,proto3" json:"time,omitempty"`
+	// In a report: how many times in a row the same had failed or been vetoed before, and when it first did.
+	Repeats       int32                  `protobuf:"varint,9,opt,name=repeats,proto3" json:"repeats,omitempty"`
+	FirstTime     *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=first_time,json=firstTime,proto3" json:"first_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -643,6 +646,20 @@ func (x *Outcome) GetTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Outcome) GetRepeats() int32 {
+	if x != nil {
+		return x.Repeats
+	}
+	return 0
+}
+
+func (x *Outcome) GetFirstTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.FirstTime
+	}
+	return nil
+}
+
 var File_plimsoll_v1_plan_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_plan_proto_rawDesc = "" +
@@ -680,7 +697,7 @@ const file_plimsoll_v1_plan_proto_rawDesc = "" +
 	"\bdue_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\adueTime\"4\n" +
 	"\x04Note\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
-	"\x04json\x18\x02 \x01(\tR\x04json\"\xb9\x02\n" +
+	"\x04json\x18\x02 \x01(\tR\x04json\"\x8e\x03\n" +
 	"\aOutcome\x12\x17\n" +
 	"\aplan_id\x18\x01 \x01(\x04R\x06planId\x12+\n" +
 	"\x06action\x18\x02 \x01(\x0e2\x13.plimsoll.v1.ActionR\x06action\x122\n" +
@@ -690,7 +707,11 @@ const file_plimsoll_v1_plan_proto_rawDesc = "" +
 	"instanceId\x12\x1b\n" +
 	"\tnode_name\x18\x06 \x01(\tR\bnodeName\x12+\n" +
 	"\x06reason\x18\a \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason\x12.\n" +
-	"\x04time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x04time*x\n" +
+	"\x04time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x18\n" +
+	"\arepeats\x18\t \x01(\x05R\arepeats\x129\n" +
+	"\n" +
+	"first_time\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\tfirstTime*x\n" +
 	"\fRemovalStage\x12\x1d\n" +
 	"\x19REMOVAL_STAGE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12REMOVAL_STAGE_WAIT\x10\x01\x12\x17\n" +
@@ -749,11 +770,12 @@ var file_plimsoll_v1_plan_proto_depIdxs = []int32{
 	2,  // 10: plimsoll.v1.Outcome.result:type_name -> plimsoll.v1.OutcomeResult
 	10, // 11: plimsoll.v1.Outcome.reason:type_name -> plimsoll.v1.Reason
 	8,  // 12: plimsoll.v1.Outcome.time:type_name -> google.protobuf.Timestamp
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	8,  // 13: plimsoll.v1.Outcome.first_time:type_name -> google.protobuf.Timestamp
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_plan_proto_init() }

@@ -36,6 +36,8 @@ const (
 	PlanView_PLAN_VIEW_FULL PlanView = 2
 	// The summary, and a snapshot from which the plan can be made again.
 	PlanView_PLAN_VIEW_SNAPSHOT PlanView = 3
+	// No plan, and every outcome that is remembered. The subject may be a node or a group, also one that has gone.
+	PlanView_PLAN_VIEW_HISTORY PlanView = 4
 )
 
 // Enum value maps for PlanView.
@@ -45,12 +47,14 @@ var (
 		1: "PLAN_VIEW_SUMMARY",
 		2: "PLAN_VIEW_FULL",
 		3: "PLAN_VIEW_SNAPSHOT",
+		4: "PLAN_VIEW_HISTORY",
 	}
 	PlanView_value = map[string]int32{
 		"PLAN_VIEW_UNSPECIFIED": 0,
 		"PLAN_VIEW_SUMMARY":     1,
 		"PLAN_VIEW_FULL":        2,
 		"PLAN_VIEW_SNAPSHOT":    3,
+		"PLAN_VIEW_HISTORY":     4,
 	}
 )
 
@@ -274,7 +278,12 @@ type GetPlanRequest struct {
 	Subject isGetPlanRequest_Subject `protobuf_oneof:"subject"`
 	View    PlanView                 `protobuf:"varint,5,opt,name=view,proto3,enum=plimsoll.v1.PlanView" json:"view,omitempty"`
 	// Plans for this cluster instead of the live one. Nothing is carried out.
-	Snapshot      *Snapshot `protobuf:"bytes,6,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	Snapshot *Snapshot `protobuf:"bytes,6,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	// Has the warnings name what is out of reach. Without a subject, it also asks for the groups and
+	// the outcomes alone, in place of an error, while there is no plan.
+	AllowPartial bool `protobuf:"varint,7,opt,name=allow_partial,json=allowPartial,proto3" json:"allow_partial,omitempty"`
+	// With PLAN_VIEW_HISTORY, leaves out what happened before this time.
+	SinceTime     *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=since_time,json=sinceTime,proto3" json:"since_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -362,6 +371,20 @@ func (x *GetPlanRequest) GetView() PlanView {
 func (x *GetPlanRequest) GetSnapshot() *Snapshot {
 	if x != nil {
 		return x.Snapshot
+	}
+	return nil
+}
+
+func (x *GetPlanRequest) GetAllowPartial() bool {
+	if x != nil {
+		return x.AllowPartial
+	}
+	return false
+}
+
+func (x *GetPlanRequest) GetSinceTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SinceTime
 	}
 	return nil
 }
@@ -569,9 +592,11 @@ type Report struct {
 	Outcomes []*Outcome `protobuf:"bytes,6,rep,name=outcomes,proto3" json:"outcomes,omitempty"`
 	Warnings []*Reason  `protobuf:"bytes,7,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// Set when the subject is a pod that has a node.
-	BoundPod      *BoundPod `protobuf:"bytes,8,opt,name=bound_pod,json=boundPod,proto3" json:"bound_pod,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	BoundPod *BoundPod `protobuf:"bytes,8,opt,name=bound_pod,json=boundPod,proto3" json:"bound_pod,omitempty"`
+	// With PLAN_VIEW_HISTORY: since when outcomes are remembered. Unset until a controller has connected.
+	HistoryStartTime *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=history_start_time,json=historyStartTime,proto3" json:"history_start_time,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
@@ -660,6 +685,13 @@ func (x *Report) GetBoundPod() *BoundPod {
 	return nil
 }
 
+func (x *Report) GetHistoryStartTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.HistoryStartTime
+	}
+	return nil
+}
+
 // Totals sums up the cluster.
 type Totals struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -675,9 +707,11 @@ type Totals struct {
 	// What the plan's orders add.
 	AddedHourlyCost *float64 `protobuf:"fixed64,8,opt,name=added_hourly_cost,json=addedHourlyCost,proto3,oneof" json:"added_hourly_cost,omitempty"`
 	// What the removals and replacements in sight would save.
-	HourlySaving  *float64 `protobuf:"fixed64,9,opt,name=hourly_saving,json=hourlySaving,proto3,oneof" json:"hourly_saving,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	HourlySaving *float64 `protobuf:"fixed64,9,opt,name=hourly_saving,json=hourlySaving,proto3,oneof" json:"hourly_saving,omitempty"`
+	// The nodes of no group, which no cost includes.
+	UnmanagedNodes int32 `protobuf:"varint,10,opt,name=unmanaged_nodes,json=unmanagedNodes,proto3" json:"unmanaged_nodes,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Totals) Reset() {
@@ -769,6 +803,13 @@ func (x *Totals) GetAddedHourlyCost() float64 {
 func (x *Totals) GetHourlySaving() float64 {
 	if x != nil && x.HourlySaving != nil {
 		return *x.HourlySaving
+	}
+	return 0
+}
+
+func (x *Totals) GetUnmanagedNodes() int32 {
+	if x != nil {
+		return x.UnmanagedNodes
 	}
 	return 0
 }
@@ -1189,6 +1230,7 @@ type NodeReport struct {
 	Reason *Reason `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
 	// When it is due to be drained.
 	DueTime       *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=due_time,json=dueTime,proto3" json:"due_time,omitempty"`
+	Cordoned      bool                   `protobuf:"varint,10,opt,name=cordoned,proto3" json:"cordoned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1284,6 +1326,13 @@ func (x *NodeReport) GetDueTime() *timestamppb.Timestamp {
 		return x.DueTime
 	}
 	return nil
+}
+
+func (x *NodeReport) GetCordoned() bool {
+	if x != nil {
+		return x.Cordoned
+	}
+	return false
 }
 
 // WorkloadReport is a workload's counts.
@@ -1422,7 +1471,7 @@ var File_plimsoll_v1_report_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x18plimsoll/v1/report.proto\x12\vplimsoll.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19plimsoll/v1/cluster.proto\x1a\x1dplimsoll/v1/node_groups.proto\x1a\x16plimsoll/v1/plan.proto\x1a\x18plimsoll/v1/reason.proto\"\xc8\x02\n" +
+	"\x18plimsoll/v1/report.proto\x12\vplimsoll.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19plimsoll/v1/cluster.proto\x1a\x1dplimsoll/v1/node_groups.proto\x1a\x16plimsoll/v1/plan.proto\x1a\x18plimsoll/v1/reason.proto\"\xa8\x03\n" +
 	"\x0eGetPlanRequest\x123\n" +
 	"\x03pod\x18\x01 \x01(\tB\x1f\xbaH\x1cr\x1a2\x18^[^/]{1,63}/[^/]{1,253}$H\x00R\x03pod\x12 \n" +
 	"\x04node\x18\x02 \x01(\tB\n" +
@@ -1431,7 +1480,10 @@ const file_plimsoll_v1_report_proto_rawDesc = "" +
 	"\xbaH\ar\x05\x10\x01\x18\x80\bH\x00R\x05group\x12H\n" +
 	"\bworkload\x18\x04 \x01(\tB*\xbaH'r%2#^[^/]{1,63}/[^/]{1,63}/[^/]{1,253}$H\x00R\bworkload\x123\n" +
 	"\x04view\x18\x05 \x01(\x0e2\x15.plimsoll.v1.PlanViewB\b\xbaH\x05\x82\x01\x02\x10\x01R\x04view\x121\n" +
-	"\bsnapshot\x18\x06 \x01(\v2\x15.plimsoll.v1.SnapshotR\bsnapshotB\t\n" +
+	"\bsnapshot\x18\x06 \x01(\v2\x15.plimsoll.v1.SnapshotR\bsnapshot\x12#\n" +
+	"\rallow_partial\x18\a \x01(\bR\fallowPartial\x129\n" +
+	"\n" +
+	"since_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tsinceTimeB\t\n" +
 	"\asubject\"\xc5\x01\n" +
 	"\x0fGetPlanResponse\x12%\n" +
 	"\x04plan\x18\x01 \x01(\v2\x11.plimsoll.v1.PlanR\x04plan\x12+\n" +
@@ -1445,7 +1497,7 @@ const file_plimsoll_v1_report_proto_rawDesc = "" +
 	"\x06groups\x18\x04 \x03(\v2\x16.plimsoll.v1.NodeGroupR\x06groups\x12#\n" +
 	"\rsettings_json\x18\x05 \x01(\tR\fsettingsJson\x12\x1f\n" +
 	"\vmemory_json\x18\x06 \x01(\tR\n" +
-	"memoryJson\"\x9c\x03\n" +
+	"memoryJson\"\xe6\x03\n" +
 	"\x06Report\x12+\n" +
 	"\x06totals\x18\x01 \x01(\v2\x13.plimsoll.v1.TotalsR\x06totals\x120\n" +
 	"\x06groups\x18\x02 \x03(\v2\x18.plimsoll.v1.GroupReportR\x06groups\x122\n" +
@@ -1454,7 +1506,8 @@ const file_plimsoll_v1_report_proto_rawDesc = "" +
 	"\tworkloads\x18\x05 \x03(\v2\x1b.plimsoll.v1.WorkloadReportR\tworkloads\x120\n" +
 	"\boutcomes\x18\x06 \x03(\v2\x14.plimsoll.v1.OutcomeR\boutcomes\x12/\n" +
 	"\bwarnings\x18\a \x03(\v2\x13.plimsoll.v1.ReasonR\bwarnings\x122\n" +
-	"\tbound_pod\x18\b \x01(\v2\x15.plimsoll.v1.BoundPodR\bboundPod\"\xf8\x02\n" +
+	"\tbound_pod\x18\b \x01(\v2\x15.plimsoll.v1.BoundPodR\bboundPod\x12H\n" +
+	"\x12history_start_time\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x10historyStartTime\"\xa1\x03\n" +
 	"\x06Totals\x12\x14\n" +
 	"\x05nodes\x18\x01 \x01(\x05R\x05nodes\x12%\n" +
 	"\x0eupcoming_nodes\x18\x02 \x01(\x05R\rupcomingNodes\x12%\n" +
@@ -1465,7 +1518,9 @@ const file_plimsoll_v1_report_proto_rawDesc = "" +
 	"\vhourly_cost\x18\a \x01(\x01H\x00R\n" +
 	"hourlyCost\x88\x01\x01\x12/\n" +
 	"\x11added_hourly_cost\x18\b \x01(\x01H\x01R\x0faddedHourlyCost\x88\x01\x01\x12(\n" +
-	"\rhourly_saving\x18\t \x01(\x01H\x02R\fhourlySaving\x88\x01\x01B\x0e\n" +
+	"\rhourly_saving\x18\t \x01(\x01H\x02R\fhourlySaving\x88\x01\x01\x12'\n" +
+	"\x0funmanaged_nodes\x18\n" +
+	" \x01(\x05R\x0eunmanagedNodesB\x0e\n" +
 	"\f_hourly_costB\x14\n" +
 	"\x12_added_hourly_costB\x10\n" +
 	"\x0e_hourly_saving\"\x98\x05\n" +
@@ -1511,7 +1566,7 @@ const file_plimsoll_v1_report_proto_rawDesc = "" +
 	"\x05nodes\x18\x02 \x03(\tR\x05nodes\"V\n" +
 	"\fGroupVerdict\x12\x19\n" +
 	"\bgroup_id\x18\x01 \x01(\tR\agroupId\x12+\n" +
-	"\x06reason\x18\x02 \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason\"\xda\x02\n" +
+	"\x06reason\x18\x02 \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason\"\xf6\x02\n" +
 	"\n" +
 	"NodeReport\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
@@ -1522,7 +1577,9 @@ const file_plimsoll_v1_report_proto_rawDesc = "" +
 	"\fdevice_share\x18\x06 \x01(\x01H\x00R\vdeviceShare\x88\x01\x01\x12\x12\n" +
 	"\x04pods\x18\a \x01(\x05R\x04pods\x12+\n" +
 	"\x06reason\x18\b \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason\x125\n" +
-	"\bdue_time\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\adueTimeB\x0f\n" +
+	"\bdue_time\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\adueTime\x12\x1a\n" +
+	"\bcordoned\x18\n" +
+	" \x01(\bR\bcordonedB\x0f\n" +
 	"\r_device_share\"\xca\x01\n" +
 	"\x0eWorkloadReport\x121\n" +
 	"\bworkload\x18\x01 \x01(\v2\x15.plimsoll.v1.WorkloadR\bworkload\x12+\n" +
@@ -1532,12 +1589,13 @@ const file_plimsoll_v1_report_proto_rawDesc = "" +
 	"\bBoundPod\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1b\n" +
 	"\tnode_name\x18\x02 \x01(\tR\bnodeName\x12+\n" +
-	"\x06reason\x18\x03 \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason*h\n" +
+	"\x06reason\x18\x03 \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason*\x7f\n" +
 	"\bPlanView\x12\x19\n" +
 	"\x15PLAN_VIEW_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11PLAN_VIEW_SUMMARY\x10\x01\x12\x12\n" +
 	"\x0ePLAN_VIEW_FULL\x10\x02\x12\x16\n" +
-	"\x12PLAN_VIEW_SNAPSHOT\x10\x03*\xc7\x01\n" +
+	"\x12PLAN_VIEW_SNAPSHOT\x10\x03\x12\x15\n" +
+	"\x11PLAN_VIEW_HISTORY\x10\x04*\xc7\x01\n" +
 	"\n" +
 	"DemandKind\x12\x1b\n" +
 	"\x17DEMAND_KIND_UNSPECIFIED\x10\x00\x12\x17\n" +
@@ -1592,9 +1650,9 @@ var file_plimsoll_v1_report_proto_goTypes = []any{
 	(*WorkloadReport)(nil),        // 14: plimsoll.v1.WorkloadReport
 	(*BoundPod)(nil),              // 15: plimsoll.v1.BoundPod
 	nil,                           // 16: plimsoll.v1.GroupReport.NewNodeRoomEntry
-	(*Plan)(nil),                  // 17: plimsoll.v1.Plan
-	(*durationpb.Duration)(nil),   // 18: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
+	(*Plan)(nil),                  // 18: plimsoll.v1.Plan
+	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
 	(*ClusterChanges)(nil),        // 20: plimsoll.v1.ClusterChanges
 	(*NodeGroup)(nil),             // 21: plimsoll.v1.NodeGroup
 	(*Outcome)(nil),               // 22: plimsoll.v1.Outcome
@@ -1604,43 +1662,45 @@ var file_plimsoll_v1_report_proto_goTypes = []any{
 var file_plimsoll_v1_report_proto_depIdxs = []int32{
 	0,  // 0: plimsoll.v1.GetPlanRequest.view:type_name -> plimsoll.v1.PlanView
 	6,  // 1: plimsoll.v1.GetPlanRequest.snapshot:type_name -> plimsoll.v1.Snapshot
-	17, // 2: plimsoll.v1.GetPlanResponse.plan:type_name -> plimsoll.v1.Plan
-	18, // 3: plimsoll.v1.GetPlanResponse.age:type_name -> google.protobuf.Duration
-	7,  // 4: plimsoll.v1.GetPlanResponse.report:type_name -> plimsoll.v1.Report
-	6,  // 5: plimsoll.v1.GetPlanResponse.snapshot:type_name -> plimsoll.v1.Snapshot
-	19, // 6: plimsoll.v1.Snapshot.time:type_name -> google.protobuf.Timestamp
-	20, // 7: plimsoll.v1.Snapshot.cluster:type_name -> plimsoll.v1.ClusterChanges
-	21, // 8: plimsoll.v1.Snapshot.groups:type_name -> plimsoll.v1.NodeGroup
-	8,  // 9: plimsoll.v1.Report.totals:type_name -> plimsoll.v1.Totals
-	9,  // 10: plimsoll.v1.Report.groups:type_name -> plimsoll.v1.GroupReport
-	10, // 11: plimsoll.v1.Report.waiting:type_name -> plimsoll.v1.WaitingPods
-	13, // 12: plimsoll.v1.Report.nodes:type_name -> plimsoll.v1.NodeReport
-	14, // 13: plimsoll.v1.Report.workloads:type_name -> plimsoll.v1.WorkloadReport
-	22, // 14: plimsoll.v1.Report.outcomes:type_name -> plimsoll.v1.Outcome
-	23, // 15: plimsoll.v1.Report.warnings:type_name -> plimsoll.v1.Reason
-	15, // 16: plimsoll.v1.Report.bound_pod:type_name -> plimsoll.v1.BoundPod
-	19, // 17: plimsoll.v1.GroupReport.backoff_end_time:type_name -> google.protobuf.Timestamp
-	16, // 18: plimsoll.v1.GroupReport.new_node_room:type_name -> plimsoll.v1.GroupReport.NewNodeRoomEntry
-	23, // 19: plimsoll.v1.GroupReport.reasons:type_name -> plimsoll.v1.Reason
-	1,  // 20: plimsoll.v1.WaitingPods.kind:type_name -> plimsoll.v1.DemandKind
-	19, // 21: plimsoll.v1.WaitingPods.since_time:type_name -> google.protobuf.Timestamp
-	2,  // 22: plimsoll.v1.WaitingPods.prospect:type_name -> plimsoll.v1.Prospect
-	23, // 23: plimsoll.v1.WaitingPods.reason:type_name -> plimsoll.v1.Reason
-	12, // 24: plimsoll.v1.WaitingPods.groups:type_name -> plimsoll.v1.GroupVerdict
-	11, // 25: plimsoll.v1.WaitingPods.refusals:type_name -> plimsoll.v1.NodeRefusal
-	23, // 26: plimsoll.v1.NodeRefusal.reason:type_name -> plimsoll.v1.Reason
-	23, // 27: plimsoll.v1.GroupVerdict.reason:type_name -> plimsoll.v1.Reason
-	3,  // 28: plimsoll.v1.NodeReport.state:type_name -> plimsoll.v1.NodeState
-	23, // 29: plimsoll.v1.NodeReport.reason:type_name -> plimsoll.v1.Reason
-	19, // 30: plimsoll.v1.NodeReport.due_time:type_name -> google.protobuf.Timestamp
-	24, // 31: plimsoll.v1.WorkloadReport.workload:type_name -> plimsoll.v1.Workload
-	23, // 32: plimsoll.v1.WorkloadReport.reasons:type_name -> plimsoll.v1.Reason
-	23, // 33: plimsoll.v1.BoundPod.reason:type_name -> plimsoll.v1.Reason
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	17, // 2: plimsoll.v1.GetPlanRequest.since_time:type_name -> google.protobuf.Timestamp
+	18, // 3: plimsoll.v1.GetPlanResponse.plan:type_name -> plimsoll.v1.Plan
+	19, // 4: plimsoll.v1.GetPlanResponse.age:type_name -> google.protobuf.Duration
+	7,  // 5: plimsoll.v1.GetPlanResponse.report:type_name -> plimsoll.v1.Report
+	6,  // 6: plimsoll.v1.GetPlanResponse.snapshot:type_name -> plimsoll.v1.Snapshot
+	17, // 7: plimsoll.v1.Snapshot.time:type_name -> google.protobuf.Timestamp
+	20, // 8: plimsoll.v1.Snapshot.cluster:type_name -> plimsoll.v1.ClusterChanges
+	21, // 9: plimsoll.v1.Snapshot.groups:type_name -> plimsoll.v1.NodeGroup
+	8,  // 10: plimsoll.v1.Report.totals:type_name -> plimsoll.v1.Totals
+	9,  // 11: plimsoll.v1.Report.groups:type_name -> plimsoll.v1.GroupReport
+	10, // 12: plimsoll.v1.Report.waiting:type_name -> plimsoll.v1.WaitingPods
+	13, // 13: plimsoll.v1.Report.nodes:type_name -> plimsoll.v1.NodeReport
+	14, // 14: plimsoll.v1.Report.workloads:type_name -> plimsoll.v1.WorkloadReport
+	22, // 15: plimsoll.v1.Report.outcomes:type_name -> plimsoll.v1.Outcome
+	23, // 16: plimsoll.v1.Report.warnings:type_name -> plimsoll.v1.Reason
+	15, // 17: plimsoll.v1.Report.bound_pod:type_name -> plimsoll.v1.BoundPod
+	17, // 18: plimsoll.v1.Report.history_start_time:type_name -> google.protobuf.Timestamp
+	17, // 19: plimsoll.v1.GroupReport.backoff_end_time:type_name -> google.protobuf.Timestamp
+	16, // 20: plimsoll.v1.GroupReport.new_node_room:type_name -> plimsoll.v1.GroupReport.NewNodeRoomEntry
+	23, // 21: plimsoll.v1.GroupReport.reasons:type_name -> plimsoll.v1.Reason
+	1,  // 22: plimsoll.v1.WaitingPods.kind:type_name -> plimsoll.v1.DemandKind
+	17, // 23: plimsoll.v1.WaitingPods.since_time:type_name -> google.protobuf.Timestamp
+	2,  // 24: plimsoll.v1.WaitingPods.prospect:type_name -> plimsoll.v1.Prospect
+	23, // 25: plimsoll.v1.WaitingPods.reason:type_name -> plimsoll.v1.Reason
+	12, // 26: plimsoll.v1.WaitingPods.groups:type_name -> plimsoll.v1.GroupVerdict
+	11, // 27: plimsoll.v1.WaitingPods.refusals:type_name -> plimsoll.v1.NodeRefusal
+	23, // 28: plimsoll.v1.NodeRefusal.reason:type_name -> plimsoll.v1.Reason
+	23, // 29: plimsoll.v1.GroupVerdict.reason:type_name -> plimsoll.v1.Reason
+	3,  // 30: plimsoll.v1.NodeReport.state:type_name -> plimsoll.v1.NodeState
+	23, // 31: plimsoll.v1.NodeReport.reason:type_name -> plimsoll.v1.Reason
+	17, // 32: plimsoll.v1.NodeReport.due_time:type_name -> google.protobuf.Timestamp
+	24, // 33: plimsoll.v1.WorkloadReport.workload:type_name -> plimsoll.v1.Workload
+	23, // 34: plimsoll.v1.WorkloadReport.reasons:type_name -> plimsoll.v1.Reason
+	23, // 35: plimsoll.v1.BoundPod.reason:type_name -> plimsoll.v1.Reason
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_report_proto_init() }

@@ -176,7 +176,9 @@ type Hello struct {
 	// The note last stored, if any.
 	Note *Note `protobuf:"bytes,6,opt,name=note,proto3" json:"note,omitempty"`
 	// The controller's own cap on parallel drains: a count such as "3", or a share of the nodes such as "10%".
-	MaxDrains     string `protobuf:"bytes,7,opt,name=max_drains,json=maxDrains,proto3" json:"max_drains,omitempty"`
+	MaxDrains string `protobuf:"bytes,7,opt,name=max_drains,json=maxDrains,proto3" json:"max_drains,omitempty"`
+	// The outcomes that the controller has stored, as gzipped JSON. Empty if it stores none.
+	History       []byte `protobuf:"bytes,12,opt,name=history,proto3" json:"history,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -258,6 +260,13 @@ func (x *Hello) GetMaxDrains() string {
 		return x.MaxDrains
 	}
 	return ""
+}
+
+func (x *Hello) GetHistory() []byte {
+	if x != nil {
+		return x.History
+	}
+	return nil
 }
 
 // SnapshotEnd says that the whole cluster has been sent. Nothing is planned before it.
@@ -483,7 +492,7 @@ const file_plimsoll_v1_sync_proto_rawDesc = "" +
 	"\fsnapshot_end\x18\x04 \x01(\v2\x18.plimsoll.v1.SnapshotEndH\x00R\vsnapshotEnd\x120\n" +
 	"\aoutcome\x18\x05 \x01(\v2\x14.plimsoll.v1.OutcomeH\x00R\aoutcome\x126\n" +
 	"\theartbeat\x18\x06 \x01(\v2\x16.plimsoll.v1.HeartbeatH\x00R\theartbeatB\x10\n" +
-	"\amessage\x12\x05\xbaH\x02\b\x01\"\xdd\x02\n" +
+	"\amessage\x12\x05\xbaH\x02\b\x01\"\x82\x03\n" +
 	"\x05Hello\x12,\n" +
 	"\vcluster_uid\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\x80\x02R\n" +
 	"clusterUid\x12\x14\n" +
@@ -493,7 +502,8 @@ const file_plimsoll_v1_sync_proto_rawDesc = "" +
 	"\texecution\x18\x05 \x01(\x0e2\x16.plimsoll.v1.ExecutionB\b\xbaH\x05\x82\x01\x02\x10\x01R\texecution\x12%\n" +
 	"\x04note\x18\x06 \x01(\v2\x11.plimsoll.v1.NoteR\x04note\x127\n" +
 	"\n" +
-	"max_drains\x18\a \x01(\tB\x18\xbaH\x15r\x132\x11^([0-9]{1,6}%?)?$R\tmaxDrains\"\r\n" +
+	"max_drains\x18\a \x01(\tB\x18\xbaH\x15r\x132\x11^([0-9]{1,6}%?)?$R\tmaxDrains\x12#\n" +
+	"\ahistory\x18\f \x01(\fB\t\xbaH\x06z\x04\x18\x80\x80@R\ahistory\"\r\n" +
 	"\vSnapshotEnd\"F\n" +
 	"\tHeartbeat\x129\n" +
 	"\bwarnings\x18\x01 \x03(\v2\x13.plimsoll.v1.ReasonB\b\xbaH\x05\x92\x01\x02\x10 R\bwarnings\"t\n" +
