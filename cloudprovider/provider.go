@@ -61,6 +61,9 @@ type NodeTemplate struct {
 	AttachLimits map[string]int
 	// DeclaredFeatures is the node's status.declaredFeatures.
 	DeclaredFeatures []string
+	// Zones lists the zones among which the cloud places new nodes, if the group spans several.
+	// They outrank the zone label.
+	Zones []string
 }
 
 // Taint is a Kubernetes node taint.

@@ -151,6 +151,7 @@ components:
         devices: {type: array, items: {$ref: "#/components/schemas/DeviceSet"}}
         attachLimits: {type: object, additionalProperties: {type: integer, format: int32}, description: "The most volumes that a node can attach, by CSI driver."}
         declaredFeatures: {type: array, items: {type: string}}
+        zones: {type: array, items: {type: string}, description: "The zones among which the cloud places new nodes, if the group spans several."}
     Taint:
       type: object
       properties:

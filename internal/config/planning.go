@@ -104,6 +104,8 @@ type Template struct {
 	Devices []DeviceSet `json:"devices,omitempty"`
 	// AttachLimits holds the most volumes that a node can attach, by CSI driver.
 	AttachLimits map[string]int32 `json:"attachLimits,omitempty"`
+	// Zones lists the zones among which the cloud places the group's new nodes. Without it they are learned.
+	Zones []string `json:"zones,omitempty"`
 }
 
 // Taint is a node taint.

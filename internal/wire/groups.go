@@ -105,6 +105,7 @@ func encodeTemplate(template *cloudprovider.NodeTemplate) *plimsollv1.NodeTempla
 		}),
 		AttachLimits:     convertValues(template.AttachLimits, Int32),
 		DeclaredFeatures: template.DeclaredFeatures,
+		Zones:            template.Zones,
 	}
 }
 
@@ -123,6 +124,7 @@ func decodeTemplate(template *plimsollv1.NodeTemplate) *cloudprovider.NodeTempla
 		}),
 		AttachLimits:     convertValues(template.GetAttachLimits(), func(n int32) int { return int(n) }),
 		DeclaredFeatures: template.GetDeclaredFeatures(),
+		Zones:            template.GetZones(),
 	}
 }
 

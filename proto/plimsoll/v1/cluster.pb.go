@@ -823,8 +823,12 @@ type Workload struct {
 	// Room to keep for further replicas.
 	Headroom *Headroom `protobuf:"bytes,7,opt,name=headroom,proto3" json:"headroom,omitempty"`
 	// The next time that a schedule raises the floor.
-	NextRise      *ScheduledRise `protobuf:"bytes,8,opt,name=next_rise,json=nextRise,proto3" json:"next_rise,omitempty"`
-	Scaler        *Scaler        `protobuf:"bytes,9,opt,name=scaler,proto3" json:"scaler,omitempty"`
+	NextRise *ScheduledRise `protobuf:"bytes,8,opt,name=next_rise,json=nextRise,proto3" json:"next_rise,omitempty"`
+	Scaler   *Scaler        `protobuf:"bytes,9,opt,name=scaler,proto3" json:"scaler,omitempty"`
+	// Set while class_id is predicted from the template, as no pod of that template has been through admission.
+	ClassPredicted bool `protobuf:"varint,10,opt,name=class_predicted,json=classPredicted,proto3" json:"class_predicted,omitempty"`
+	// Set while the controller creates no replica until an earlier one is Ready: since when that one has not been.
+	StallTime     *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=stall_time,json=stallTime,proto3" json:"stall_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -918,6 +922,20 @@ func (x *Workload) GetNextRise() *ScheduledRise {
 func (x *Workload) GetScaler() *Scaler {
 	if x != nil {
 		return x.Scaler
+	}
+	return nil
+}
+
+func (x *Workload) GetClassPredicted() bool {
+	if x != nil {
+		return x.ClassPredicted
+	}
+	return false
+}
+
+func (x *Workload) GetStallTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StallTime
 	}
 	return nil
 }
@@ -1302,7 +1320,7 @@ const file_plimsoll_v1_cluster_proto_rawDesc = "" +
 	"instanceId\x12-\n" +
 	"\x05phase\x18\x03 \x01(\x0e2\x17.plimsoll.v1.DrainPhaseR\x05phase\x129\n" +
 	"\n" +
-	"start_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\"\x9e\x03\n" +
+	"start_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\"\x82\x04\n" +
 	"\bWorkload\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x19\n" +
 	"\bclass_id\x18\x02 \x01(\tR\aclassId\x12*\n" +
@@ -1312,7 +1330,11 @@ const file_plimsoll_v1_cluster_proto_rawDesc = "" +
 	"\x10creation_failure\x18\x06 \x01(\tR\x0fcreationFailure\x121\n" +
 	"\bheadroom\x18\a \x01(\v2\x15.plimsoll.v1.HeadroomR\bheadroom\x127\n" +
 	"\tnext_rise\x18\b \x01(\v2\x1a.plimsoll.v1.ScheduledRiseR\bnextRise\x12+\n" +
-	"\x06scaler\x18\t \x01(\v2\x13.plimsoll.v1.ScalerR\x06scalerB\x14\n" +
+	"\x06scaler\x18\t \x01(\v2\x13.plimsoll.v1.ScalerR\x06scaler\x12'\n" +
+	"\x0fclass_predicted\x18\n" +
+	" \x01(\bR\x0eclassPredicted\x129\n" +
+	"\n" +
+	"stall_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\tstallTimeB\x14\n" +
 	"\x12_forecast_replicas\"N\n" +
 	"\bHeadroom\x12\x1c\n" +
 	"\breplicas\x18\x01 \x01(\x05H\x00R\breplicas\x12\x1a\n" +
@@ -1431,14 +1453,15 @@ var file_plimsoll_v1_cluster_proto_depIdxs = []int32{
 	9,  // 23: plimsoll.v1.Workload.headroom:type_name -> plimsoll.v1.Headroom
 	10, // 24: plimsoll.v1.Workload.next_rise:type_name -> plimsoll.v1.ScheduledRise
 	11, // 25: plimsoll.v1.Workload.scaler:type_name -> plimsoll.v1.Scaler
-	19, // 26: plimsoll.v1.ScheduledRise.time:type_name -> google.protobuf.Timestamp
-	21, // 27: plimsoll.v1.Scaler.decision:type_name -> plimsoll.v1.GetDesiredReplicasResponse
-	2,  // 28: plimsoll.v1.Object.kind:type_name -> plimsoll.v1.ObjectKind
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	19, // 26: plimsoll.v1.Workload.stall_time:type_name -> google.protobuf.Timestamp
+	19, // 27: plimsoll.v1.ScheduledRise.time:type_name -> google.protobuf.Timestamp
+	21, // 28: plimsoll.v1.Scaler.decision:type_name -> plimsoll.v1.GetDesiredReplicasResponse
+	2,  // 29: plimsoll.v1.Object.kind:type_name -> plimsoll.v1.ObjectKind
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_cluster_proto_init() }

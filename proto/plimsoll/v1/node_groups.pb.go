@@ -578,8 +578,10 @@ type NodeTemplate struct {
 	AttachLimits map[string]int32 `protobuf:"bytes,5,rep,name=attach_limits,json=attachLimits,proto3" json:"attach_limits,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// The node's status.declaredFeatures.
 	DeclaredFeatures []string `protobuf:"bytes,6,rep,name=declared_features,json=declaredFeatures,proto3" json:"declared_features,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The zones among which the cloud places new nodes, if the group spans several. They outrank the zone label.
+	Zones         []string `protobuf:"bytes,7,rep,name=zones,proto3" json:"zones,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeTemplate) Reset() {
@@ -650,6 +652,13 @@ func (x *NodeTemplate) GetAttachLimits() map[string]int32 {
 func (x *NodeTemplate) GetDeclaredFeatures() []string {
 	if x != nil {
 		return x.DeclaredFeatures
+	}
+	return nil
+}
+
+func (x *NodeTemplate) GetZones() []string {
+	if x != nil {
+		return x.Zones
 	}
 	return nil
 }
@@ -1283,14 +1292,15 @@ const file_plimsoll_v1_node_groups_proto_rawDesc = "" +
 	"\x04hold\x18\n" +
 	" \x01(\v2\x11.plimsoll.v1.HoldR\x04hold\x12D\n" +
 	"\x13last_growth_failure\x18\v \x01(\v2\x14.plimsoll.v1.FailureR\x11lastGrowthFailureB\x0f\n" +
-	"\r_hourly_price\"\xb4\x04\n" +
+	"\r_hourly_price\"\xca\x04\n" +
 	"\fNodeTemplate\x12=\n" +
 	"\x06labels\x18\x01 \x03(\v2%.plimsoll.v1.NodeTemplate.LabelsEntryR\x06labels\x12*\n" +
 	"\x06taints\x18\x02 \x03(\v2\x12.plimsoll.v1.TaintR\x06taints\x12L\n" +
 	"\vallocatable\x18\x03 \x03(\v2*.plimsoll.v1.NodeTemplate.AllocatableEntryR\vallocatable\x120\n" +
 	"\adevices\x18\x04 \x03(\v2\x16.plimsoll.v1.DeviceSetR\adevices\x12P\n" +
 	"\rattach_limits\x18\x05 \x03(\v2+.plimsoll.v1.NodeTemplate.AttachLimitsEntryR\fattachLimits\x12+\n" +
-	"\x11declared_features\x18\x06 \x03(\tR\x10declaredFeatures\x1a9\n" +
+	"\x11declared_features\x18\x06 \x03(\tR\x10declaredFeatures\x12\x14\n" +
+	"\x05zones\x18\a \x03(\tR\x05zones\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
