@@ -68,13 +68,13 @@ func New(provider cloudprovider.Provider, choices ...Option) (*Server, error) {
 	return s, nil
 }
 
-// GetPlan answers the RPC of that name in this process, without credentials or a limit on size.
+// GetPlan answers the RPC of that name in this process, without credentials or a limit on size or time.
 // A request with a snapshot does not need Serve to be running.
 func (s *Server) GetPlan(ctx context.Context, request *plimsollv1.GetPlanRequest) (*plimsollv1.GetPlanResponse, error) {
 	if err := s.validator.Validate(request); err != nil {
 		return nil, invalid(err)
 	}
-	return s.service.GetPlan(ctx, request)
+	return s.service.hub.GetPlan(ctx, request)
 }
 
 // Serve answers the gRPC API on one listener, and health, metrics and the status page on the other, which may be nil.
@@ -152,7 +152,7 @@ func (s *Server) stop(ctx context.Context, grpcServer *grpc.Server, httpServer *
 	select {
 	case <-stopped:
 	case <-ctx.Done():
-		// Stop can wait for a handler that is busy with a large snapshot.
+		// Stop can wait for a handler that is busy with a large cluster.
 		go grpcServer.Stop()
 	}
 }

@@ -15,6 +15,9 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/session"
 )
 
+// longestGetPlan ends a what-if whose caller has set a later deadline, or none.
+const longestGetPlan = time.Minute
+
 // service holds the six handlers.
 type service struct {
 	plimsollv1.UnimplementedAutoscalerServiceServer
@@ -62,6 +65,8 @@ func (s *service) Sync(stream plimsollv1.AutoscalerService_SyncServer) error {
 }
 
 func (s *service) GetPlan(ctx context.Context, request *plimsollv1.GetPlanRequest) (*plimsollv1.GetPlanResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, longestGetPlan)
+	defer cancel()
 	return s.hub.GetPlan(ctx, request)
 }
 

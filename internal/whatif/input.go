@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protojson"
@@ -100,7 +99,7 @@ func (in *input) readOne(d document.Document, head envelope) error {
 	case head.APIVersion != "":
 		err = errors.New(`the object has no "kind"`)
 	case head.Version != nil && bool(head.Cluster || head.Groups):
-		err = in.readSnapshot(data, string(head.Version))
+		err = in.readSnapshot(data)
 	case bool(head.Groups):
 		err = in.readGroupList(data)
 	default:
@@ -112,19 +111,18 @@ func (in *input) readOne(d document.Document, head envelope) error {
 	return nil
 }
 
-func (in *input) readSnapshot(data []byte, version string) error {
-	if number, _ := strconv.ParseFloat(strings.Trim(version, `"`), 64); number != wire.SnapshotVersion {
-		return fmt.Errorf("the snapshot has version %s, and this release of plimsoll reads version %d", version, wire.SnapshotVersion)
-	}
+func (in *input) readSnapshot(data []byte) error {
 	if in.saved != nil {
 		return errors.New("this is a second snapshot; plan for one at a time")
 	}
 	in.saved = &plimsollv1.Snapshot{}
-	if protojson.Unmarshal(data, in.saved) == nil {
-		return nil
+	if protojson.Unmarshal(data, in.saved) != nil {
+		in.note("The snapshot has fields that this release does not know, so the plan may differ from the backend's.")
+		if err := decodeMessage(protojson.UnmarshalOptions{DiscardUnknown: true}, data, in.saved); err != nil {
+			return err
+		}
 	}
-	in.note("The snapshot has fields that this release does not know, so the plan may differ from the backend's.")
-	return decodeMessage(protojson.UnmarshalOptions{DiscardUnknown: true}, data, in.saved)
+	return wire.CheckSnapshotVersion(in.saved.GetVersion())
 }
 
 func (in *input) readGroupList(data []byte) error {

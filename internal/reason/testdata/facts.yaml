@@ -16,6 +16,8 @@ delay: 2m0s
 demand: 12 pending pods of Deployment/shop/web
 detail: PersistentVolumeClaim shop/data does not exist
 CLAIM_UNAVAILABLE.detail: ResourceClaimTemplate ml/one-gpu does not exist
+CONTROLLER_LACKS.detail: wait for volumes to detach
+NOTE_TRIMMED.detail: what was learned of 300 groups
 NODE_STARTING.detail: it does not advertise nvidia.com/gpu
 NOT_DRAINED.detail: it still has 2 pods, such as shop/web-6d5f9-x2x7k
 NO_GROUP_FITS.detail: the pod needs 60 cpu; large has 16 after DaemonSets
@@ -35,6 +37,8 @@ limit: "1"
 ATTACH_LIMIT.limit: "25"
 CLUSTER_LIMIT.limit: "1600"
 EXPENDABLE.limit: "-10"
+TOO_MANY_NODES.limit: "100000"
+TOO_MANY_REPLICAS.limit: "10000"
 match: spot-*
 maximum: "20"
 message: "out of capacity: no m6i.xlarge in eu-west-1a"

@@ -15,6 +15,8 @@ import (
 	"k8s.io/dynamic-resource-allocation/cel"
 	"k8s.io/dynamic-resource-allocation/structured"
 	"k8s.io/utils/ptr"
+
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/work"
 )
 
 var errNoClass = errors.New("no such device class")
@@ -92,6 +94,7 @@ func (s *Store) allocate(claims []*claim, host *Host, node *corev1.Node) answer 
 }
 
 func (s *Store) ask(claims []*claim, host *Host, node *corev1.Node) answer {
+	s.Meter.Spend(work.Interval)
 	var found answer
 	for _, p := range host.localPools() {
 		found.pools = append(found.pools, p.poolName)

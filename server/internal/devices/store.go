@@ -12,10 +12,15 @@ import (
 
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/dynamic-resource-allocation/cel"
+
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/work"
 )
 
 // Store holds a cluster's device classes, pools and claims. Each setter takes an empty text as a removal.
 type Store struct {
+	// Meter counts the calls of the allocator. It may be nil.
+	Meter *work.Meter
+
 	classes   classLister
 	slices    map[string]*resourcev1.ResourceSlice
 	pools     map[poolName]*pool

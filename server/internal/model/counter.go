@@ -70,6 +70,7 @@ func (m *Model) count(node *Node, pod *Pod, change int) {
 }
 
 func (m *Model) add(c *counter, node *Node, pod *Pod, change int) {
+	m.meter.Spend(2)
 	d := c.key.domainOf(node)
 	if d == noDomain || (c.spread != nil && (pod.Terminating || !m.eligible(c.spread, node))) {
 		return

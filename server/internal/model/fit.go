@@ -15,6 +15,7 @@ func (m *Model) Fits(pod *Pod, node *Node) bool {
 
 // hasRoom applies the filters that placing more pods can never turn from no to yes.
 func (m *Model) hasRoom(pod *Pod, node *Node) bool {
+	m.meter.Spend(1)
 	need := pod.Need
 	if node.Fenced || !node.Free.holds(need.Requests) || m.outOfReach(pod, node.Devices) {
 		return false
@@ -34,6 +35,7 @@ func (m *Model) outOfReach(pod *Pod, host *devices.Host) bool {
 
 // getsAlong applies the other filters.
 func (m *Model) getsAlong(pod *Pod, node *Node) bool {
+	m.meter.Spend(2)
 	return pod.Class.repelledBy(node) == nil && m.accepts(pod, node)
 }
 

@@ -13,6 +13,7 @@ import (
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/devices"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/volumes"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/work"
 )
 
 // Model is one cluster. One goroutine at a time may use it.
@@ -60,6 +61,8 @@ type Model struct {
 	log   []entry
 	added int32
 	spare []addedNode
+
+	meter *work.Meter
 }
 
 // New returns an empty cluster.
@@ -85,6 +88,12 @@ func New() *Model {
 	m.anywhere = m.acquirePlacement(&corev1.Pod{Spec: corev1.PodSpec{Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}}})
 	return m
 }
+
+// SetMeter has the model count its work. A model that the meter has stopped must be dropped.
+func (m *Model) SetMeter(meter *work.Meter) { m.meter, m.devices.Meter = meter, meter }
+
+// Meter returns what counts the model's work, or nil.
+func (m *Model) Meter() *work.Meter { return m.meter }
 
 // Node returns a real node, or nil.
 func (m *Model) Node(name string) *Node {

@@ -77,6 +77,7 @@ func (x *podIndex) read(key string) {
 }
 
 func (m *Model) matches(set *podSet, c *Class) bool {
+	m.meter.Spend(10)
 	namespace := c.Object.Namespace
 	for _, matcher := range set.matchers {
 		inScope := slices.Contains(matcher.namespaces, namespace) ||

@@ -27,6 +27,7 @@ func (m *Model) Obstacle(pod *Pod) *plimsollv1.Reason {
 
 // Refusal is Fits with a reason: the first filter that refuses the node, in the scheduler's order, or nil.
 func (m *Model) Refusal(pod *Pod, node *Node) *plimsollv1.Reason {
+	m.meter.Spend(100)
 	if obstacle := m.Obstacle(pod); obstacle != nil {
 		return obstacle
 	}

@@ -60,6 +60,7 @@ func (s *shortlist) cut(from, to int) {
 func (s *shortlist) lastOfZone(pod *Pod, i int) int {
 	zone := s.entries[i].zone
 	for (i+1 < len(s.entries) || s.extend(pod)) && s.entries[i+1].zone == zone {
+		s.lineup.m.meter.Spend(1)
 		i++
 	}
 	return i

@@ -8,6 +8,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/devices"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/volumes"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/work"
 )
 
 // newNodeName stands for the name of a node yet to come, which no pod can know.
@@ -47,6 +48,7 @@ type Template struct {
 
 // NewTemplate works out which of the daemons land on a group's nodes.
 func (m *Model) NewTemplate(group string, design *Design, daemons []*Class) (*Template, error) {
+	m.meter.Spend(work.Interval)
 	allocatable, err := m.ParseAmounts(design.Allocatable)
 	if err != nil {
 		return nil, err

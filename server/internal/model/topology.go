@@ -116,6 +116,7 @@ func (m *Model) eligible(t *topology, node *Node) bool {
 }
 
 func (m *Model) countNode(t *topology, node *Node, change int32) {
+	m.meter.Spend(2)
 	if m.eligible(t, node) {
 		d := t.key.domainOf(node)
 		if t.nodes[d] += change; t.nodes[d] == 0 {

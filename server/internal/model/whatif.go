@@ -57,6 +57,7 @@ func (m *Model) Rollback(mark Mark) {
 }
 
 func (m *Model) record(op operation, node *Node, pod *Pod) {
+	m.meter.Spend(10)
 	m.log = append(grown(m.log), entry{operation: op, touched: node.touched, node: node, pod: pod})
 	node.touched = m.Mark()
 }

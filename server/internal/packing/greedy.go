@@ -23,6 +23,7 @@ func newSolver(p *Problem) *solver {
 	s := &solver{Problem: p, most: make([][]int, len(p.Items)), value: make([]float64, len(p.Items)), floor: make([][]float64, len(p.Items))}
 	for i, item := range p.Items {
 		s.most[i], s.floor[i] = make([]int, len(p.Kinds)), make([]float64, len(item.Size))
+		p.Meter.Spend(len(p.Kinds))
 		housed := false
 		for k, kind := range p.Kinds {
 			if s.most[i][k] = copies(kind.Room, item.Size, min(item.PerBin[k], maxPerBin)); s.most[i][k] <= 0 || kind.Most <= 0 {
@@ -106,6 +107,7 @@ const fewItems = 48
 
 // fill returns the more valuable of two ways to fill one bin.
 func (s *solver) fill(kind int, open, counts []int) ([]Share, float64) {
+	s.Meter.Spend(len(open))
 	room := slices.Clone(s.Kinds[kind].Room)
 	var shares []Share
 	for _, i := range open {

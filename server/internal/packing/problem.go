@@ -4,7 +4,11 @@
 // small, and otherwise its most wasteful bins. Effort is counted in steps, not time, so results repeat.
 package packing
 
-import "math"
+import (
+	"math"
+
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/work"
+)
 
 // Problem is what to pack, and into what.
 type Problem struct {
@@ -12,6 +16,8 @@ type Problem struct {
 	Items []Item
 	// Limits caps the sum of the chosen bins' Uses.
 	Limits []int64
+	// Meter counts the greedy packing, which the effort does not bound. It may be nil.
+	Meter *work.Meter
 }
 
 // Kind is a kind of bin.

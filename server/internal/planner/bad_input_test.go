@@ -118,7 +118,6 @@ func TestReportNamesAnUnknownSubject(t *testing.T) {
 
 func TestBadSnapshotsAreRefusedByName(t *testing.T) {
 	for named, snapshot := range map[string]*plimsollv1.Snapshot{
-		"version":       {Version: 2},
 		"settings_json": {Version: 1, SettingsJson: `{"unneededAfter":7}`},
 		"memory_json":   {Version: 1, MemoryJson: "{"},
 		"class_id":      {Version: 1, Cluster: &plimsollv1.ClusterChanges{Pods: []*plimsollv1.Pod{{Key: "default/web", ClassId: "nowhere"}}}},

@@ -134,6 +134,7 @@ func (p *Planner) exhaustion(b *basket, g *group) *plimsollv1.Reason {
 				return reason.ClusterLimit.With("group", g.id, "limit", lim.text, "resource", lim.name)
 			}
 		}
+		return reason.TooManyNodes.With("limit", number(mostNodes))
 	}
 	return reason.GroupAtMaximum.With("group", g.id, "maximum", number(g.maximum()))
 }

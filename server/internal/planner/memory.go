@@ -15,6 +15,7 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/work"
 )
 
 // lessons is what a restart should not lose. Its JSON is stored in clusters, so fields may only be added.
@@ -149,9 +150,11 @@ func (p *Planner) Snapshot() *plimsollv1.Snapshot {
 
 // FromSnapshot returns the planner that a snapshot describes. The defaults apply where it has no settings.
 func FromSnapshot(snapshot *plimsollv1.Snapshot, defaults config.Planning) (*Planner, error) {
-	if version := snapshot.GetVersion(); version > wire.SnapshotVersion {
-		return nil, fmt.Errorf("version: %d is newer than this backend's %d", version, wire.SnapshotVersion)
-	}
+	return FromSnapshotMetered(snapshot, defaults, nil)
+}
+
+// FromSnapshotMetered is FromSnapshot for a planner whose work, reading included, the meter counts and may stop.
+func FromSnapshotMetered(snapshot *plimsollv1.Snapshot, defaults config.Planning, meter *work.Meter) (*Planner, error) {
 	settings := defaults
 	if text := snapshot.GetSettingsJson(); text != "" {
 		settings = config.DefaultPlanning()
@@ -170,6 +173,7 @@ func FromSnapshot(snapshot *plimsollv1.Snapshot, defaults config.Planning) (*Pla
 		return nil, fmt.Errorf("memory_json: %w", err)
 	}
 	p := New(settings)
+	p.model.SetMeter(meter)
 	p.adopt(remembered.Lessons)
 	p.timers = remembered.Timers
 	p.timers.complete()

@@ -37,7 +37,7 @@ func (o *order) buyPacked(batches []*batch, groups []*group) {
 		return
 	}
 	dimensions := dimensionsOf(items)
-	problem := &packing.Problem{Limits: o.basket.left}
+	problem := &packing.Problem{Limits: o.basket.left, Meter: o.model.Meter()}
 	for _, it := range items {
 		var requests model.Amounts
 		requests.Add(it.batches[0].need().Requests, 1)

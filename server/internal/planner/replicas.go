@@ -14,7 +14,7 @@ import (
 
 // The most replicas of one workload that are planned for ahead of their pods.
 const (
-	mostReplicas           = 500_000
+	mostReplicas           = 1_000_000
 	mostReplicasWithClaims = 10_000
 )
 
@@ -137,10 +137,18 @@ func (p *Planner) replicaBatches(w *model.Workload, kind plimsollv1.DemandKind, 
 	if admitted < count {
 		batches = append(batches, newBatch(count-admitted, reason.QuotaExhausted.With("count", number(count-admitted), "quota", quota)))
 	}
+	most := mostReplicas
+	if c.HasClaims() {
+		most = mostReplicasWithClaims
+	}
+	if admitted > most {
+		batches = append(batches, newBatch(admitted-most, reason.TooManyReplicas.With("count", number(admitted-most), "limit", number(most))))
+	}
 	if admitted > 0 {
-		b := newBatch(min(admitted, mostReplicas), nil)
+		b := newBatch(min(admitted, most), nil)
 		if c.HasClaims() {
-			b.count, b.shape = min(admitted, mostReplicasWithClaims), p.model.ClaimShape(b.pods[0])
+			p.model.Meter().Spend(10 * b.count)
+			b.shape = p.model.ClaimShape(b.pods[0])
 			for len(b.pods) < b.count {
 				b.pods = append(b.pods, model.Replica(c, w))
 			}

@@ -27,7 +27,7 @@ type Hub struct {
 	metrics *metrics.Metrics
 	// mostObjects is a field so that a test can reach it.
 	mostObjects int
-	whatIfs     chan struct{}
+	whatIfs     *whatIfLimits
 
 	mu       sync.Mutex
 	settings Settings
@@ -37,15 +37,18 @@ type Hub struct {
 	// open holds the streams that have been neither fenced nor ended, oldest first.
 	open []*session
 	// shown is the session whose plan GetPlan reports. It outlives its stream until another has a plan.
-	shown  *session
-	closed bool
+	shown *session
+	// lastLiveEnded is closed once the latest live session has ended and handed over.
+	lastLiveEnded <-chan struct{}
+	handovers     map[lineage]handover
+	closed        bool
 }
 
 // NewHub returns a hub without sessions.
 func NewHub(writer *groups.Writer, settings Settings, log *slog.Logger, metrics *metrics.Metrics) *Hub {
 	return &Hub{
 		writer: writer, settings: settings, log: log, metrics: metrics,
-		mostObjects: mostObjects, whatIfs: make(chan struct{}, mostWhatIfs),
+		mostObjects: mostObjects, whatIfs: newWhatIfLimits(), handovers: map[lineage]handover{},
 	}
 }
 
@@ -116,6 +119,7 @@ func (h *Hub) admit(s *session) error {
 			}
 			return wire.Errorf(wire.Fenced, "a controller of epoch %d has opened a newer stream", s.hello.GetEpoch())
 		})
+		s.predecessorEnded, h.lastLiveEnded = h.lastLiveEnded, s.ended
 		h.liveCluster = s.hello.GetClusterUid()
 		h.endForeign()
 	}

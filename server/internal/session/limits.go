@@ -14,9 +14,8 @@ const (
 	// largestJSON is above what the API server stores for one object.
 	largestJSON = 4 << 20
 	deepestJSON = 100
-	// Each dry run and each plan for a given snapshot holds a model of a whole cluster.
+	// Each dry run holds a model of a whole cluster.
 	mostDryRuns = 4
-	mostWhatIfs = 2
 )
 
 // checkChanges applies the limits that need no model. The path is that of the changes in their request.

@@ -62,6 +62,7 @@ func (s *session) run(ctx context.Context) (err error) {
 	}
 	if !s.faulty && s.plannable() {
 		s.planIfDirty()
+		s.hub.handOver(s)
 		explicable = true
 	}
 	s.log.Info("a controller's stream has ended", "cause", err)

@@ -3,20 +3,20 @@ package session
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 
+	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/groups"
 )
 
-const (
-	noteVersion = 1
-	// largestNote leaves room in the ConfigMap that stores it, which holds 1 MiB.
-	largestNote = 900 << 10
-)
+const noteVersion = 1
 
 // note is the JSON of a version 1 Note. A field may be added without a new version.
 type note struct {
 	Learned json.RawMessage `json:"learned,omitempty"`
+	// LearnedGzip stands in for Learned where that is too large. A backend that does not know it still reads the writes.
+	LearnedGzip []byte `json:"learnedGzip,omitempty"`
 	groups.Handover
 }
 
@@ -25,23 +25,55 @@ func (s *session) writeNote(plan *plimsollv1.Plan) *plimsollv1.Note {
 	if s.dryRun() {
 		return nil
 	}
-	content := note{Learned: json.RawMessage(s.planner.Learned()), Handover: s.hub.writer.Handover(intendedWrites(plan))}
-	return &plimsollv1.Note{Version: noteVersion, Json: content.encode()}
+	wasWhole := s.notes.trimmed == nil
+	text := s.notes.write(s.planner.Learned(), s.hub.writer.Handover(intendedWrites(plan)), s.groups.Groups)
+	if warning := s.notes.trimmed; warning != nil && wasWhole {
+		s.log.Warn(warning.GetMessage(), "code", warning.GetCode())
+	}
+	return &plimsollv1.Note{Version: noteVersion, Json: text}
 }
 
-// encode sheds what can be learned again, and then the latest writes, until the note fits.
-func (n note) encode() string {
-	for {
-		encoded, err := json.Marshal(n)
-		switch {
-		case err == nil && len(encoded) <= largestNote:
-			return string(encoded)
-		case n.Learned != nil:
-			n.Learned = nil
-		default:
-			n.Writes = n.Writes[:len(n.Writes)/2]
+// noteWriter makes a session's notes fit their ConfigMap.
+type noteWriter struct {
+	packed packedLessons
+	// trimmed says what the last note lacks, or is nil.
+	trimmed *plimsollv1.Reason
+}
+
+// write gives the writes room first, since losing one can buy a node twice.
+func (w *noteWriter) write(learned string, handover groups.Handover, listed []*plimsollv1.NodeGroup) string {
+	var lost []string
+	content := note{Handover: handover}
+	for len(content.encode()) > largestNote {
+		content.Writes = content.Writes[:len(content.Writes)/2]
+	}
+	if count := len(handover.Writes) - len(content.Writes); count > 0 {
+		lost = append(lost, reason.Counted(count, "unconfirmed write(s)"))
+	}
+	if room := largestNote - len(content.encode()) - noteSlack; len(learned) <= room {
+		content.Learned = json.RawMessage(learned)
+	} else {
+		if !w.packed.serves(learned, room) {
+			w.packed = packLessons(learned, room, listed)
+		}
+		content.LearnedGzip = w.packed.gzip
+		if w.packed.gzip == nil {
+			lost = append(lost, "all that was learned")
+		} else if w.packed.groupsLeftOut > 0 {
+			lost = append(lost, "what was learned of "+reason.Counted(w.packed.groupsLeftOut, "group(s)"))
 		}
 	}
+	w.trimmed = nil
+	if len(lost) > 0 {
+		w.trimmed = reason.NoteTrimmed.With("detail", strings.Join(lost, " and "))
+	}
+	return content.encode()
+}
+
+func (n note) encode() string {
+	// What was learned is the planner's own JSON, and the times are the clock's or were read from JSON.
+	encoded, _ := json.Marshal(n)
+	return string(encoded)
 }
 
 func intendedWrites(plan *plimsollv1.Plan) (writes []groups.Write) {
@@ -66,8 +98,10 @@ func readNote(stored *plimsollv1.Note) (content note, err error) {
 	if err := checkJSON(stored.GetJson()); err != nil {
 		return content, err
 	}
-	err = json.Unmarshal([]byte(stored.GetJson()), &content)
-	return content, err
+	if err := json.Unmarshal([]byte(stored.GetJson()), &content); err != nil {
+		return note{}, err
+	}
+	return content, nil
 }
 
 // restore takes a stored note back. A dry run learns from it, but leaves the groups alone.
@@ -78,6 +112,11 @@ func (s *session) restore(stored *plimsollv1.Note) error {
 	}
 	if s.isLive() && len(content.Writes) > 0 {
 		s.hub.writer.Inherit(content.Handover)
+	}
+	if content.LearnedGzip != nil {
+		if content.Learned, err = decompress(content.LearnedGzip); err != nil {
+			return fmt.Errorf("learnedGzip: %w", err)
+		}
 	}
 	if content.Learned == nil {
 		return nil

@@ -82,6 +82,9 @@ func (s *session) report(request *plimsollv1.GetPlanRequest, backendWarnings []*
 	if s.dryRun() {
 		state = append(state, reason.ControllerInDryRun.With())
 	}
+	if s.notes.trimmed != nil {
+		state = append(state, s.notes.trimmed)
+	}
 	response.Report.Warnings = slices.Concat(state, response.Report.Warnings, s.controllerWarnings, s.warnings, backendWarnings)
 	return response, nil
 }

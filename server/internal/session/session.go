@@ -26,6 +26,8 @@ type session struct {
 	// maxDrains is the controller's own cap, if it has one.
 	maxDrains *amount.Amount
 	end       context.CancelCauseFunc
+	// predecessorEnded is that of the live session before this one, or nil.
+	predecessorEnded <-chan struct{}
 	// hasPlan is guarded by the hub's lock.
 	hasPlan bool
 
@@ -47,6 +49,7 @@ type session struct {
 	heard    time.Time
 	// warnings date from the stream's start, and controllerWarnings from the last heartbeat.
 	warnings, controllerWarnings []*plimsollv1.Reason
+	notes                        noteWriter
 
 	schedule
 	published
@@ -147,6 +150,7 @@ func (s *session) endSnapshot(ctx context.Context) error {
 		return wire.Errorf(wire.InvalidArgument, "snapshot_end: a stream has only one")
 	}
 	s.log.Info("the snapshot is complete", "objects", s.planner.Objects())
+	s.takeOver()
 	s.complete, s.dirty, s.burst = true, true, burst{}
 	err := s.hub.writer.Refresh(ctx)
 	s.setGroups()

@@ -73,18 +73,6 @@ func TestANoteOfVersion1IsStillReadAndWritten(t *testing.T) {
 	}
 }
 
-func TestANoteAlwaysFitsItsConfigMap(t *testing.T) {
-	write := groups.Write{Group: strings.Repeat("g", 1000), To: 1, Certainty: groups.Intended}
-	huge := note{Learned: json.RawMessage(`"` + strings.Repeat("x", largestNote) + `"`)}
-	for range 1000 {
-		huge.Writes = append(huge.Writes, write)
-	}
-	encoded := huge.encode()
-	if kept, err := readNote(&plimsollv1.Note{Version: 1, Json: encoded}); err != nil || len(encoded) > largestNote || len(kept.Writes) != 500 {
-		t.Errorf("%d bytes with %d writes, %v", len(encoded), len(kept.Writes), err)
-	}
-}
-
 func TestAClusterJustPastTheObjectLimitIsRefused(t *testing.T) {
 	h := newHub()
 	h.mostObjects = 2
@@ -101,9 +89,9 @@ func TestOneSnapshotTooManyIsRefused(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newHub()
 		for _, want := range []wire.Reason{"", wire.RateLimited} {
-			h.whatIfs <- struct{}{}
+			h.whatIfs.turns <- struct{}{}
 			if _, err := h.GetPlan(t.Context(), &plimsollv1.GetPlanRequest{Snapshot: &plimsollv1.Snapshot{}}); wire.ReasonOf(err) != want {
-				t.Errorf("with %d under way: got %v", len(h.whatIfs), err)
+				t.Errorf("with %d under way: got %v", len(h.whatIfs.turns), err)
 			}
 		}
 	})

@@ -2,9 +2,8 @@ package session
 
 import (
 	"context"
-	"time"
 
-	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -14,26 +13,30 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/planner"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/work"
 )
 
-// whatIfWait is how long a request waits while others are planned.
-const whatIfWait = 5 * time.Second
-
 // whatIf plans for a given snapshot, with a planner of its own.
-func (h *Hub) whatIf(ctx context.Context, request *plimsollv1.GetPlanRequest) (*plimsollv1.GetPlanResponse, error) {
+func (h *Hub) whatIf(ctx context.Context, request *plimsollv1.GetPlanRequest) (response *plimsollv1.GetPlanResponse, err error) {
 	snapshot, err := h.completeSnapshot(ctx, request.GetSnapshot())
 	if err != nil {
 		return nil, err
 	}
-	select {
-	case h.whatIfs <- struct{}{}:
-		defer func() { <-h.whatIfs }()
-	case <-time.After(whatIfWait):
-		return nil, wire.Errorf(wire.RateLimited, "snapshot: %d others are being planned, which is the limit", mostWhatIfs)
-	case <-ctx.Done():
-		return nil, status.FromContextError(ctx.Err()).Err()
+	granted, err := h.whatIfs.begin(ctx, proto.Size(snapshot))
+	if err != nil {
+		return nil, err
 	}
-	p, err := planner.FromSnapshot(snapshot, h.planning())
+	defer h.whatIfs.end(granted)
+	check := func(steps int64) error { return h.whatIfs.check(ctx, granted, steps) }
+	err = work.Run(check, func(meter *work.Meter) (err error) {
+		response, err = h.planSnapshot(snapshot, request, meter)
+		return err
+	})
+	return response, err
+}
+
+func (h *Hub) planSnapshot(snapshot *plimsollv1.Snapshot, request *plimsollv1.GetPlanRequest, meter *work.Meter) (*plimsollv1.GetPlanResponse, error) {
+	p, err := planner.FromSnapshotMetered(snapshot, h.planning(), meter)
 	if err != nil {
 		return nil, wire.Errorf(wire.InvalidArgument, "snapshot.%v", err)
 	}
@@ -66,8 +69,8 @@ func (h *Hub) completeSnapshot(ctx context.Context, given *plimsollv1.Snapshot) 
 }
 
 func checkSnapshot(snapshot *plimsollv1.Snapshot) error {
-	if snapshot.GetVersion() > wire.SnapshotVersion {
-		return wire.Errorf(wire.InvalidArgument, "snapshot.version: %d is newer than this backend, which reads version %d", snapshot.GetVersion(), wire.SnapshotVersion)
+	if err := wire.CheckSnapshotVersion(snapshot.GetVersion()); err != nil {
+		return wire.Errorf(wire.InvalidArgument, "snapshot.version: %v", err)
 	}
 	if snapshot.GetTime() != nil && !snapshot.GetTime().IsValid() {
 		return wire.Errorf(wire.InvalidArgument, "snapshot.time: it is not a valid time")
