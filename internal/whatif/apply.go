@@ -36,6 +36,9 @@ func (a *applier) apply(added []object) {
 		workloads []workload
 	)
 	for _, o := range added {
+		if custom, isCustom := o.(customWorkload); isCustom {
+			a.adoptPods(custom)
+		}
 		if w, isWorkload := workloadOf(o); isWorkload {
 			workloads = append(workloads, w)
 		} else if pod, isPod := o.(*corev1.Pod); isPod {
@@ -89,22 +92,27 @@ func (a *applier) addPods(pods []*corev1.Pod) {
 
 // applyWorkload returns the pods to create for replicas that a count cannot stand for.
 func (a *applier) applyWorkload(w workload) []*corev1.Pod {
-	changes := a.build(w.object)
-	if len(changes.GetWorkloads()) == 0 {
+	message := a.describe(w)
+	if message == nil {
 		return nil // A finished Job, or a Deployment's ReplicaSet.
 	}
-	message, current := changes.GetWorkloads()[0], int32(1)
-	template := classPod(changes, message.GetTemplateClassId())
-	unchanged := false
-	if i := slices.IndexFunc(a.cluster.GetWorkloads(), func(old *plimsollv1.Workload) bool { return old.GetKey() == message.GetKey() }); i >= 0 {
-		old := a.cluster.GetWorkloads()[i]
+	current := int32(1)
+	old := a.workload(message.GetKey())
+	if old != nil {
 		current, message.Headroom = old.GetSpecifiedReplicas(), old.GetHeadroom()
-		if unchanged = equality.Semantic.DeepEqual(classPod(a.cluster, old.GetTemplateClassId()).Spec, template.Spec); unchanged {
-			message.ClassId = old.GetClassId()
-		}
+	}
+	template, oldTemplate := classPod(a.cluster, message.GetTemplateClassId()), classPod(a.cluster, old.GetTemplateClassId())
+	unchanged := equality.Semantic.DeepEqual(oldTemplate.Spec, template.Spec)
+	w, sidecars := a.withSidecars(w, oldTemplate)
+	switch {
+	case unchanged:
+		message.ClassId = old.GetClassId()
+	case len(sidecars) > 0:
+		message.ClassId = a.describe(w).GetClassId()
+		a.in.note("The new pods of %s count with the containers that were added to its running ones: %s.", message.GetKey(), listed(sidecars))
 	}
 	message.SpecifiedReplicas = a.in.replicasOf(w, current)
-	a.merge(changes)
+	a.merge(&plimsollv1.ClusterChanges{Workloads: []*plimsollv1.Workload{message}})
 
 	_, daemon := w.object.(*appsv1.DaemonSet)
 	switch {
@@ -123,14 +131,41 @@ func (a *applier) applyWorkload(w workload) []*corev1.Pod {
 	return nil
 }
 
-// classPod returns an empty pod for a class that is missing or broken. The planner reports those.
-func classPod(cluster *plimsollv1.ClusterChanges, id string) *corev1.Pod {
-	var pod corev1.Pod
-	for _, class := range cluster.GetPodClasses() {
-		if class.GetId() == id {
-			_ = decodeStored([]byte(class.GetPodJson()), &pod)
+// describe returns a workload's message, or nil if it will make no pods, and adds its classes to the cluster.
+func (a *applier) describe(w workload) *plimsollv1.Workload {
+	changes := a.build(w.object)
+	if len(changes.GetWorkloads()) == 0 {
+		return nil
+	}
+	a.merge(&plimsollv1.ClusterChanges{PodClasses: changes.GetPodClasses()})
+	message := changes.GetWorkloads()[0]
+	message.Key = keyOf(w) // A custom kind was built as a StatefulSet.
+	return message
+}
+
+// workload returns the cluster's workload of that key, or nil.
+func (a *applier) workload(key string) *plimsollv1.Workload {
+	for _, w := range a.cluster.GetWorkloads() {
+		if w.GetKey() == key {
+			return w
 		}
 	}
+	return nil
+}
+
+// classPod returns an empty pod for a class that is missing or broken. The planner reports those.
+func classPod(cluster *plimsollv1.ClusterChanges, id string) *corev1.Pod {
+	for _, class := range cluster.GetPodClasses() {
+		if class.GetId() == id {
+			return decodeClass(class)
+		}
+	}
+	return &corev1.Pod{}
+}
+
+func decodeClass(class *plimsollv1.PodClass) *corev1.Pod {
+	var pod corev1.Pod
+	_ = decodeStored([]byte(class.GetPodJson()), &pod)
 	return &pod
 }
 
@@ -149,7 +184,7 @@ func (a *applier) removePods(workload string, keep int) int {
 	if len(pods) <= keep {
 		return 0
 	}
-	slices.SortStableFunc(pods, func(p, q *plimsollv1.Pod) int { return p.GetCreateTime().AsTime().Compare(q.GetCreateTime().AsTime()) })
+	slices.SortStableFunc(pods, compareAge)
 	surplus := map[*plimsollv1.Pod]bool{}
 	for _, pod := range pods[keep:] {
 		surplus[pod] = true
@@ -184,7 +219,7 @@ func (a *applier) addDaemons(w workload, message *plimsollv1.Workload, template 
 	for _, node := range a.cluster.GetNodes() {
 		if runsOn(template, node) {
 			a.cluster.Pods = append(a.cluster.Pods, &plimsollv1.Pod{
-				Key: w.GetNamespace() + "/" + w.GetName() + "-" + node.GetName(), ClassId: message.GetTemplateClassId(),
+				Key: w.GetNamespace() + "/" + w.GetName() + "-" + node.GetName(), ClassId: cmp.Or(message.GetClassId(), message.GetTemplateClassId()),
 				NodeName: node.GetName(), Ownership: plimsollv1.Ownership_OWNERSHIP_DAEMON_SET, Workload: message.GetKey(), CreateTime: a.now,
 			})
 		}

@@ -30,7 +30,9 @@ type input struct {
 	objects    []object
 	scalers    []replicaBounds
 	passedOver map[string]int
-	documents  int
+	// uncounted holds the keys of objects that may make pods.
+	uncounted []string
+	documents int
 }
 
 // envelope is enough of a document to tell what it is.

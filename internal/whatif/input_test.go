@@ -149,8 +149,8 @@ func TestBadInputNamesItsPlaceAndCause(t *testing.T) {
 
 func TestWhatIsLeftOutIsNoted(t *testing.T) {
 	for text, want := range map[string]string{
-		"{apiVersion: argoproj.io/v1alpha1, kind: Rollout}": "Not counted: 1 Rollout",
-		`{"version": "1", "cluster": {}, "newer": 1}`:       "fields that this release does not know",
+		"{apiVersion: cert-manager.io/v1, kind: Issuer}": "Not counted: 1 Issuer",
+		`{"version": "1", "cluster": {}, "newer": 1}`:    "fields that this release does not know",
 		"# helm failed":                  "in.yaml, which is empty",
 		barePod + "  nodeName: unlisted": "such as unlisted",
 	} {

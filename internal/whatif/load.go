@@ -49,11 +49,15 @@ func Load(ctx context.Context, paths []string, stdin io.Reader, options Options,
 		}
 		snapshot.SettingsJson = string(settings)
 	}
+	inferred := options.GroupLabel != "" || len(snapshot.GetGroups())+len(file.Providers) == 0
 	switch {
-	case options.GroupLabel != "" || len(snapshot.GetGroups())+len(file.Providers) == 0:
+	case inferred:
 		err = in.inferGroups(snapshot, options.GroupLabel)
 	case len(snapshot.GetGroups()) == 0:
 		snapshot.Groups, err = readGroups(ctx, file.Providers)
+	}
+	if err == nil {
+		err = in.fitSettings(snapshot, inferred)
 	}
 	if in.saved == nil && len(snapshot.GetCluster().GetNodes()) == 0 {
 		in.emptyGroups(snapshot)

@@ -71,8 +71,13 @@ func (in *input) readObject(d document.Document, data []byte, head envelope) err
 	switch {
 	case err != nil:
 		return fmt.Errorf("line %d: %w", d.Line, err)
+	case o == nil && scheme.Scheme.Recognizes(kind):
+		in.passOver(kind)
+		return nil
 	case o == nil:
-		in.passOver(head.Kind + " (" + head.APIVersion + ")")
+		if err := in.readCustom(data, kind); err != nil {
+			return fmt.Errorf("line %d: the %s %w", d.Line, head.Kind, err)
+		}
 		return nil
 	}
 	// What a cluster stored may have fields newer than ours. In a manifest, an unknown key is a misspelt one.
@@ -159,11 +164,11 @@ func (in *input) runOf(cron *batchv1.CronJob) object {
 	return job
 }
 
-func (in *input) passOver(kind string) {
+func (in *input) passOver(kind schema.GroupVersionKind) {
 	if in.passedOver == nil {
 		in.passedOver = map[string]int{}
 	}
-	in.passedOver[kind]++
+	in.passedOver[kind.Kind+" ("+kind.GroupVersion().String()+")"]++
 }
 
 func (in *input) notePassedOver() {

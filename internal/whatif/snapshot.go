@@ -23,11 +23,14 @@ func (in *input) snapshot(now time.Time) (*plimsollv1.Snapshot, error) {
 	if in.documents == 0 {
 		return nil, errors.New("the input is empty")
 	}
+	in.dropUncountable()
+	in.noteUncounted()
 	in.notePassedOver()
 	snapshot, added := in.saved, in.objects
 	var stored []runtime.Object
 	if snapshot == nil {
 		stored, added = splitStored(in.objects)
+		stored = append(stored, in.inferDaemonSets(stored)...)
 		snapshot = &plimsollv1.Snapshot{Version: wire.SnapshotVersion, Cluster: trim.Build(stored...)}
 	}
 	snapshot.Time = cmp.Or(snapshot.GetTime(), timestamppb.New(now))
@@ -37,6 +40,11 @@ func (in *input) snapshot(now time.Time) (*plimsollv1.Snapshot, error) {
 	}
 	added = upsert(nil, added, keyOf)
 	a := applier{in: in, cluster: snapshot.GetCluster(), now: snapshot.GetTime(), admission: admissionOf(stored, added)}
+	for _, o := range stored {
+		if custom, isCustom := o.(customWorkload); isCustom {
+			a.addStoredCustom(custom)
+		}
+	}
 	a.apply(added)
 	in.noteStrayPods(snapshot.GetCluster())
 	return snapshot, nil

@@ -28,6 +28,8 @@ type workload struct {
 
 func workloadOf(o object) (w workload, ok bool) {
 	switch o := o.(type) {
+	case customWorkload:
+		return workloadOf(o.StatefulSet)
 	case *appsv1.Deployment:
 		return workload{o, &o.Spec.Template, o.Spec.Replicas}, true
 	case *appsv1.ReplicaSet:
@@ -93,11 +95,15 @@ func (in *input) readScaler(d document.Document, data []byte) error {
 	return nil
 }
 
+func (in *input) targetOf(s replicaBounds) string {
+	return s.Spec.Target.Kind + "/" + cmp.Or(s.Metadata.Namespace, in.namespace) + "/" + s.Spec.Target.Name
+}
+
 // replicasOf is the count that a workload would settle at with no load, given the count that it has now.
 func (in *input) replicasOf(w workload, current int32) int32 {
 	replicas := ptr.Deref(w.replicas, current)
 	for _, s := range in.scalers {
-		target := s.Spec.Target.Kind + "/" + cmp.Or(s.Metadata.Namespace, in.namespace) + "/" + s.Spec.Target.Name
+		target := in.targetOf(s)
 		// A scaler leaves a workload at zero alone.
 		if bounded := min(max(replicas, ptr.Deref(s.Spec.Min, 1)), s.Spec.Max); target == keyOf(w) && replicas > 0 && bounded != replicas {
 			in.note("%s counts with %d replicas, to be within its scaler's bounds.", target, bounded)
