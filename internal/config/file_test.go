@@ -51,6 +51,7 @@ func TestAWrongSettingIsNamed(t *testing.T) {
 		"planning: {provisionTimeout: 0s}":                                 "planning.provisionTimeout must be above zero",
 		"planning: {schedulerNames: []}":                                   "planning.schedulerNames must name a scheduler",
 		"planning: {limits: {nodes: -1}}":                                  "planning.limits.nodes must not be negative",
+		"planning: {removal: {loadBalancerWait: -1s}}":                     "planning.removal.loadBalancerWait must not be negative",
 		"planning: {limits: {resources: {cpu: -1}}}":                       `planning.limits.resources["cpu"] must not be negative`,
 		"planning: {limits: {resources: {cpu: }}}":                         `line 1: planning.limits.resources["cpu"] has no value`,
 		"planning: {limits: {resources: {memory: 4GB}}}":                   `line 1: planning.limits.resources["memory"]: "4GB" is not a quantity`,

@@ -26,6 +26,9 @@ var (
 	PodCameBack = define(TopicController, "POD_CAME_BACK",
 		"pod {pod} landed on the node in place of an evicted one, so the node was given back",
 		"Remove the pod's node name, or the toleration that matches every taint.")
+	PodNotPlanned = define(TopicController, "POD_NOT_PLANNED",
+		"pod {pod} is on the node, and the plan did not reckon with it",
+		"Nothing, unless it recurs: then the backend does not see all pods, so restart the controller.")
 	DrainFailed = define(TopicController, "DRAIN_FAILED",
 		"a call to the API server failed: {error}",
 		"Check the API server and the controller's role. The step is repeated for as long as a plan holds it.")

@@ -404,7 +404,14 @@ type Removal struct {
 	Stage    RemovalStage `protobuf:"varint,5,opt,name=stage,proto3,enum=plimsoll.v1.RemovalStage" json:"stage,omitempty"`
 	Reason   *Reason      `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
 	// When the wait before the drain ends.
-	DueTime       *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=due_time,json=dueTime,proto3" json:"due_time,omitempty"`
+	DueTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=due_time,json=dueTime,proto3" json:"due_time,omitempty"`
+	// The pods that the plan knows to be on the node. The controller vetoes a drain that would evict any other.
+	// If unset, it evicts whichever pods its own rules allow.
+	ExpectedPods *ExpectedPods `protobuf:"bytes,8,opt,name=expected_pods,json=expectedPods,proto3" json:"expected_pods,omitempty"`
+	// How long load balancers get to stop using the node before it counts as drained. If unset, 30 seconds.
+	LoadBalancerWait *durationpb.Duration `protobuf:"bytes,9,opt,name=load_balancer_wait,json=loadBalancerWait,proto3" json:"load_balancer_wait,omitempty"`
+	// For an instance that never became a node: the spec.providerID that its Node would have, if known.
+	ProviderId    string `protobuf:"bytes,10,opt,name=provider_id,json=providerId,proto3" json:"provider_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -488,6 +495,72 @@ func (x *Removal) GetDueTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Removal) GetExpectedPods() *ExpectedPods {
+	if x != nil {
+		return x.ExpectedPods
+	}
+	return nil
+}
+
+func (x *Removal) GetLoadBalancerWait() *durationpb.Duration {
+	if x != nil {
+		return x.LoadBalancerWait
+	}
+	return nil
+}
+
+func (x *Removal) GetProviderId() string {
+	if x != nil {
+		return x.ProviderId
+	}
+	return ""
+}
+
+// ExpectedPods is a node's pods, less those of DaemonSets and static pods.
+type ExpectedPods struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Uids          []string               `protobuf:"bytes,1,rep,name=uids,proto3" json:"uids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExpectedPods) Reset() {
+	*x = ExpectedPods{}
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExpectedPods) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExpectedPods) ProtoMessage() {}
+
+func (x *ExpectedPods) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExpectedPods.ProtoReflect.Descriptor instead.
+func (*ExpectedPods) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ExpectedPods) GetUids() []string {
+	if x != nil {
+		return x.Uids
+	}
+	return nil
+}
+
 // Note is what a backend wants back after it restarts. The controller stores it unread.
 type Note struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -499,7 +572,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -511,7 +584,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -524,7 +597,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{3}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Note) GetVersion() uint32 {
@@ -562,7 +635,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -574,7 +647,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -587,7 +660,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{4}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Outcome) GetPlanId() uint64 {
@@ -685,7 +758,7 @@ const file_plimsoll_v1_plan_proto_rawDesc = "" +
 	"\vtarget_size\x18\x03 \x01(\x05R\n" +
 	"targetSize\x12+\n" +
 	"\x11expected_revision\x18\x04 \x01(\tR\x10expectedRevision\x12+\n" +
-	"\x06reason\x18\x05 \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason\"\x92\x02\n" +
+	"\x06reason\x18\x05 \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason\"\xbc\x03\n" +
 	"\aRemoval\x12\x19\n" +
 	"\bgroup_id\x18\x01 \x01(\tR\agroupId\x12\x1f\n" +
 	"\vinstance_id\x18\x02 \x01(\tR\n" +
@@ -694,7 +767,14 @@ const file_plimsoll_v1_plan_proto_rawDesc = "" +
 	"\bnode_uid\x18\x04 \x01(\tR\anodeUid\x12/\n" +
 	"\x05stage\x18\x05 \x01(\x0e2\x19.plimsoll.v1.RemovalStageR\x05stage\x12+\n" +
 	"\x06reason\x18\x06 \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason\x125\n" +
-	"\bdue_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\adueTime\"4\n" +
+	"\bdue_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\adueTime\x12>\n" +
+	"\rexpected_pods\x18\b \x01(\v2\x19.plimsoll.v1.ExpectedPodsR\fexpectedPods\x12G\n" +
+	"\x12load_balancer_wait\x18\t \x01(\v2\x19.google.protobuf.DurationR\x10loadBalancerWait\x12\x1f\n" +
+	"\vprovider_id\x18\n" +
+	" \x01(\tR\n" +
+	"providerId\"\"\n" +
+	"\fExpectedPods\x12\x12\n" +
+	"\x04uids\x18\x01 \x03(\tR\x04uids\"4\n" +
 	"\x04Note\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
 	"\x04json\x18\x02 \x01(\tR\x04json\"\x8e\x03\n" +
@@ -742,7 +822,7 @@ func file_plimsoll_v1_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_plimsoll_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_plimsoll_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_plimsoll_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_plimsoll_v1_plan_proto_goTypes = []any{
 	(RemovalStage)(0),             // 0: plimsoll.v1.RemovalStage
 	(Action)(0),                   // 1: plimsoll.v1.Action
@@ -750,32 +830,35 @@ var file_plimsoll_v1_plan_proto_goTypes = []any{
 	(*Plan)(nil),                  // 3: plimsoll.v1.Plan
 	(*Resize)(nil),                // 4: plimsoll.v1.Resize
 	(*Removal)(nil),               // 5: plimsoll.v1.Removal
-	(*Note)(nil),                  // 6: plimsoll.v1.Note
-	(*Outcome)(nil),               // 7: plimsoll.v1.Outcome
-	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 9: google.protobuf.Duration
-	(*Reason)(nil),                // 10: plimsoll.v1.Reason
+	(*ExpectedPods)(nil),          // 6: plimsoll.v1.ExpectedPods
+	(*Note)(nil),                  // 7: plimsoll.v1.Note
+	(*Outcome)(nil),               // 8: plimsoll.v1.Outcome
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 10: google.protobuf.Duration
+	(*Reason)(nil),                // 11: plimsoll.v1.Reason
 }
 var file_plimsoll_v1_plan_proto_depIdxs = []int32{
-	8,  // 0: plimsoll.v1.Plan.create_time:type_name -> google.protobuf.Timestamp
-	9,  // 1: plimsoll.v1.Plan.valid_for:type_name -> google.protobuf.Duration
+	9,  // 0: plimsoll.v1.Plan.create_time:type_name -> google.protobuf.Timestamp
+	10, // 1: plimsoll.v1.Plan.valid_for:type_name -> google.protobuf.Duration
 	4,  // 2: plimsoll.v1.Plan.resizes:type_name -> plimsoll.v1.Resize
 	5,  // 3: plimsoll.v1.Plan.removals:type_name -> plimsoll.v1.Removal
-	6,  // 4: plimsoll.v1.Plan.note:type_name -> plimsoll.v1.Note
-	10, // 5: plimsoll.v1.Resize.reason:type_name -> plimsoll.v1.Reason
+	7,  // 4: plimsoll.v1.Plan.note:type_name -> plimsoll.v1.Note
+	11, // 5: plimsoll.v1.Resize.reason:type_name -> plimsoll.v1.Reason
 	0,  // 6: plimsoll.v1.Removal.stage:type_name -> plimsoll.v1.RemovalStage
-	10, // 7: plimsoll.v1.Removal.reason:type_name -> plimsoll.v1.Reason
-	8,  // 8: plimsoll.v1.Removal.due_time:type_name -> google.protobuf.Timestamp
-	1,  // 9: plimsoll.v1.Outcome.action:type_name -> plimsoll.v1.Action
-	2,  // 10: plimsoll.v1.Outcome.result:type_name -> plimsoll.v1.OutcomeResult
-	10, // 11: plimsoll.v1.Outcome.reason:type_name -> plimsoll.v1.Reason
-	8,  // 12: plimsoll.v1.Outcome.time:type_name -> google.protobuf.Timestamp
-	8,  // 13: plimsoll.v1.Outcome.first_time:type_name -> google.protobuf.Timestamp
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	11, // 7: plimsoll.v1.Removal.reason:type_name -> plimsoll.v1.Reason
+	9,  // 8: plimsoll.v1.Removal.due_time:type_name -> google.protobuf.Timestamp
+	6,  // 9: plimsoll.v1.Removal.expected_pods:type_name -> plimsoll.v1.ExpectedPods
+	10, // 10: plimsoll.v1.Removal.load_balancer_wait:type_name -> google.protobuf.Duration
+	1,  // 11: plimsoll.v1.Outcome.action:type_name -> plimsoll.v1.Action
+	2,  // 12: plimsoll.v1.Outcome.result:type_name -> plimsoll.v1.OutcomeResult
+	11, // 13: plimsoll.v1.Outcome.reason:type_name -> plimsoll.v1.Reason
+	9,  // 14: plimsoll.v1.Outcome.time:type_name -> google.protobuf.Timestamp
+	9,  // 15: plimsoll.v1.Outcome.first_time:type_name -> google.protobuf.Timestamp
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_plan_proto_init() }
@@ -790,7 +873,7 @@ func file_plimsoll_v1_plan_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_plan_proto_rawDesc), len(file_plimsoll_v1_plan_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -56,7 +56,7 @@ func (ps *pass) removeDoomedInstances() {
 				allowed--
 			}
 			ps.removals = append(ps.removals, &plimsollv1.Removal{
-				GroupId: g.id, InstanceId: listed.id, Stage: stageDelete, Reason: ps.doomReason(listed),
+				GroupId: g.id, InstanceId: listed.id, ProviderId: listed.wire.GetProviderId(), Stage: stageDelete, Reason: ps.doomReason(listed),
 			})
 		}
 	}

@@ -110,6 +110,10 @@ func (ps *pass) list(m *member, stage plimsollv1.RemovalStage, why *plimsollv1.R
 		GroupId: m.group().id, InstanceId: m.instance.id, NodeName: m.node.Name, NodeUid: m.node.Wire.GetUid(),
 		Stage: stage, Reason: why,
 	}
+	if stage != stageWait {
+		removal.ExpectedPods = expectedPods(m.node)
+		removal.LoadBalancerWait = loadBalancerWait(&ps.settings)
+	}
 	ps.removals = append(ps.removals, removal)
 	return removal
 }
