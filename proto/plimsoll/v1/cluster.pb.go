@@ -22,6 +22,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// PodHealth tells whether a pod that has a node is at work. The Eviction API goes by it.
+type PodHealth int32
+
+const (
+	// The pod is ready or unbound, or nothing is known.
+	PodHealth_POD_HEALTH_UNSPECIFIED PodHealth = 0
+	// Its phase is Pending.
+	PodHealth_POD_HEALTH_NOT_STARTED PodHealth = 1
+	// It has started, and its Ready condition is not True.
+	PodHealth_POD_HEALTH_UNREADY PodHealth = 2
+)
+
+// Enum value maps for PodHealth.
+var (
+	PodHealth_name = map[int32]string{
+		0: "POD_HEALTH_UNSPECIFIED",
+		1: "POD_HEALTH_NOT_STARTED",
+		2: "POD_HEALTH_UNREADY",
+	}
+	PodHealth_value = map[string]int32{
+		"POD_HEALTH_UNSPECIFIED": 0,
+		"POD_HEALTH_NOT_STARTED": 1,
+		"POD_HEALTH_UNREADY":     2,
+	}
+)
+
+func (x PodHealth) Enum() *PodHealth {
+	p := new(PodHealth)
+	*p = x
+	return p
+}
+
+func (x PodHealth) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (PodHealth) Descriptor() protoreflect.EnumDescriptor {
+	return file_plimsoll_v1_cluster_proto_enumTypes[0].Descriptor()
+}
+
+func (PodHealth) Type() protoreflect.EnumType {
+	return &file_plimsoll_v1_cluster_proto_enumTypes[0]
+}
+
+func (x PodHealth) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use PodHealth.Descriptor instead.
+func (PodHealth) EnumDescriptor() ([]byte, []int) {
+	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{0}
+}
+
 // Ownership tells whether an evicted pod comes back.
 type Ownership int32
 
@@ -73,11 +126,11 @@ func (x Ownership) String() string {
 }
 
 func (Ownership) Descriptor() protoreflect.EnumDescriptor {
-	return file_plimsoll_v1_cluster_proto_enumTypes[0].Descriptor()
+	return file_plimsoll_v1_cluster_proto_enumTypes[1].Descriptor()
 }
 
 func (Ownership) Type() protoreflect.EnumType {
-	return &file_plimsoll_v1_cluster_proto_enumTypes[0]
+	return &file_plimsoll_v1_cluster_proto_enumTypes[1]
 }
 
 func (x Ownership) Number() protoreflect.EnumNumber {
@@ -86,7 +139,7 @@ func (x Ownership) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Ownership.Descriptor instead.
 func (Ownership) EnumDescriptor() ([]byte, []int) {
-	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{0}
+	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{1}
 }
 
 // DrainPhase is how far a removal has come.
@@ -129,11 +182,11 @@ func (x DrainPhase) String() string {
 }
 
 func (DrainPhase) Descriptor() protoreflect.EnumDescriptor {
-	return file_plimsoll_v1_cluster_proto_enumTypes[1].Descriptor()
+	return file_plimsoll_v1_cluster_proto_enumTypes[2].Descriptor()
 }
 
 func (DrainPhase) Type() protoreflect.EnumType {
-	return &file_plimsoll_v1_cluster_proto_enumTypes[1]
+	return &file_plimsoll_v1_cluster_proto_enumTypes[2]
 }
 
 func (x DrainPhase) Number() protoreflect.EnumNumber {
@@ -142,7 +195,7 @@ func (x DrainPhase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use DrainPhase.Descriptor instead.
 func (DrainPhase) EnumDescriptor() ([]byte, []int) {
-	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{1}
+	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{2}
 }
 
 // ObjectKind names an object's type. All are of version v1.
@@ -215,11 +268,11 @@ func (x ObjectKind) String() string {
 }
 
 func (ObjectKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_plimsoll_v1_cluster_proto_enumTypes[2].Descriptor()
+	return file_plimsoll_v1_cluster_proto_enumTypes[3].Descriptor()
 }
 
 func (ObjectKind) Type() protoreflect.EnumType {
-	return &file_plimsoll_v1_cluster_proto_enumTypes[2]
+	return &file_plimsoll_v1_cluster_proto_enumTypes[3]
 }
 
 func (x ObjectKind) Number() protoreflect.EnumNumber {
@@ -228,7 +281,7 @@ func (x ObjectKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ObjectKind.Descriptor instead.
 func (ObjectKind) EnumDescriptor() ([]byte, []int) {
-	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{2}
+	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{3}
 }
 
 // ClusterChanges adds, replaces and removes parts of a cluster, as one step.
@@ -446,8 +499,11 @@ type Pod struct {
 	VolumeClaims map[string]string `protobuf:"bytes,13,rep,name=volume_claims,json=volumeClaims,proto3" json:"volume_claims,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The ResourceClaim made for each entry of spec.resourceClaims that names a template, by entry name.
 	ResourceClaims map[string]string `protobuf:"bytes,14,rep,name=resource_claims,json=resourceClaims,proto3" json:"resource_claims,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	Health         PodHealth         `protobuf:"varint,15,opt,name=health,proto3,enum=plimsoll.v1.PodHealth" json:"health,omitempty"`
+	// The emptyDir volumes that admission added together with a container, such as a service mesh's sidecar.
+	InjectedVolumes []string `protobuf:"bytes,16,rep,name=injected_volumes,json=injectedVolumes,proto3" json:"injected_volumes,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Pod) Reset() {
@@ -574,6 +630,20 @@ func (x *Pod) GetVolumeClaims() map[string]string {
 func (x *Pod) GetResourceClaims() map[string]string {
 	if x != nil {
 		return x.ResourceClaims
+	}
+	return nil
+}
+
+func (x *Pod) GetHealth() PodHealth {
+	if x != nil {
+		return x.Health
+	}
+	return PodHealth_POD_HEALTH_UNSPECIFIED
+}
+
+func (x *Pod) GetInjectedVolumes() []string {
+	if x != nil {
+		return x.InjectedVolumes
 	}
 	return nil
 }
@@ -812,7 +882,7 @@ type Workload struct {
 	// What a new replica looks like, with whatever admission adds where that is known.
 	// Empty if it cannot be told, and then nothing is ordered ahead of the pods.
 	ClassId string `protobuf:"bytes,2,opt,name=class_id,json=classId,proto3" json:"class_id,omitempty"`
-	// The class of the pod template as written. A moved pod gets at least its requests.
+	// The class of the pod template as written. A moved pod gets at least its requests, or the admitted ones.
 	TemplateClassId string `protobuf:"bytes,3,opt,name=template_class_id,json=templateClassId,proto3" json:"template_class_id,omitempty"`
 	// The replica count in the spec. A DaemonSet has none.
 	SpecifiedReplicas int32 `protobuf:"varint,4,opt,name=specified_replicas,json=specifiedReplicas,proto3" json:"specified_replicas,omitempty"`
@@ -825,6 +895,8 @@ type Workload struct {
 	// The next time that a schedule raises the floor.
 	NextRise *ScheduledRise `protobuf:"bytes,8,opt,name=next_rise,json=nextRise,proto3" json:"next_rise,omitempty"`
 	Scaler   *Scaler        `protobuf:"bytes,9,opt,name=scaler,proto3" json:"scaler,omitempty"`
+	// What the newest pod of the present template requests in all, if admission has lowered any of the template's requests.
+	AdmittedRequests map[string]string `protobuf:"bytes,12,rep,name=admitted_requests,json=admittedRequests,proto3" json:"admitted_requests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Set while class_id is predicted from the template, as no pod of that template has been through admission.
 	ClassPredicted bool `protobuf:"varint,10,opt,name=class_predicted,json=classPredicted,proto3" json:"class_predicted,omitempty"`
 	// Set while the controller creates no replica until an earlier one is Ready: since when that one has not been.
@@ -922,6 +994,13 @@ func (x *Workload) GetNextRise() *ScheduledRise {
 func (x *Workload) GetScaler() *Scaler {
 	if x != nil {
 		return x.Scaler
+	}
+	return nil
+}
+
+func (x *Workload) GetAdmittedRequests() map[string]string {
+	if x != nil {
+		return x.AdmittedRequests
 	}
 	return nil
 }
@@ -1257,7 +1336,7 @@ const file_plimsoll_v1_cluster_proto_rawDesc = "" +
 	"\bPodClass\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bpod_json\x18\x02 \x01(\tR\apodJson\x12%\n" +
-	"\x0eunknown_fields\x18\x03 \x03(\tR\runknownFields\"\xef\x06\n" +
+	"\x0eunknown_fields\x18\x03 \x03(\tR\runknownFields\"\xca\a\n" +
 	"\x03Pod\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x19\n" +
@@ -1276,7 +1355,9 @@ const file_plimsoll_v1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"own_labels\x18\f \x03(\v2\x1f.plimsoll.v1.Pod.OwnLabelsEntryR\townLabels\x12G\n" +
 	"\rvolume_claims\x18\r \x03(\v2\".plimsoll.v1.Pod.VolumeClaimsEntryR\fvolumeClaims\x12M\n" +
-	"\x0fresource_claims\x18\x0e \x03(\v2$.plimsoll.v1.Pod.ResourceClaimsEntryR\x0eresourceClaims\x1a<\n" +
+	"\x0fresource_claims\x18\x0e \x03(\v2$.plimsoll.v1.Pod.ResourceClaimsEntryR\x0eresourceClaims\x12.\n" +
+	"\x06health\x18\x0f \x01(\x0e2\x16.plimsoll.v1.PodHealthR\x06health\x12)\n" +
+	"\x10injected_volumes\x18\x10 \x03(\tR\x0finjectedVolumes\x1a<\n" +
 	"\x0eOwnLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
@@ -1320,7 +1401,7 @@ const file_plimsoll_v1_cluster_proto_rawDesc = "" +
 	"instanceId\x12-\n" +
 	"\x05phase\x18\x03 \x01(\x0e2\x17.plimsoll.v1.DrainPhaseR\x05phase\x129\n" +
 	"\n" +
-	"start_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\"\x82\x04\n" +
+	"start_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\"\xa1\x05\n" +
 	"\bWorkload\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x19\n" +
 	"\bclass_id\x18\x02 \x01(\tR\aclassId\x12*\n" +
@@ -1330,11 +1411,15 @@ const file_plimsoll_v1_cluster_proto_rawDesc = "" +
 	"\x10creation_failure\x18\x06 \x01(\tR\x0fcreationFailure\x121\n" +
 	"\bheadroom\x18\a \x01(\v2\x15.plimsoll.v1.HeadroomR\bheadroom\x127\n" +
 	"\tnext_rise\x18\b \x01(\v2\x1a.plimsoll.v1.ScheduledRiseR\bnextRise\x12+\n" +
-	"\x06scaler\x18\t \x01(\v2\x13.plimsoll.v1.ScalerR\x06scaler\x12'\n" +
+	"\x06scaler\x18\t \x01(\v2\x13.plimsoll.v1.ScalerR\x06scaler\x12X\n" +
+	"\x11admitted_requests\x18\f \x03(\v2+.plimsoll.v1.Workload.AdmittedRequestsEntryR\x10admittedRequests\x12'\n" +
 	"\x0fclass_predicted\x18\n" +
 	" \x01(\bR\x0eclassPredicted\x129\n" +
 	"\n" +
-	"stall_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\tstallTimeB\x14\n" +
+	"stall_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\tstallTime\x1aC\n" +
+	"\x15AdmittedRequestsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x14\n" +
 	"\x12_forecast_replicas\"N\n" +
 	"\bHeadroom\x12\x1c\n" +
 	"\breplicas\x18\x01 \x01(\x05H\x00R\breplicas\x12\x1a\n" +
@@ -1354,7 +1439,11 @@ const file_plimsoll_v1_cluster_proto_rawDesc = "" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.plimsoll.v1.ObjectKindR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12\x12\n" +
-	"\x04json\x18\x04 \x01(\tR\x04json*\xb1\x01\n" +
+	"\x04json\x18\x04 \x01(\tR\x04json*[\n" +
+	"\tPodHealth\x12\x1a\n" +
+	"\x16POD_HEALTH_UNSPECIFIED\x10\x00\x12\x1a\n" +
+	"\x16POD_HEALTH_NOT_STARTED\x10\x01\x12\x16\n" +
+	"\x12POD_HEALTH_UNREADY\x10\x02*\xb1\x01\n" +
 	"\tOwnership\x12\x19\n" +
 	"\x15OWNERSHIP_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eOWNERSHIP_NONE\x10\x01\x12\x18\n" +
@@ -1400,68 +1489,72 @@ func file_plimsoll_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_plimsoll_v1_cluster_proto_rawDescData
 }
 
-var file_plimsoll_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_plimsoll_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_plimsoll_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_plimsoll_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_plimsoll_v1_cluster_proto_goTypes = []any{
-	(Ownership)(0),                     // 0: plimsoll.v1.Ownership
-	(DrainPhase)(0),                    // 1: plimsoll.v1.DrainPhase
-	(ObjectKind)(0),                    // 2: plimsoll.v1.ObjectKind
-	(*ClusterChanges)(nil),             // 3: plimsoll.v1.ClusterChanges
-	(*PodClass)(nil),                   // 4: plimsoll.v1.PodClass
-	(*Pod)(nil),                        // 5: plimsoll.v1.Pod
-	(*Node)(nil),                       // 6: plimsoll.v1.Node
-	(*Drain)(nil),                      // 7: plimsoll.v1.Drain
-	(*Workload)(nil),                   // 8: plimsoll.v1.Workload
-	(*Headroom)(nil),                   // 9: plimsoll.v1.Headroom
-	(*ScheduledRise)(nil),              // 10: plimsoll.v1.ScheduledRise
-	(*Scaler)(nil),                     // 11: plimsoll.v1.Scaler
-	(*Object)(nil),                     // 12: plimsoll.v1.Object
-	nil,                                // 13: plimsoll.v1.Pod.OwnLabelsEntry
-	nil,                                // 14: plimsoll.v1.Pod.VolumeClaimsEntry
-	nil,                                // 15: plimsoll.v1.Pod.ResourceClaimsEntry
-	nil,                                // 16: plimsoll.v1.Node.LabelsEntry
-	nil,                                // 17: plimsoll.v1.Node.AnnotationsEntry
-	nil,                                // 18: plimsoll.v1.Node.AllocatableEntry
-	(*timestamppb.Timestamp)(nil),      // 19: google.protobuf.Timestamp
-	(*Taint)(nil),                      // 20: plimsoll.v1.Taint
-	(*GetDesiredReplicasResponse)(nil), // 21: plimsoll.v1.GetDesiredReplicasResponse
+	(PodHealth)(0),                     // 0: plimsoll.v1.PodHealth
+	(Ownership)(0),                     // 1: plimsoll.v1.Ownership
+	(DrainPhase)(0),                    // 2: plimsoll.v1.DrainPhase
+	(ObjectKind)(0),                    // 3: plimsoll.v1.ObjectKind
+	(*ClusterChanges)(nil),             // 4: plimsoll.v1.ClusterChanges
+	(*PodClass)(nil),                   // 5: plimsoll.v1.PodClass
+	(*Pod)(nil),                        // 6: plimsoll.v1.Pod
+	(*Node)(nil),                       // 7: plimsoll.v1.Node
+	(*Drain)(nil),                      // 8: plimsoll.v1.Drain
+	(*Workload)(nil),                   // 9: plimsoll.v1.Workload
+	(*Headroom)(nil),                   // 10: plimsoll.v1.Headroom
+	(*ScheduledRise)(nil),              // 11: plimsoll.v1.ScheduledRise
+	(*Scaler)(nil),                     // 12: plimsoll.v1.Scaler
+	(*Object)(nil),                     // 13: plimsoll.v1.Object
+	nil,                                // 14: plimsoll.v1.Pod.OwnLabelsEntry
+	nil,                                // 15: plimsoll.v1.Pod.VolumeClaimsEntry
+	nil,                                // 16: plimsoll.v1.Pod.ResourceClaimsEntry
+	nil,                                // 17: plimsoll.v1.Node.LabelsEntry
+	nil,                                // 18: plimsoll.v1.Node.AnnotationsEntry
+	nil,                                // 19: plimsoll.v1.Node.AllocatableEntry
+	nil,                                // 20: plimsoll.v1.Workload.AdmittedRequestsEntry
+	(*timestamppb.Timestamp)(nil),      // 21: google.protobuf.Timestamp
+	(*Taint)(nil),                      // 22: plimsoll.v1.Taint
+	(*GetDesiredReplicasResponse)(nil), // 23: plimsoll.v1.GetDesiredReplicasResponse
 }
 var file_plimsoll_v1_cluster_proto_depIdxs = []int32{
-	4,  // 0: plimsoll.v1.ClusterChanges.pod_classes:type_name -> plimsoll.v1.PodClass
-	6,  // 1: plimsoll.v1.ClusterChanges.nodes:type_name -> plimsoll.v1.Node
-	5,  // 2: plimsoll.v1.ClusterChanges.pods:type_name -> plimsoll.v1.Pod
-	8,  // 3: plimsoll.v1.ClusterChanges.workloads:type_name -> plimsoll.v1.Workload
-	12, // 4: plimsoll.v1.ClusterChanges.objects:type_name -> plimsoll.v1.Object
-	12, // 5: plimsoll.v1.ClusterChanges.removed_objects:type_name -> plimsoll.v1.Object
-	0,  // 6: plimsoll.v1.Pod.ownership:type_name -> plimsoll.v1.Ownership
-	19, // 7: plimsoll.v1.Pod.create_time:type_name -> google.protobuf.Timestamp
-	19, // 8: plimsoll.v1.Pod.delete_time:type_name -> google.protobuf.Timestamp
-	19, // 9: plimsoll.v1.Pod.unschedulable_time:type_name -> google.protobuf.Timestamp
-	13, // 10: plimsoll.v1.Pod.own_labels:type_name -> plimsoll.v1.Pod.OwnLabelsEntry
-	14, // 11: plimsoll.v1.Pod.volume_claims:type_name -> plimsoll.v1.Pod.VolumeClaimsEntry
-	15, // 12: plimsoll.v1.Pod.resource_claims:type_name -> plimsoll.v1.Pod.ResourceClaimsEntry
-	16, // 13: plimsoll.v1.Node.labels:type_name -> plimsoll.v1.Node.LabelsEntry
-	17, // 14: plimsoll.v1.Node.annotations:type_name -> plimsoll.v1.Node.AnnotationsEntry
-	20, // 15: plimsoll.v1.Node.taints:type_name -> plimsoll.v1.Taint
-	18, // 16: plimsoll.v1.Node.allocatable:type_name -> plimsoll.v1.Node.AllocatableEntry
-	19, // 17: plimsoll.v1.Node.ready_change_time:type_name -> google.protobuf.Timestamp
-	19, // 18: plimsoll.v1.Node.create_time:type_name -> google.protobuf.Timestamp
-	19, // 19: plimsoll.v1.Node.delete_time:type_name -> google.protobuf.Timestamp
-	7,  // 20: plimsoll.v1.Node.drain:type_name -> plimsoll.v1.Drain
-	1,  // 21: plimsoll.v1.Drain.phase:type_name -> plimsoll.v1.DrainPhase
-	19, // 22: plimsoll.v1.Drain.start_time:type_name -> google.protobuf.Timestamp
-	9,  // 23: plimsoll.v1.Workload.headroom:type_name -> plimsoll.v1.Headroom
-	10, // 24: plimsoll.v1.Workload.next_rise:type_name -> plimsoll.v1.ScheduledRise
-	11, // 25: plimsoll.v1.Workload.scaler:type_name -> plimsoll.v1.Scaler
-	19, // 26: plimsoll.v1.Workload.stall_time:type_name -> google.protobuf.Timestamp
-	19, // 27: plimsoll.v1.ScheduledRise.time:type_name -> google.protobuf.Timestamp
-	21, // 28: plimsoll.v1.Scaler.decision:type_name -> plimsoll.v1.GetDesiredReplicasResponse
-	2,  // 29: plimsoll.v1.Object.kind:type_name -> plimsoll.v1.ObjectKind
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	5,  // 0: plimsoll.v1.ClusterChanges.pod_classes:type_name -> plimsoll.v1.PodClass
+	7,  // 1: plimsoll.v1.ClusterChanges.nodes:type_name -> plimsoll.v1.Node
+	6,  // 2: plimsoll.v1.ClusterChanges.pods:type_name -> plimsoll.v1.Pod
+	9,  // 3: plimsoll.v1.ClusterChanges.workloads:type_name -> plimsoll.v1.Workload
+	13, // 4: plimsoll.v1.ClusterChanges.objects:type_name -> plimsoll.v1.Object
+	13, // 5: plimsoll.v1.ClusterChanges.removed_objects:type_name -> plimsoll.v1.Object
+	1,  // 6: plimsoll.v1.Pod.ownership:type_name -> plimsoll.v1.Ownership
+	21, // 7: plimsoll.v1.Pod.create_time:type_name -> google.protobuf.Timestamp
+	21, // 8: plimsoll.v1.Pod.delete_time:type_name -> google.protobuf.Timestamp
+	21, // 9: plimsoll.v1.Pod.unschedulable_time:type_name -> google.protobuf.Timestamp
+	14, // 10: plimsoll.v1.Pod.own_labels:type_name -> plimsoll.v1.Pod.OwnLabelsEntry
+	15, // 11: plimsoll.v1.Pod.volume_claims:type_name -> plimsoll.v1.Pod.VolumeClaimsEntry
+	16, // 12: plimsoll.v1.Pod.resource_claims:type_name -> plimsoll.v1.Pod.ResourceClaimsEntry
+	0,  // 13: plimsoll.v1.Pod.health:type_name -> plimsoll.v1.PodHealth
+	17, // 14: plimsoll.v1.Node.labels:type_name -> plimsoll.v1.Node.LabelsEntry
+	18, // 15: plimsoll.v1.Node.annotations:type_name -> plimsoll.v1.Node.AnnotationsEntry
+	22, // 16: plimsoll.v1.Node.taints:type_name -> plimsoll.v1.Taint
+	19, // 17: plimsoll.v1.Node.allocatable:type_name -> plimsoll.v1.Node.AllocatableEntry
+	21, // 18: plimsoll.v1.Node.ready_change_time:type_name -> google.protobuf.Timestamp
+	21, // 19: plimsoll.v1.Node.create_time:type_name -> google.protobuf.Timestamp
+	21, // 20: plimsoll.v1.Node.delete_time:type_name -> google.protobuf.Timestamp
+	8,  // 21: plimsoll.v1.Node.drain:type_name -> plimsoll.v1.Drain
+	2,  // 22: plimsoll.v1.Drain.phase:type_name -> plimsoll.v1.DrainPhase
+	21, // 23: plimsoll.v1.Drain.start_time:type_name -> google.protobuf.Timestamp
+	10, // 24: plimsoll.v1.Workload.headroom:type_name -> plimsoll.v1.Headroom
+	11, // 25: plimsoll.v1.Workload.next_rise:type_name -> plimsoll.v1.ScheduledRise
+	12, // 26: plimsoll.v1.Workload.scaler:type_name -> plimsoll.v1.Scaler
+	20, // 27: plimsoll.v1.Workload.admitted_requests:type_name -> plimsoll.v1.Workload.AdmittedRequestsEntry
+	21, // 28: plimsoll.v1.Workload.stall_time:type_name -> google.protobuf.Timestamp
+	21, // 29: plimsoll.v1.ScheduledRise.time:type_name -> google.protobuf.Timestamp
+	23, // 30: plimsoll.v1.Scaler.decision:type_name -> plimsoll.v1.GetDesiredReplicasResponse
+	3,  // 31: plimsoll.v1.Object.kind:type_name -> plimsoll.v1.ObjectKind
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_cluster_proto_init() }
@@ -1481,8 +1574,8 @@ func file_plimsoll_v1_cluster_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_cluster_proto_rawDesc), len(file_plimsoll_v1_cluster_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   16,
+			NumEnums:      4,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

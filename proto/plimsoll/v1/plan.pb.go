@@ -212,8 +212,14 @@ type Plan struct {
 	Note *Note `protobuf:"bytes,9,opt,name=note,proto3" json:"note,omitempty"`
 	// Changes when GetPlan would give other reasons for waiting pods or for nodes that stay.
 	VerdictsRevision uint64 `protobuf:"varint,10,opt,name=verdicts_revision,json=verdictsRevision,proto3" json:"verdicts_revision,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Nodes that are needed only until their pods run to completion. They are marked as at REMOVAL_STAGE_WAIT, so that they can empty.
+	FinishingNodes []*Removal `protobuf:"bytes,11,rep,name=finishing_nodes,json=finishingNodes,proto3" json:"finishing_nodes,omitempty"`
+	// How many nodes belong to a group. A percentage of drains is of these. If zero, all nodes count.
+	ManagedNodes int32 `protobuf:"varint,12,opt,name=managed_nodes,json=managedNodes,proto3" json:"managed_nodes,omitempty"`
+	// The backend's setting by which emptyDir and hostPath volumes keep no node.
+	EvictLocalStoragePods bool `protobuf:"varint,13,opt,name=evict_local_storage_pods,json=evictLocalStoragePods,proto3" json:"evict_local_storage_pods,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
 }
 
 func (x *Plan) Reset() {
@@ -314,6 +320,27 @@ func (x *Plan) GetVerdictsRevision() uint64 {
 		return x.VerdictsRevision
 	}
 	return 0
+}
+
+func (x *Plan) GetFinishingNodes() []*Removal {
+	if x != nil {
+		return x.FinishingNodes
+	}
+	return nil
+}
+
+func (x *Plan) GetManagedNodes() int32 {
+	if x != nil {
+		return x.ManagedNodes
+	}
+	return 0
+}
+
+func (x *Plan) GetEvictLocalStoragePods() bool {
+	if x != nil {
+		return x.EvictLocalStoragePods
+	}
+	return false
 }
 
 // Resize is one call of ScaleNodeGroup.
@@ -737,7 +764,7 @@ var File_plimsoll_v1_plan_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x16plimsoll/v1/plan.proto\x12\vplimsoll.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18plimsoll/v1/reason.proto\"\xa9\x03\n" +
+	"\x16plimsoll/v1/plan.proto\x12\vplimsoll.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18plimsoll/v1/reason.proto\"\xc6\x04\n" +
 	"\x04Plan\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12#\n" +
 	"\rseen_sequence\x18\x02 \x01(\x04R\fseenSequence\x12;\n" +
@@ -751,7 +778,10 @@ const file_plimsoll_v1_plan_proto_rawDesc = "" +
 	"gone_nodes\x18\b \x03(\tR\tgoneNodes\x12%\n" +
 	"\x04note\x18\t \x01(\v2\x11.plimsoll.v1.NoteR\x04note\x12+\n" +
 	"\x11verdicts_revision\x18\n" +
-	" \x01(\x04R\x10verdictsRevision\"\xbb\x01\n" +
+	" \x01(\x04R\x10verdictsRevision\x12=\n" +
+	"\x0ffinishing_nodes\x18\v \x03(\v2\x14.plimsoll.v1.RemovalR\x0efinishingNodes\x12#\n" +
+	"\rmanaged_nodes\x18\f \x01(\x05R\fmanagedNodes\x127\n" +
+	"\x18evict_local_storage_pods\x18\r \x01(\bR\x15evictLocalStoragePods\"\xbb\x01\n" +
 	"\x06Resize\x12\x19\n" +
 	"\bgroup_id\x18\x01 \x01(\tR\agroupId\x12\x1b\n" +
 	"\tfrom_size\x18\x02 \x01(\x05R\bfromSize\x12\x1f\n" +
@@ -843,22 +873,23 @@ var file_plimsoll_v1_plan_proto_depIdxs = []int32{
 	4,  // 2: plimsoll.v1.Plan.resizes:type_name -> plimsoll.v1.Resize
 	5,  // 3: plimsoll.v1.Plan.removals:type_name -> plimsoll.v1.Removal
 	7,  // 4: plimsoll.v1.Plan.note:type_name -> plimsoll.v1.Note
-	11, // 5: plimsoll.v1.Resize.reason:type_name -> plimsoll.v1.Reason
-	0,  // 6: plimsoll.v1.Removal.stage:type_name -> plimsoll.v1.RemovalStage
-	11, // 7: plimsoll.v1.Removal.reason:type_name -> plimsoll.v1.Reason
-	9,  // 8: plimsoll.v1.Removal.due_time:type_name -> google.protobuf.Timestamp
-	6,  // 9: plimsoll.v1.Removal.expected_pods:type_name -> plimsoll.v1.ExpectedPods
-	10, // 10: plimsoll.v1.Removal.load_balancer_wait:type_name -> google.protobuf.Duration
-	1,  // 11: plimsoll.v1.Outcome.action:type_name -> plimsoll.v1.Action
-	2,  // 12: plimsoll.v1.Outcome.result:type_name -> plimsoll.v1.OutcomeResult
-	11, // 13: plimsoll.v1.Outcome.reason:type_name -> plimsoll.v1.Reason
-	9,  // 14: plimsoll.v1.Outcome.time:type_name -> google.protobuf.Timestamp
-	9,  // 15: plimsoll.v1.Outcome.first_time:type_name -> google.protobuf.Timestamp
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	5,  // 5: plimsoll.v1.Plan.finishing_nodes:type_name -> plimsoll.v1.Removal
+	11, // 6: plimsoll.v1.Resize.reason:type_name -> plimsoll.v1.Reason
+	0,  // 7: plimsoll.v1.Removal.stage:type_name -> plimsoll.v1.RemovalStage
+	11, // 8: plimsoll.v1.Removal.reason:type_name -> plimsoll.v1.Reason
+	9,  // 9: plimsoll.v1.Removal.due_time:type_name -> google.protobuf.Timestamp
+	6,  // 10: plimsoll.v1.Removal.expected_pods:type_name -> plimsoll.v1.ExpectedPods
+	10, // 11: plimsoll.v1.Removal.load_balancer_wait:type_name -> google.protobuf.Duration
+	1,  // 12: plimsoll.v1.Outcome.action:type_name -> plimsoll.v1.Action
+	2,  // 13: plimsoll.v1.Outcome.result:type_name -> plimsoll.v1.OutcomeResult
+	11, // 14: plimsoll.v1.Outcome.reason:type_name -> plimsoll.v1.Reason
+	9,  // 15: plimsoll.v1.Outcome.time:type_name -> google.protobuf.Timestamp
+	9,  // 16: plimsoll.v1.Outcome.first_time:type_name -> google.protobuf.Timestamp
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_plan_proto_init() }
