@@ -48,6 +48,21 @@ type App struct {
 	// UnknownFields are fields of the pod that the controller does not know.
 	UnknownFields []string
 
+	// Admit changes the pods as a mutating webhook would. The workload's template stays as written.
+	Admit func(*App)
+
+	// Runs makes the app a Job, each of whose pods is done once it has run for that long.
+	Runs time.Duration
+	// Ordered makes the app a StatefulSet that creates each pod only once those before it are ready.
+	Ordered bool
+	// Lag is how long the app's controller takes to create a pod that is missing.
+	Lag time.Duration
+	// Refused has admission turn the pods down with no word in the workload's status, as a StatefulSet has none.
+	Refused bool
+	// StartUp is how long a pod takes to be ready. One that is NeverReady crashes for ever.
+	StartUp    time.Duration
+	NeverReady bool
+
 	// Grace is how long a pod takes to end. The default is 5 s.
 	Grace time.Duration
 	// MaxUnavailable puts the pods under a disruption budget.
@@ -81,6 +96,9 @@ func (a *App) Spec() *corev1.Pod {
 			NodeSelector:  a.Selector,
 			Containers:    []corev1.Container{{Name: "app", Resources: corev1.ResourceRequirements{Requests: requests}}},
 		},
+	}
+	if a.Runs > 0 {
+		pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 	}
 	a.addPlacementRules(&pod.Spec)
 	if a.Device {
@@ -142,7 +160,7 @@ func (a *App) isDaemon() bool { return a.Ownership == plimsollv1.Ownership_OWNER
 func (a *App) Key() string {
 	switch a.ownership() {
 	case plimsollv1.Ownership_OWNERSHIP_REPLICATED:
-		return "Deployment/" + Namespace + "/" + a.Name
+		return a.kind() + "/" + Namespace + "/" + a.Name
 	case plimsollv1.Ownership_OWNERSHIP_DAEMON_SET:
 		return "DaemonSet/" + Namespace + "/" + a.Name
 	default:
@@ -150,12 +168,26 @@ func (a *App) Key() string {
 	}
 }
 
+func (a *App) kind() string {
+	switch {
+	case a.Runs > 0:
+		return "Job"
+	case a.Ordered:
+		return "StatefulSet"
+	}
+	return "Deployment"
+}
+
 // Workload returns the app's workload as it stands.
 func (a *App) Workload() *plimsollv1.Workload {
-	return &plimsollv1.Workload{
+	workload := &plimsollv1.Workload{
 		Key: a.Key(), ClassId: a.Class().GetId(), TemplateClassId: a.Class().GetId(), SpecifiedReplicas: int32(a.Replicas),
 		ForecastReplicas: a.Forecast, Headroom: a.Headroom, NextRise: a.NextRise, CreationFailure: a.CreationFailure,
 	}
+	if a.Runs > 0 {
+		workload.SpecifiedReplicas = 0
+	}
+	return workload
 }
 
 // PodName returns the name of the app's nth pod, counting from 1.

@@ -52,6 +52,7 @@ type pool struct {
 
 type machine struct {
 	name     string
+	zone     string
 	instance *plimsollv1.Instance
 }
 
@@ -72,10 +73,19 @@ func (p *pool) machine(instance string) *machine {
 	return nil
 }
 
-func (p *pool) newMachine(state plimsollv1.InstanceState, now time.Time) *machine {
+// emptiestZone returns the first of the zones with the fewest machines.
+func (p *pool) emptiestZone() string {
+	return slices.MinFunc(p.zones(), func(a, b string) int { return p.liveIn(a) - p.liveIn(b) })
+}
+
+func (p *pool) liveIn(zone string) int {
+	return count(p.machines, func(m *machine) bool { return m.zone == zone && !m.deleting() })
+}
+
+func (p *pool) newMachine(zone string, state plimsollv1.InstanceState, now time.Time) *machine {
 	p.serial++
 	name := p.NodeName(p.serial)
-	m := &machine{name: name, instance: instanceOf(name, state, now)}
+	m := &machine{name: name, zone: zone, instance: instanceOf(name, state, now)}
 	p.machines = append(p.machines, m)
 	return m
 }
@@ -84,8 +94,9 @@ func (w *World) addPool(group Group) {
 	p := &pool{Group: group, target: int32(group.Nodes)}
 	w.pools = append(w.pools, p)
 	for range group.Nodes {
-		m := p.newMachine(plimsollv1.InstanceState_INSTANCE_STATE_RUNNING, LongAgo)
-		w.addHost(&p.Group, group.Node(m.name, LongAgo)).used = true
+		m := p.newMachine(p.emptiestZone(), plimsollv1.InstanceState_INSTANCE_STATE_RUNNING, LongAgo)
+		local := group.in(m.zone)
+		w.addHost(local, local.Node(m.name, LongAgo)).used = true
 		w.equip(m.name)
 	}
 }
@@ -145,25 +156,37 @@ func (w *World) Resize(id string, target int) bool {
 	}
 	p.target = int32(target)
 	p.revision++
-	for p.Fault != NeverDelivers && p.live() < p.target {
-		w.launch(p, p.newMachine(plimsollv1.InstanceState_INSTANCE_STATE_CREATING, w.Now))
-	}
+	w.reachTarget(p)
 	return true
 }
 
+func (w *World) reachTarget(p *pool) {
+	for p.Fault != NeverDelivers && p.live() < p.target {
+		zone := p.emptiestZone()
+		if p.Astray > 0 && w.Random.Float64() < p.Astray {
+			zone = p.Zones[w.Random.IntN(len(p.Zones))]
+		}
+		w.launch(p, p.newMachine(zone, plimsollv1.InstanceState_INSTANCE_STATE_CREATING, w.Now))
+	}
+}
+
 func (w *World) launch(p *pool, m *machine) {
-	group := p.Group
+	group := p.in(m.zone)
 	if group.Fault == StockOut {
 		w.after(StockOutDelay, func() { m.instance.Failure, w.stale = w.outOfCapacity(), true })
 		return
 	}
-	w.after(cmp.Or(group.Boot, time.Minute), func() {
+	boot := cmp.Or(group.Boot, time.Minute)
+	if group.BootSpread > 0 {
+		boot += time.Duration(w.Random.Int64N(int64(group.BootSpread))).Truncate(time.Second)
+	}
+	w.after(boot, func() {
 		if m.deleting() {
 			return
 		}
 		m.instance.State, w.stale = plimsollv1.InstanceState_INSTANCE_STATE_RUNNING, true
 		if group.Fault != NeverRegisters {
-			w.register(&group, m.name)
+			w.register(group, m.name)
 		}
 	})
 }

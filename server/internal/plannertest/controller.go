@@ -83,6 +83,10 @@ func (w *World) mark(name string, stage plimsollv1.RemovalStage) {
 	if stage == plimsollv1.RemovalStage_REMOVAL_STAGE_UNSPECIFIED {
 		w.logVerdict("keep", name)
 	}
+	if waits {
+		w.logf("mark %s", name)
+		w.Marked[name]++
+	}
 	w.EditNode(name, func(node *plimsollv1.Node) {
 		clearTaint(node, drainrule.CandidateTaint)
 		if waits {
@@ -132,17 +136,42 @@ func (w *World) drain(removal *plimsollv1.Removal) {
 			w.recordRemoval(removal, plimsollv1.Action_ACTION_DRAIN, plimsollv1.OutcomeResult_OUTCOME_RESULT_FAILED)
 			return
 		}
-		if !r.ending && (r.app.MaxUnavailable == nil || r.app.evictionsAllowed() > 0) {
+		if r.evictable() {
 			w.Evicted[r.app.Name]++
+			if !r.host.silent && r.app.losesWork() {
+				w.Lost = append(w.Lost, r.key)
+			}
 			w.endPod(r)
 		}
 	}
 }
 
+// evictable tells whether the Eviction API would end the pod now. One that is not ready
+// takes nothing from a budget, and may go as long as the budget is met.
+func (r *replica) evictable() bool {
+	switch d := r.app; {
+	case r.ending:
+		return false
+	case d.MaxUnavailable == nil:
+		return true
+	case !r.ready && d.desiredHealthy() > 0:
+		return d.healthy() >= d.desiredHealthy()
+	default:
+		return d.evictionsAllowed() > 0
+	}
+}
+
+func (a *App) losesWork() bool {
+	if safe, stated := a.Annotations[drainrule.SafeToEvict]; stated {
+		return safe != "true"
+	}
+	return a.Runs > 0 || a.Ownership == plimsollv1.Ownership_OWNERSHIP_NONE
+}
+
 // tenants returns the pods that must be gone before the node may be.
 func (h *host) tenants() []*replica {
 	return slices.DeleteFunc(slices.Clone(h.pods), func(r *replica) bool {
-		return r.app.isDaemon() || r.app.Ownership == plimsollv1.Ownership_OWNERSHIP_MIRROR
+		return r.abandoned || r.app.isDaemon() || r.app.Ownership == plimsollv1.Ownership_OWNERSHIP_MIRROR
 	})
 }
 

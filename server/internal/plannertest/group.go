@@ -44,7 +44,13 @@ type Group struct {
 	CPU, Memory string
 	Resources   map[string]string
 	Zone        string
-	Labels      map[string]string
+	// Zones are those of a group that spans several. The cloud puts each node in the emptiest, apart from
+	// the share Astray, which go to any. As on AWS, the provider's template names only the first.
+	Zones  []string
+	Astray float64
+	Labels map[string]string
+	// ZoneLabel is a further label that holds the node's zone, such as a CSI driver's. The provider does not state it.
+	ZoneLabel string
 	// Taint is the key of a NoSchedule taint.
 	Taint string
 	// Devices is the number of DRA devices on each node.
@@ -53,10 +59,13 @@ type Group struct {
 	// Describe turns the truth about a node into what the provider says of it.
 	Describe func(*plimsollv1.NodeTemplate) *plimsollv1.NodeTemplate
 
-	Boot time.Duration
-	// WarmUp is how long a new node, once Ready, lacks its devices and GPUs and carries StartupTaint.
+	// A node registers after Boot and up to BootSpread more, and is Ready after NotReady.
+	Boot, BootSpread, NotReady time.Duration
+	// WarmUp is how long a new node, once Ready, carries StartupTaint and lacks its devices and GPUs, its
+	// ZoneLabel, and those of its Labels and Resources that Late names.
 	WarmUp       time.Duration
 	StartupTaint string
+	Late         []string
 	// Shutdown is how long a deleted instance stays listed.
 	Shutdown time.Duration
 	Fault    Fault
@@ -71,8 +80,11 @@ func (g *Group) Machine() *plimsollv1.NodeTemplate {
 	}
 	maps.Copy(machine.Labels, g.Labels)
 	maps.Copy(machine.Allocatable, g.Resources)
-	if g.Zone != "" {
-		machine.Labels[Zone] = g.Zone
+	if zone := g.zones()[0]; zone != "" {
+		machine.Labels[Zone] = zone
+		if g.ZoneLabel != "" {
+			machine.Labels[g.ZoneLabel] = zone
+		}
 	}
 	if g.Taint != "" {
 		machine.Taints = []*plimsollv1.Taint{{Key: g.Taint, Effect: string(corev1.TaintEffectNoSchedule)}}
@@ -84,6 +96,26 @@ func (g *Group) Machine() *plimsollv1.NodeTemplate {
 		machine.AttachLimits = map[string]int32{VolumeDriver: g.AttachLimit}
 	}
 	return machine
+}
+
+// zones returns the zones that a node can be in. A group that has none has the zone "".
+func (g *Group) zones() []string {
+	if len(g.Zones) > 0 {
+		return g.Zones
+	}
+	return []string{g.Zone}
+}
+
+// in returns the group as it is for a node in one of its zones.
+func (g *Group) in(zone string) *Group {
+	local := *g
+	local.Zone, local.Zones = zone, nil
+	return &local
+}
+
+// LongestStart returns the most time that a node takes from its order to being finished.
+func (g *Group) LongestStart() time.Duration {
+	return cmp.Or(g.Boot, time.Minute) + g.BootSpread + g.NotReady + g.WarmUp
 }
 
 // NodeName returns the name of the group's nth node, counting from 1.
@@ -127,6 +159,7 @@ func (g *Group) Listing() *plimsollv1.NodeGroup {
 
 func (g *Group) emptyListing() *plimsollv1.NodeGroup {
 	listing := &plimsollv1.NodeGroup{Id: g.ID, MinSize: g.Min, MaxSize: cmp.Or(g.Max, 20), Revision: "0", Template: g.Machine(), Hold: g.Hold}
+	delete(listing.Template.Labels, g.ZoneLabel)
 	if g.Describe != nil {
 		listing.Template = g.Describe(listing.Template)
 	}

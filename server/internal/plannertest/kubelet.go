@@ -1,6 +1,7 @@
 package plannertest
 
 import (
+	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -22,11 +23,14 @@ type host struct {
 	pods     []*replica
 	// used tells whether it has ever run a pod other than a DaemonSet's.
 	used bool
+	// silent is set once its kubelet has stopped.
+	silent bool
 }
 
 func (w *World) addHost(group *Group, node *plimsollv1.Node) *host {
 	h := &host{name: node.GetName(), group: *group}
 	w.hosts[h.name] = h
+	w.names = sortedKeys(w.hosts)
 	w.cluster.nodes.put(h.name, node)
 	h.see(node)
 	return h
@@ -51,7 +55,7 @@ func (w *World) AddNode(name string, like Group) {
 	w.equip(name)
 }
 
-// register brings a new node up: first Ready, and after its warm-up usable.
+// register brings a new node up: first registered, then Ready, and after its warm-up finished.
 func (w *World) register(group *Group, name string) {
 	node := group.Node(name, w.Now)
 	switch group.Fault {
@@ -64,25 +68,38 @@ func (w *World) register(group *Group, name string) {
 	if group.StartupTaint != "" {
 		setTaint(node, group.StartupTaint, corev1.TaintEffectNoSchedule)
 	}
-	delete(node.Allocatable, GPU)
-	w.addHost(group, node)
-	w.logf("%s registers", name)
-	if group.WarmUp == 0 {
+	for _, late := range append([]string{GPU, group.ZoneLabel}, group.Late...) {
+		delete(node.Allocatable, late)
+		delete(node.Labels, late)
+	}
+	h := w.addHost(group, node)
+	w.logf("%s registers in zone %q", name, group.Zone)
+	if group.NotReady > 0 {
+		w.SetReady(name, false)
+		w.after(group.NotReady, func() {
+			if !h.silent {
+				w.SetReady(name, true)
+			}
+		})
+	}
+	if group.NotReady+group.WarmUp == 0 {
 		w.equip(name)
 		return
 	}
-	w.after(group.WarmUp, func() { w.equip(name) })
+	w.after(group.NotReady+group.WarmUp, func() { w.equip(name) })
 }
 
 func (w *World) equip(name string) {
 	h := w.hosts[name]
-	if h == nil {
+	if h == nil || h.silent {
 		return
 	}
 	h.equipped = true
 	w.Put(h.group.Equipment(name)...)
 	w.EditNode(name, func(node *plimsollv1.Node) {
-		node.Allocatable = h.group.Machine().GetAllocatable()
+		machine := h.group.Machine()
+		node.Allocatable = machine.GetAllocatable()
+		maps.Copy(node.Labels, machine.GetLabels())
 		clearTaint(node, h.group.StartupTaint)
 	})
 }
@@ -91,7 +108,7 @@ func (w *World) equip(name string) {
 func (w *World) Node(name string) *plimsollv1.Node { return w.cluster.nodes.live[name] }
 
 // Nodes returns the names of all nodes, in order.
-func (w *World) Nodes() []string { return sortedKeys(w.hosts) }
+func (w *World) Nodes() []string { return slices.Clone(w.names) }
 
 // EditNode changes a node, if it exists.
 func (w *World) EditNode(name string, change func(*plimsollv1.Node)) {
@@ -114,12 +131,16 @@ func (w *World) SetReady(name string, ready bool) {
 
 func (w *World) unregister(name string) {
 	h := w.hosts[name]
+	if h == nil {
+		return
+	}
 	for _, r := range slices.Clone(h.pods) {
 		w.removePod(r)
 	}
 	w.Remove(h.group.Equipment(name)...)
 	w.cluster.nodes.remove(name)
 	delete(w.hosts, name)
+	w.names = sortedKeys(w.hosts)
 }
 
 func hasTaint(node *plimsollv1.Node, key string) bool {

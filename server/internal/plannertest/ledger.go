@@ -21,6 +21,10 @@ type Ledger struct {
 	// MostDrains is the most nodes that had pods to evict at once.
 	MostDrains int
 	GivenBack  int
+	// Marked counts, by node, how often the soft taint was set.
+	Marked map[string]int
+	// Lost names the pods whose work an eviction threw away: those of Jobs, those with no controller, and those that forbid it.
+	Lost []string
 	// Evicted counts evictions by app.
 	Evicted map[string]int
 	// Deleted names the machines that were deleted, and Unused those among them that registered and never ran a pod.

@@ -17,7 +17,9 @@ import (
 
 // deployment is an app and its pods.
 type deployment struct {
+	// App is as admitted, and template is the class of its pods as written.
 	App
+	template *plimsollv1.PodClass
 
 	spec     *corev1.Pod
 	affinity nodeaffinity.RequiredNodeAffinity
@@ -25,6 +27,8 @@ type deployment struct {
 	requests map[corev1.ResourceName]int64
 	pods     []*replica
 	serial   int
+	// creating is when the app's controller gets round to the missing pods. It is zero while none is missing.
+	creating time.Time
 	// budgetStatus is what the disruption budget last said: evictions allowed, healthy pods and expected pods.
 	budgetStatus *[3]int
 }
@@ -35,7 +39,10 @@ type replica struct {
 	key    string
 	host   *host
 	device int
+	ready  bool
 	ending bool
+	// abandoned is set once a drain no longer waits for the pod, as no kubelet has confirmed its end.
+	abandoned bool
 }
 
 func (r *replica) waiting() bool { return r.host == nil }
@@ -45,13 +52,19 @@ func (r *replica) running() bool { return r.host != nil && !r.ending }
 func (w *World) Deploy(apps ...App) {
 	w.t.Helper()
 	for _, app := range apps {
-		d := &deployment{App: app, spec: app.Spec(), requests: map[corev1.ResourceName]int64{corev1.ResourcePods: 1000}}
+		template := app.Class()
+		if app.Admit != nil {
+			app.class = nil
+			app.Admit(&app)
+		}
+		d := &deployment{App: app, template: template, spec: app.Spec(), requests: map[corev1.ResourceName]int64{corev1.ResourcePods: 1000}}
 		d.affinity = nodeaffinity.GetRequiredNodeAffinity(d.spec)
 		for name, quantity := range resourcehelper.PodRequests(d.spec, resourcehelper.PodResourcesOptions{}) {
 			d.requests[name] = quantity.MilliValue()
 		}
 		d.Replicas += len(d.On)
 		w.apps = append(w.apps, d)
+		w.cluster.classes.put(template.GetId(), template)
 		w.cluster.classes.put(d.Class().GetId(), d.Class())
 		w.Edit(d.Name, func(*App) {})
 		for _, node := range d.On {
@@ -92,10 +105,24 @@ func (w *World) Edit(name string, change func(*App)) {
 	if change(&d.App); d.Replicas != before {
 		w.logf("scale %s from %d to %d", name, before, d.Replicas)
 	}
-	if d.Key() != "" {
-		w.cluster.workloads.put(d.Key(), d.Workload())
-	}
+	w.publish(d)
 	w.stale = w.stale || !w.cluster.changed()
+}
+
+// publish sends the workload. As in the controller, only a pod shows what admission does to its template.
+func (w *World) publish(d *deployment) {
+	if d.Key() == "" {
+		return
+	}
+	workload := d.Workload()
+	workload.TemplateClassId = d.template.GetId()
+	switch {
+	case d.Ordered && d.Volume != nil:
+		workload.ClassId = ""
+	case len(d.pods) == 0:
+		workload.ClassId = d.template.GetId()
+	}
+	w.cluster.workloads.put(d.Key(), workload)
 }
 
 // Scale sets an app's replica count.
@@ -111,6 +138,7 @@ func (w *World) Undeploy(name string) {
 	}
 	w.Remove(Object(Budget(name, 0)))
 	w.cluster.workloads.remove(d.Key())
+	w.cluster.classes.remove(d.template.GetId())
 	w.cluster.classes.remove(d.Class().GetId())
 	w.apps = slices.DeleteFunc(w.apps, func(other *deployment) bool { return other == d })
 }
@@ -135,7 +163,7 @@ func (w *World) replicate() {
 }
 
 func (w *World) runBudget(d *deployment) {
-	status := [...]int{d.evictionsAllowed(), count(d.pods, (*replica).running), d.Replicas}
+	status := [...]int{d.evictionsAllowed(), d.healthy(), d.Replicas}
 	if d.budgetStatus == nil || *d.budgetStatus != status {
 		budget := Budget(d.Name, status[0])
 		budget.Status.CurrentHealthy, budget.Status.ExpectedPods = int32(status[1]), int32(status[2])
@@ -144,22 +172,23 @@ func (w *World) runBudget(d *deployment) {
 	}
 }
 
-func (d *deployment) evictionsAllowed() int {
-	return max(0, count(d.pods, (*replica).running)-max(0, d.Replicas-*d.MaxUnavailable))
+func (d *deployment) healthy() int {
+	return count(d.pods, func(r *replica) bool { return r.ready && !r.ending })
 }
 
+func (d *deployment) desiredHealthy() int   { return max(0, d.Replicas-*d.MaxUnavailable) }
+func (d *deployment) evictionsAllowed() int { return max(0, d.healthy()-d.desiredHealthy()) }
+
 func (w *World) runDaemon(d *deployment) {
-	for _, name := range w.Nodes() {
-		if h := w.hosts[name]; d.selects(h) && h.holds(d) == 0 {
+	for _, name := range w.names {
+		if h := w.hosts[name]; h.holds(d) == 0 && d.selects(h) {
 			w.bind(w.createPod(d, w.Now), h)
 		}
 	}
 }
 
 func (w *World) runReplicas(d *deployment) {
-	// A pod with a volume is replaced only once it has gone, as in a StatefulSet.
-	existing := count(d.pods, func(r *replica) bool { return !r.ending || d.Volume != nil })
-	for ; existing < d.Replicas && d.CreationFailure == ""; existing++ {
+	for range w.creatable(d) {
 		w.createPod(d, w.Now)
 	}
 	surplus := count(d.pods, func(r *replica) bool { return !r.ending }) - d.Replicas
@@ -173,26 +202,86 @@ func (w *World) runReplicas(d *deployment) {
 	}
 }
 
+// creatable returns how many pods the app's controller creates now.
+func (w *World) creatable(d *deployment) int {
+	// A StatefulSet's pod, and so any with a volume, is replaced only once it has gone.
+	missing := d.Replicas - count(d.pods, func(r *replica) bool { return !r.ending || d.Ordered || d.Volume != nil })
+	if d.Ordered {
+		missing = min(missing, 1)
+		if next := d.freeOrdinal(); slices.ContainsFunc(d.pods, func(r *replica) bool { return r.number < next && (!r.ready || r.ending) }) {
+			missing = 0
+		}
+	}
+	if missing <= 0 || d.Refused || d.CreationFailure != "" {
+		d.creating = time.Time{}
+		return 0
+	}
+	if d.creating.IsZero() && d.Lag > 0 {
+		d.creating = w.Now.Add(d.Lag)
+		w.after(d.Lag, func() {})
+	}
+	if d.creating.After(w.Now) {
+		return 0
+	}
+	d.creating = time.Time{}
+	return missing
+}
+
+func (d *deployment) freeOrdinal() int {
+	ordinal := 1
+	for slices.ContainsFunc(d.pods, func(r *replica) bool { return r.number == ordinal }) {
+		ordinal++
+	}
+	return ordinal
+}
+
 func (w *World) createPod(d *deployment, created time.Time) *replica {
 	d.serial++
 	r := &replica{app: d, number: d.serial}
+	if d.Ordered || d.Volume != nil {
+		r.number = d.freeOrdinal()
+	}
 	if d.Volume != nil {
-		for r.number = 1; slices.ContainsFunc(d.pods, func(other *replica) bool { return other.number == r.number }); {
-			r.number++
-		}
 		w.Put(boundVolume(d.PodName(r.number), d.Volume)...)
 	}
 	pod := d.Pod(r.number, "", created)
 	r.key = pod.GetKey()
 	d.pods = append(d.pods, r)
+	if d.Ordered {
+		slices.SortFunc(d.pods, func(a, b *replica) int { return a.number - b.number })
+	}
 	w.cluster.pods.put(r.key, pod)
+	if len(d.pods) == 1 {
+		w.publish(d)
+	}
 	if d.Device {
 		w.Put(Object(Claim(pod, 0)))
 	}
 	return r
 }
 
-// endPod deletes a pod gracefully.
+// startPod runs a pod that has just been bound.
+func (w *World) startPod(r *replica) {
+	d := r.app
+	if d.StartUp == 0 {
+		w.setPodReady(r, !d.NeverReady && !r.host.silent)
+	} else {
+		w.setPodReady(r, false)
+		w.after(d.StartUp, func() { w.setPodReady(r, !d.NeverReady && !r.host.silent) })
+	}
+	if d.Runs > 0 {
+		w.after(d.Runs, func() {
+			if !r.ending && !r.host.silent && slices.Contains(d.pods, r) {
+				d.Replicas--
+				w.removePod(r)
+			}
+		})
+	}
+}
+
+func (w *World) setPodReady(r *replica, ready bool) { r.ready = ready }
+
+// endPod deletes a pod gracefully. Its kubelet must confirm that, or it stays for as long as its Node.
 func (w *World) endPod(r *replica) {
 	if r.waiting() {
 		w.removePod(r)
@@ -201,7 +290,13 @@ func (w *World) endPod(r *replica) {
 	r.ending = true
 	grace := cmp.Or(r.app.Grace, 5*time.Second)
 	w.cluster.pods.edit(r.key, func(pod *plimsollv1.Pod) { pod.DeleteTime = timestamppb.New(w.Now.Add(grace)) })
-	w.after(grace, func() { w.removePod(r) })
+	w.after(grace, func() {
+		if !r.host.silent {
+			w.removePod(r)
+			return
+		}
+		w.after(drainrule.TerminationSlack+time.Second, func() { r.abandoned, w.stale = true, true })
+	})
 }
 
 func (w *World) removePod(r *replica) {
@@ -217,4 +312,7 @@ func (w *World) removePod(r *replica) {
 		w.Remove(Object(Claim(w.cluster.pods.live[r.key], 0)))
 	}
 	w.cluster.pods.remove(r.key)
+	if len(r.app.pods) == 0 {
+		w.publish(r.app)
+	}
 }

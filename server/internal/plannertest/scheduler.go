@@ -74,6 +74,7 @@ func (w *World) bind(r *replica, h *host) {
 	}
 	r.host, h.pods = h, append(h.pods, r)
 	h.used = h.used || !r.app.isDaemon()
+	w.startPod(r)
 }
 
 func (w *World) fits(d *deployment, h *host) bool {
@@ -82,7 +83,7 @@ func (w *World) fits(d *deployment, h *host) bool {
 			return false
 		}
 	}
-	return !h.node.Spec.Unschedulable && d.tolerates(h, corev1.TaintEffectNoSchedule) && d.selects(h) &&
+	return !h.node.Spec.Unschedulable && d.toleratesHardTaints(h) && d.selects(h) &&
 		(!d.Device || h.equipped && h.freeDevice() < int(h.group.Devices)) &&
 		(d.Volume == nil || h.attaches(d.Volume)) &&
 		(d.Apart == "" || !d.runsBeside(h, d.Apart)) &&
@@ -127,6 +128,10 @@ func (d *deployment) selects(h *host) bool {
 	return matches
 }
 
+func (d *deployment) toleratesHardTaints(h *host) bool {
+	return d.tolerates(h, corev1.TaintEffectNoSchedule) && d.tolerates(h, corev1.TaintEffectNoExecute)
+}
+
 func (d *deployment) tolerates(h *host, effect corev1.TaintEffect) bool {
 	return d.isDaemon() || !slices.ContainsFunc(h.node.Spec.Taints, func(taint corev1.Taint) bool {
 		return taint.Effect == effect && taint.Key != d.Tolerates
@@ -145,7 +150,7 @@ func (w *World) keepsSpread(d *deployment, h *host) bool {
 	counts := map[string]int{}
 	for _, other := range w.hosts {
 		domain, labelled := other.node.Labels[d.Spread]
-		if labelled && d.selects(other) && (!honoursTaints || d.tolerates(other, corev1.TaintEffectNoSchedule)) {
+		if labelled && d.selects(other) && (!honoursTaints || d.toleratesHardTaints(other)) {
 			counts[domain] += other.holds(d)
 		}
 	}

@@ -3,6 +3,7 @@ package plannertest
 import (
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -33,6 +34,8 @@ type World struct {
 	Paced bool
 	// OnPlan is called with each new plan, before it is carried out.
 	OnPlan func()
+	// Random decides the boot times and zones of the groups that leave those to chance.
+	Random *rand.Rand
 
 	t        testing.TB
 	settings config.Planning
@@ -40,8 +43,12 @@ type World struct {
 	pools    []*pool
 	apps     []*deployment
 	hosts    map[string]*host
-	timers   []timer
-	journal  []string
+	// names are the keys of hosts, in order.
+	names   []string
+	timers  []timer
+	journal []string
+	// cut is set while the stream between controller and backend is down.
+	cut bool
 	// stale is set when the groups, the settings or the planner's records have changed since the last plan.
 	stale bool
 }
@@ -54,7 +61,8 @@ type timer struct {
 // NewWorld returns a world with the default settings and the groups' first nodes. The planner has not run yet.
 func NewWorld(t testing.TB, groups ...Group) *World {
 	w := &World{t: t, Now: Epoch, settings: config.DefaultPlanning(), hosts: map[string]*host{}, stale: true}
-	w.Ledger = Ledger{Bought: map[string]int{}, Evicted: map[string]int{}}
+	w.Ledger = Ledger{Bought: map[string]int{}, Evicted: map[string]int{}, Marked: map[string]int{}}
+	w.Random = rand.New(rand.NewPCG(0, 0))
 	w.Planner = planner.New(w.settings)
 	w.Put(Basics()...)
 	for _, group := range groups {
@@ -95,6 +103,19 @@ func (w *World) Restart() {
 	w.logf("restart")
 }
 
+// CutStream parts the controller from the backend for a while. The cluster goes on, and nothing is planned or carried out.
+func (w *World) CutStream(d time.Duration) {
+	if w.cut {
+		return
+	}
+	w.logf("the stream is cut")
+	w.cut = true
+	w.after(d, func() {
+		w.cut = false
+		w.Restart()
+	})
+}
+
 // Replan has the planner plan and search once more at this instant, as any change would.
 func (w *World) Replan() {
 	w.Planner.SetGroups(w.Groups())
@@ -125,7 +146,7 @@ func (w *World) Run(d time.Duration) {
 	end := w.Now.Add(d)
 	for w.settle(); w.Now.Before(end); w.settle() {
 		next := end
-		if wake := w.Planner.Wake(); !wake.IsZero() && wake.Before(next) {
+		if wake := w.Planner.Wake(); !w.cut && !wake.IsZero() && wake.Before(next) {
 			next = wake
 		}
 		if len(w.timers) > 0 && w.timers[0].due.Before(next) {
@@ -167,6 +188,11 @@ func (w *World) settle() {
 			do()
 		}
 		w.replicate()
+		if w.cut {
+			w.schedule()
+			w.replicate()
+			return
+		}
 		wake := w.Planner.Wake()
 		if !w.stale && !w.cluster.changed() && (wake.IsZero() || wake.After(w.Now)) {
 			return
