@@ -74,6 +74,9 @@ func (c *Cluster) updatePod(pod *PackedPod, present bool) {
 	}
 	c.pods = put(c.pods, pod.key, pod, present)
 	c.told.pods.touch(pod.key)
+	if o := c.owners[pod.controller]; o != nil && o.ordered {
+		c.told.workloads.touch(o.ref)
+	}
 	if present {
 		c.joinFamily(pod, old)
 	}

@@ -73,6 +73,8 @@ type owner struct {
 	failure    string
 	paused     bool
 	finished   bool
+	// ordered is set if a replica is created only once those before it are Ready.
+	ordered bool
 	// ownClaims is set if each replica gets volume claims of its own.
 	ownClaims bool
 	// revisionLabel and revision mark the pods made from the present template, for kinds that label them.
@@ -103,6 +105,7 @@ func newOwner(object runtime.Object) *owner {
 	case *appsv1.StatefulSet:
 		o = owner{meta: &from.ObjectMeta, template: &from.Spec.Template, replicas: ptr.Deref(from.Spec.Replicas, 1)}
 		o.kind, o.ownClaims = kindStatefulSet, len(from.Spec.VolumeClaimTemplates) > 0
+		o.ordered = from.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
 		o.revisionLabel, o.revision = appsv1.ControllerRevisionHashLabelKey, from.Status.UpdateRevision
 	case *appsv1.DaemonSet:
 		o = owner{meta: &from.ObjectMeta, template: &from.Spec.Template}

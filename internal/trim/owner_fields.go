@@ -81,6 +81,7 @@ func trimStatefulSet(from *appsv1.StatefulSet) *appsv1.StatefulSet {
 		Spec:       appsv1.StatefulSetSpec{Replicas: from.Spec.Replicas, Selector: from.Spec.Selector, Template: trimTemplate(&from.Spec.Template)},
 		Status:     appsv1.StatefulSetStatus{Replicas: from.Status.Replicas, UpdateRevision: from.Status.UpdateRevision},
 	}
+	set.Spec.PodManagementPolicy = from.Spec.PodManagementPolicy
 	if len(from.Spec.VolumeClaimTemplates) > 0 {
 		set.Spec.VolumeClaimTemplates = make([]corev1.PersistentVolumeClaim, 1) // Only that there are some matters.
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -74,6 +75,8 @@ func (c *Cluster) workload(r ref) (message *plimsollv1.Workload, replica, templa
 	case o != nil && c.isTopmost(o):
 		message.SpecifiedReplicas = o.replicas
 		replica, template, message.CreationFailure = c.replicaOf(o)
+		message.ClassPredicted = replica == template && o.kind != kindDaemonSet
+		message.StallTime = c.stallTime(o)
 	case s == nil:
 		return nil, nil, nil
 	case s.selector != nil:
@@ -114,6 +117,27 @@ func (c *Cluster) replicaOf(o *owner) (replica, template *corev1.Pod, failure st
 		replica.Spec.Affinity = template.Spec.Affinity
 	}
 	return replica, template, maker.failure
+}
+
+// stallTime returns since when a pod that is not Ready has kept an owner from creating its next, or nil.
+// A pod that has no node yet does not count: it is waiting for the autoscaler.
+func (c *Cluster) stallTime(o *owner) (since *timestamppb.Timestamp) {
+	f := c.families[o.ref]
+	if !o.ordered || f == nil || len(f.pods) >= int(o.replicas) {
+		return nil
+	}
+	for packed := range f.pods {
+		pod := packed.Unpack(&corev1.Pod{})
+		ready := corev1.PodCondition{LastTransitionTime: pod.CreationTimestamp}
+		if at := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady }); at >= 0 {
+			ready = pod.Status.Conditions[at]
+		}
+		changed := cmp.Or(ready.LastTransitionTime, pod.CreationTimestamp).Time
+		if ready.Status != corev1.ConditionTrue && pod.Spec.NodeName != "" && !changed.IsZero() && (since == nil || changed.Before(since.AsTime())) {
+			since = timestamppb.New(changed)
+		}
+	}
+	return since
 }
 
 // activeReplicaSet returns the ReplicaSet that a Deployment grows, or nil if that is yet to be created.

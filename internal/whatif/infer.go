@@ -60,10 +60,17 @@ func (in *input) inferGroups(snapshot *plimsollv1.Snapshot, label string) error 
 	return nil
 }
 
-// groupsOfPool splits a pool by instance type and zone where those differ, since a group's nodes are alike.
+// zonalPoolLabels name the pools whose zones are sized one by one. In any other, the cloud chooses the zone.
+var zonalPoolLabels = []string{"cloud.google.com/gke-nodepool", "karpenter.sh/nodepool"}
+
+// groupsOfPool splits a pool by instance type where that differs, and by zone where a zone can be asked for.
 func groupsOfPool(name string, nodes []*plimsollv1.Node) []*plimsollv1.NodeGroup {
+	keys := []string{corev1.LabelInstanceTypeStable}
+	if slices.ContainsFunc(zonalPoolLabels, func(key string) bool { return nodes[0].GetLabels()[key] != "" }) {
+		keys = append(keys, corev1.LabelTopologyZone)
+	}
 	var varying []string
-	for _, key := range []string{corev1.LabelInstanceTypeStable, corev1.LabelTopologyZone} {
+	for _, key := range keys {
 		if slices.ContainsFunc(nodes, func(node *plimsollv1.Node) bool { return node.GetLabels()[key] != nodes[0].GetLabels()[key] }) {
 			varying = append(varying, key)
 		}

@@ -195,7 +195,8 @@ func TestGroupsAreInferredOnlyFromLabels(t *testing.T) {
 	for _, c := range []struct{ listing, label, want string }{
 		{listing, "", "workers=2 "},
 		{listing, "kubernetes.io/os", "linux=2 "},
-		{zoned.Replace(listing), "", "workers/a=1 workers/b=1 "},
+		{zoned.Replace(listing), "", "workers=2 "},
+		{strings.ReplaceAll(zoned.Replace(listing), "eks.amazonaws.com/nodegroup", "cloud.google.com/gke-nodepool"), "", "workers/a=1 workers/b=1 "},
 		{listing, "pool", "no Node has the label pool"},
 		{strings.ReplaceAll(listing, "eks.", "other."), "", "no node groups are known"},
 	} {

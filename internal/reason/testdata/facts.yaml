@@ -84,3 +84,8 @@ until: "2026-01-05T12:30:00Z"
 victims: large-1
 volume: data
 wait: 30s
+source: node general-2 at 2026-01-05T11:57:00Z
+TEMPLATE_LEARNED.detail: label disk=ssd, resource cpu=3920m
+TRIAL_NODE.pod: pod shop/web-6d5f9-x2x7k
+zone: eu-west-1a
+zones: eu-west-1a, eu-west-1b

@@ -55,6 +55,16 @@ func (c *Class) Zonal() bool {
 	return len(c.spreads) > 0 || len(c.attracts) > 0 || slices.ContainsFunc(c.avoids, beyondHost)
 }
 
+// SeeksHost reports whether the class's pods must share a host with some other pod.
+func (c *Class) SeeksHost() bool {
+	return slices.ContainsFunc(c.attracts, func(term *counter) bool { return term.key.hostname })
+}
+
+// DrawnTo reports whether a pod of another class, or of the same, meets the class's affinity.
+func (c *Class) DrawnTo(other *Class) bool {
+	return len(c.attracts) > 0 && slices.Contains(other.sets, c.attracts[0].set)
+}
+
 // Domains returns how many domains the class's pods are spread over, hosts aside. It is at least one.
 // For pods that keep away from their like across domains it is as high as can be.
 func (c *Class) Domains() int {

@@ -101,7 +101,7 @@ func grownCluster(t *testing.T, seed int) (*randomCluster, *Template) {
 	}
 	r.setNode()
 	r.setPod()
-	design := &Design{Labels: map[string]string{corev1.LabelTopologyZone: "z9"}, Allocatable: map[string]string{"cpu": "4", "pods": "10"}}
+	design := &NodeSpec{Labels: map[string]string{corev1.LabelTopologyZone: "z9"}, Allocatable: map[string]string{"cpu": "4", "pods": "10"}}
 	template, err := r.model.NewTemplate("new", design, []*Class{r.model.Class(r.classes[0])})
 	if err != nil {
 		t.Fatal(err)

@@ -23,19 +23,19 @@ type addedNode struct {
 	guests [1]Guest
 }
 
-// Design describes the nodes of a group.
-type Design struct {
-	Labels       map[string]string `json:"labels,omitempty"`
-	Taints       []corev1.Taint    `json:"taints,omitempty"`
-	Allocatable  map[string]string `json:"allocatable,omitempty"`
-	Devices      devices.Blueprint `json:"devices,omitempty"`
-	AttachLimits map[string]int32  `json:"attachLimits,omitempty"`
-	Features     []string          `json:"features,omitempty"`
+// NodeSpec describes the nodes of a group.
+type NodeSpec struct {
+	Labels       map[string]string
+	Taints       []corev1.Taint
+	Allocatable  map[string]string
+	Devices      devices.Blueprint
+	AttachLimits map[string]int32
+	Features     []string
 	// Overhead is what a node's own pods request beyond what the DaemonSets explain.
-	Overhead map[string]string `json:"overhead,omitempty"`
+	Overhead map[string]string
 }
 
-// Template is a Design made ready to add nodes from. It holds until the DaemonSets change.
+// Template is a NodeSpec made ready to add nodes from. It holds until the DaemonSets change.
 type Template struct {
 	// Allocatable is a new node's, and Room what is left of it once its daemons run.
 	Allocatable, Room Amounts
@@ -47,26 +47,26 @@ type Template struct {
 }
 
 // NewTemplate works out which of the daemons land on a group's nodes.
-func (m *Model) NewTemplate(group string, design *Design, daemons []*Class) (*Template, error) {
+func (m *Model) NewTemplate(group string, spec *NodeSpec, daemons []*Class) (*Template, error) {
 	m.meter.Spend(work.Interval)
-	allocatable, err := m.ParseAmounts(design.Allocatable)
+	allocatable, err := m.ParseAmounts(spec.Allocatable)
 	if err != nil {
 		return nil, err
 	}
-	overhead, err := m.ParseAmounts(design.Overhead)
+	overhead, err := m.ParseAmounts(spec.Overhead)
 	if err != nil {
 		return nil, err
 	}
 	object := &corev1.Node{}
 	object.Name, object.Labels = newNodeName, map[string]string{}
-	maps.Copy(object.Labels, design.Labels)
+	maps.Copy(object.Labels, spec.Labels)
 	object.Labels[corev1.LabelHostname] = newNodeName
-	object.Spec.Taints, object.Status.DeclaredFeatures = design.Taints, design.Features
+	object.Spec.Taints, object.Status.DeclaredFeatures = spec.Taints, spec.Features
 
-	t := &Template{Allocatable: allocatable, Devices: devices.NewHost(design.Devices, newNodeName)}
+	t := &Template{Allocatable: allocatable, Devices: devices.NewHost(spec.Devices, newNodeName)}
 	t.node = Node{
 		ID: -1, Name: newNodeName, Group: group, look: &look{object: object},
-		Allocatable: allocatable, Free: slices.Clone(allocatable), Drivers: &volumes.Host{Limits: design.AttachLimits},
+		Allocatable: allocatable, Free: slices.Clone(allocatable), Drivers: &volumes.Host{Limits: spec.AttachLimits},
 	}
 	t.node.Free.Add(m.Requests(overhead), -1)
 	t.Room = slices.Clone(t.node.Free)

@@ -40,6 +40,8 @@ type batch struct {
 	landings []landing
 	// predecessor is a terminating pod in whose room some have been placed.
 	predecessor *model.Pod
+	// trial is a group that has a node on its way which may turn out to suit the pods that are left.
+	trial *group
 	// blockage and refusals say why pods are left, in all and by group. They are set for the first report.
 	blockage *plimsollv1.Reason
 	refusals []*plimsollv1.GroupVerdict

@@ -13,7 +13,8 @@ import (
 type census struct {
 	// expires is when the first of the rolls does.
 	expires time.Time
-	daemons uint64
+	// templates is the version of what all templates share, as last counted.
+	templates uint64
 	// members is by node ID, and has gaps. Unusable is set for all but the ready nodes.
 	members  []*member
 	unusable []bool
@@ -70,17 +71,23 @@ func (p *Planner) dropCensus() {
 }
 
 func (p *Planner) refreshCensus() {
+	revision := p.templates.Revision
+	defer func() {
+		if p.templates.Revision != revision {
+			p.lessons.ZoneLabels, p.learned = p.templates.ZoneLabels(), ""
+		}
+	}()
 	p.matchNodes()
 	c := p.census
 	straysDue := c.strays.due(p.now)
 	var due []*group
 	for _, g := range p.groups {
 		// Whether an instance with no node is doomed or disputed depends on the strays.
-		if g.roll.due(p.now) || c.daemons != p.model.DaemonsVersion || (straysDue && len(g.doomed)+len(g.disputed) > 0) {
+		if g.roll.due(p.now) || c.templates != p.templates.Version() || (straysDue && len(g.doomed)+len(g.disputed) > 0) {
 			due = append(due, g)
 		}
 	}
-	if c.daemons = p.model.DaemonsVersion; len(due) == 0 && !straysDue {
+	if c.templates = p.templates.Version(); len(due) == 0 && !straysDue {
 		return
 	}
 	if p.unsearched = true; straysDue {
@@ -107,6 +114,7 @@ func (p *Planner) recount(groups []*group) {
 		p.countMembers(g)
 		p.countInstances(g)
 		p.reviewBackoff(g)
+		p.reviewZones(g)
 	}
 }
 

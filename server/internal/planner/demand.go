@@ -80,10 +80,10 @@ func spokesman(a, b *model.Pod) *model.Pod {
 
 func (p *Planner) pendingBlocker(pod *model.Pod, key *pendingKey) *plimsollv1.Reason {
 	switch blocker := p.classBlocker(pod.Class); {
-	case key.daemon:
-		return reason.DaemonPod.With()
 	case key.nominated != nil && !pod.Class.Gated():
 		return nil
+	case key.daemon:
+		return reason.DaemonPod.With()
 	case blocker != nil:
 		return blocker
 	case key.delayed:

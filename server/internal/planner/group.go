@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strconv"
 
-	"google.golang.org/protobuf/proto"
 	"k8s.io/utils/ptr"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/template"
 )
 
 type group struct {
@@ -25,17 +25,10 @@ type group struct {
 	lessons   *groupLessons
 	timers    *groupTimers
 
-	// stated is the design that the provider and the config file give. It is nil until it is next needed.
-	stated  *model.Design
-	invalid error
-	// aliases are the other names of the zone label that went into the template.
-	aliases []string
-	// design is what the template was made from. A group with no template says why in untemplated.
-	design      *model.Design
-	template    *model.Template
-	untemplated string
-	// taught and daemons are the versions of the sample nodes and the DaemonSets that went into the template.
-	taught, daemons uint64
+	templates *template.Group
+	// offerings is empty, and template nil, if nothing tells what a new node will be. Template is that of the first.
+	offerings []*offering
+	template  *model.Template
 	// cost is the price, or an estimate from the node's size. It is above zero.
 	cost float64
 	// uses is what a new node takes of each of the cluster's limits, and spends what the whole group does.
@@ -82,7 +75,6 @@ func (p *Planner) SetGroups(wires []*plimsollv1.NodeGroup) {
 		g := p.group(wire.GetId())
 		if g == nil {
 			g = &group{id: wire.GetId()}
-			g.configure(&p.settings)
 			p.attachMemory(g)
 		}
 		if wire != g.wire {
@@ -102,9 +94,7 @@ func (p *Planner) SetGroups(wires []*plimsollv1.NodeGroup) {
 }
 
 func (g *group) update(wire *plimsollv1.NodeGroup) {
-	if !proto.Equal(g.wire.GetTemplate(), wire.GetTemplate()) {
-		g.stated = nil
-	}
+	g.templates.Provide(wire.GetTemplate())
 	g.wire, g.roll.stale = wire, true
 }
 
@@ -115,8 +105,12 @@ func (p *Planner) group(id string) *group {
 	return nil
 }
 
-func (g *group) configure(settings *config.Planning) {
-	g.settings, g.stated = settings.ForGroup(g.id), nil
+func (p *Planner) configureGroup(g *group) {
+	g.settings = p.settings.ForGroup(g.id)
+	g.templates.Configure(template.Settings{
+		Stated: g.settings.Template, StartupTaints: p.settings.StartupTaints,
+		Waits: template.Waits{Settle: p.waits.settle, Equip: p.waits.equip, Recheck: p.waits.recheck},
+	})
 }
 
 func (p *Planner) attachMemory(g *group) {
@@ -126,7 +120,10 @@ func (p *Planner) attachMemory(g *group) {
 	if p.timers.Groups[g.id] == nil {
 		p.timers.Groups[g.id] = &groupTimers{}
 	}
-	g.lessons, g.timers, g.stated = p.lessons.Groups[g.id], p.timers.Groups[g.id], nil
+	g.lessons, g.timers = p.lessons.Groups[g.id], p.timers.Groups[g.id]
+	g.templates = template.NewGroup(g.id, p.templates, &g.lessons.Template)
+	g.templates.Provide(g.wire.GetTemplate())
+	p.configureGroup(g)
 	ensure(&g.timers.Awaited)
 }
 

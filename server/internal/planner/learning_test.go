@@ -195,7 +195,7 @@ func TestALabelThatNewNodesLackIsNotLearnedAgainFromOldOnes(t *testing.T) {
 		}
 		w.Deploy(pt.App{Name: "db", Replicas: 1, CPU: "4", Selector: map[string]string{"disk": "fast"}})
 		w.Run(hour)
-		w.Want("nodes bought in vain", len(w.Unused), old)
+		w.Want("nodes bought in vain", len(w.Unused), 1)
 		w.Restart()
 		w.WantRest(6 * hour)
 		w.WantSizes(pt.Sizes{"g": old})

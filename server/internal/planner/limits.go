@@ -89,20 +89,31 @@ type basket struct {
 	counts []int
 	left   []int64
 	total  int
+	// zones counts by offering, for the groups that span zones.
+	zones map[*offering]int
 }
 
 // mostNodes bounds the nodes that one plan orders, and those that it expects of one group.
 const mostNodes = 100_000
 
 func (p *Planner) emptyBasket() basket {
-	b := basket{counts: make([]int, len(p.groups))}
+	b := basket{counts: make([]int, len(p.groups)), zones: map[*offering]int{}}
 	for _, l := range p.census.limits {
 		b.left = append(b.left, l.left)
 	}
 	return b
 }
 
-func (b *basket) clone() basket { return basket{slices.Clone(b.counts), slices.Clone(b.left), b.total} }
+func (b *basket) clone() basket {
+	return basket{slices.Clone(b.counts), slices.Clone(b.left), b.total, maps.Clone(b.zones)}
+}
+
+func (b *basket) addIn(o *offering, count int) {
+	b.add(o.group, count)
+	if o.group.spansZones() {
+		b.zones[o] += count
+	}
+}
 
 func (b *basket) add(g *group, count int) {
 	b.counts[g.index] += count

@@ -67,6 +67,9 @@ func (p *Planner) matchNodes() {
 			g.roll = roll{group: g, stale: true, calls: g.roll.calls}
 		}
 	}
+	for _, node := range changed {
+		p.templates.LearnZoneLabels(node.Wire.GetLabels())
+	}
 	c := p.census
 	for _, m := range append(c.admit(changed, p.model.NodeIDs()), p.unsettled()...) {
 		if m.instance = nil; m.providerID != "" {

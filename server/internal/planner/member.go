@@ -3,6 +3,8 @@ package planner
 import (
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
@@ -40,12 +42,14 @@ type member struct {
 	// lacks says what a node that is not fully up is waiting for.
 	lacks      string
 	providerID string
+	zone       string
 	created    time.Time
 }
 
 func (m *member) identify() {
 	wire := m.node.Wire
 	m.version, m.providerID, m.created = m.node.Version, wire.GetProviderId(), wire.GetCreateTime().AsTime()
+	m.zone = wire.GetLabels()[corev1.LabelTopologyZone]
 	m.pinned = drainrule.NodeBlocker(wire.GetAnnotations()) != nil
 	m.plain = wire.GetReady() && wire.GetDrain() == nil && wire.GetDeleteTime() == nil
 }
@@ -87,7 +91,9 @@ func (p *Planner) classify(m *member) {
 	newcomer := p.young(m) && !p.timers.Started[m.node.Name]
 	if g := m.group(); g != nil {
 		if _, awaited := g.timers.Awaited[m.instance.id]; newcomer || (awaited && !p.timers.Started[m.node.Name]) {
-			m.lacks = p.stillLacks(g, m.node)
+			var until time.Time
+			m.lacks, until = g.templates.Missing(m.node, p.now)
+			m.roll.reached(until)
 		}
 		if m.plain && m.lacks == "" && !m.instance.deleting {
 			return

@@ -15,6 +15,8 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/stored"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/template"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/work"
 )
 
@@ -24,20 +26,18 @@ type lessons struct {
 	// Distrusted holds the pod classes that the scheduler refuses although they seem to fit.
 	Distrusted   map[string]distrust `json:"distrusted,omitempty"`
 	Replacements []*replacement      `json:"replacements,omitempty"`
+	// ZoneLabels are the other names of the zone label that nodes have shown.
+	ZoneLabels []string `json:"zoneLabels,omitempty"`
+	// Lapsed holds the workloads whose missing replicas did not come.
+	Lapsed map[string]shortfall `json:"lapsed,omitempty"`
 }
 
 type groupLessons struct {
-	// Seen is the design as real nodes have corrected it, and Basis the stated design that they corrected.
-	Seen  *model.Design `json:"seen,omitempty"`
-	Basis *model.Design `json:"basis,omitempty"`
-	// Changed lists the aspects of the stated design that changed last, at ChangedAt. Older nodes cannot teach them.
-	Changed   []aspect  `json:"changed,omitempty"`
-	ChangedAt time.Time `json:"changedAt,omitzero"`
-	// Revised lists the aspects of Seen that nodes have since revised. The newest of those nodes was created at RevisedBy.
-	Revised   []aspect      `json:"revised,omitempty"`
-	RevisedBy time.Time     `json:"revisedBy,omitzero"`
-	BootTime  time.Duration `json:"bootTime,omitempty"`
-	Backoff   backoff       `json:"backoff,omitzero"`
+	stored.Template
+	BootTime time.Duration `json:"bootTime,omitempty"`
+	Backoff  backoff       `json:"backoff,omitzero"`
+	// ZoneOrders is set for a group that spans zones.
+	ZoneOrders map[string]zoneRecord `json:"zoneOrders,omitempty"`
 }
 
 // timers is the rest of the planner's memory. Losing it can only delay or repeat something. It travels in snapshots.
@@ -53,7 +53,9 @@ type timers struct {
 	Evicted map[string]span `json:"evicted,omitempty"`
 	// Doubted holds the classes that are pending although they seem to fit, and since when.
 	Doubted map[string]time.Time `json:"doubted,omitempty"`
-	Futile  futility             `json:"futile,omitzero"`
+	// Shortfalls holds the workloads that lack replicas.
+	Shortfalls map[string]shortfall `json:"shortfalls,omitempty"`
+	Futile     futility             `json:"futile,omitzero"`
 }
 
 type span struct {
@@ -126,6 +128,7 @@ func (p *Planner) adopt(restored lessons) {
 	p.changed()
 	p.dropCensus()
 	p.lessons, p.learned, p.round = restored, "", nil
+	p.templates = template.NewCluster(p.model, restored.ZoneLabels)
 	for _, g := range p.groups {
 		p.attachMemory(g)
 	}
@@ -174,6 +177,7 @@ func FromSnapshotMetered(snapshot *plimsollv1.Snapshot, defaults config.Planning
 	}
 	p := New(settings)
 	p.model.SetMeter(meter)
+	p.hypothetical = true
 	p.adopt(remembered.Lessons)
 	p.timers = remembered.Timers
 	p.timers.complete()
@@ -184,7 +188,7 @@ func FromSnapshotMetered(snapshot *plimsollv1.Snapshot, defaults config.Planning
 	return p, nil
 }
 
-func encode[T lessons | memory | config.Planning | *model.Design](value T) string {
+func encode[T lessons | memory | config.Planning](value T) string {
 	text, err := json.Marshal(value)
 	if err != nil {
 		// Only a time beyond the year 9999 or a price that is no number can do this. Forgetting is safe.

@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
@@ -34,14 +37,27 @@ func (ps *pass) growable() []*group {
 	return slices.DeleteFunc(slices.Clone(ps.groups), func(g *group) bool { return g.template == nil || ps.growthBlocker(g) != nil })
 }
 
-func (o *order) addNode(g *group) *model.Node {
-	node := o.model.AddNode(g.template)
-	o.keep(g, node)
+func (o *order) addNode(kind *offering) *model.Node {
+	node := o.model.AddNode(kind.Template)
+	o.keep(kind, node)
 	return node
 }
 
-func (o *order) keep(g *group, node *model.Node) {
-	o.basket.add(g, 1)
+func (o *order) offeringOf(node *model.Node) *offering {
+	return o.group(node.Group).offeringIn(node.Labels()[corev1.LabelTopologyZone])
+}
+
+// offerings returns what each of the order's nodes is.
+func (o *order) offerings() []*offering {
+	kinds := make([]*offering, len(o.nodes))
+	for i, node := range o.nodes {
+		kinds[i] = o.offeringOf(node)
+	}
+	return kinds
+}
+
+func (o *order) keep(kind *offering, node *model.Node) {
+	o.basket.addIn(kind, 1)
 	o.nodes = append(o.nodes, node)
 	o.lineups[len(o.lineups)-1].Append(node)
 }
@@ -74,9 +90,14 @@ func (o *order) restoreMinimums() {
 			continue
 		}
 		o.causes[g.index] = reason.BelowMinimum.With("group", g.id, "nodes", number(missing), "minimum", number(g.minimum()))
-		o.basket.add(g, missing)
-		for i := 0; i < missing && g.template != nil; i++ {
-			o.coming.Append(o.model.AddNode(g.template))
+		if g.template == nil {
+			o.basket.add(g, missing)
+			continue
+		}
+		for range missing {
+			kind := o.likeliest(g, o.basket)
+			o.basket.addIn(kind, 1)
+			o.coming.Append(o.model.AddNode(kind.Template))
 		}
 	}
 }
@@ -84,7 +105,7 @@ func (o *order) restoreMinimums() {
 func (o *order) presume(counts []int) {
 	for i, count := range counts {
 		for range count {
-			o.addNode(o.groups[i])
+			o.addNode(o.likeliest(o.groups[i], o.basket))
 		}
 	}
 }
@@ -94,7 +115,7 @@ func (o *order) dropUnused() {
 	o.nodes = slices.DeleteFunc(o.nodes, func(node *model.Node) bool {
 		unused := len(node.Visitors()) == 0
 		if unused {
-			o.basket.add(o.group(node.Group), -1)
+			o.basket.addIn(o.offeringOf(node), -1)
 		}
 		return unused
 	})
@@ -102,40 +123,58 @@ func (o *order) dropUnused() {
 
 // buy orders nodes for what is left of the batches, from the best rank of groups that can serve each.
 func (o *order) buy(batches []*batch) {
-	since := o.now
+	if podsLeft(batches) == 0 {
+		return
+	}
+	var offered []*offering
+	for _, g := range o.from {
+		for _, kind := range g.offerings {
+			if o.basket.available(g) > 0 && !kind.givenUp() {
+				offered = append(offered, kind)
+			}
+		}
+	}
 	batches = slices.DeleteFunc(slices.Clone(batches), func(b *batch) bool {
-		return b.left() == 0 || !slices.ContainsFunc(o.from, func(g *group) bool {
-			return o.basket.available(g) > 0 && o.model.Admits(g.template, b.rest()[0])
-		})
+		return b.left() == 0 || !slices.ContainsFunc(offered, func(kind *offering) bool { return o.model.Admits(kind.Template, b.rest()[0]) })
 	})
 	if len(batches) == 0 {
 		return
 	}
+	since := o.now
 	for _, b := range batches {
 		since = earlier(since, b.since)
 	}
-	ranked := slices.Clone(o.from)
-	slices.SortStableFunc(ranked, func(a, b *group) int { return a.rank(since).compare(b.rank(since)) })
-	var ranks [][]*group
-	for i, g := range ranked {
-		if i == 0 || g.rank(since).compare(ranked[i-1].rank(since)) != 0 {
-			ranks = append(ranks, nil)
-		}
-		ranks[len(ranks)-1] = append(ranks[len(ranks)-1], g)
-	}
+	ranks := rankOfferings(offered, since)
+	o.buyColocated(batches, ranks)
 	// Pods that depend on others go first, and the rest fill the gaps. Those may in turn draw more of the first.
 	for _, b := range batches {
 		if b.class().Zonal() {
 			o.buyOneByOne(b, ranks)
 		}
 	}
-	for _, groups := range ranks {
+	for _, offerings := range ranks {
 		fillAll(o.model, batches, o.lineups[len(o.lineups)-1])
-		o.buyPacked(batches, groups)
+		o.buyPacked(batches, offerings)
 	}
 	for _, b := range batches {
 		o.buyOneByOne(b, ranks)
 	}
+}
+
+// rankOfferings returns the runs of offerings that compete on price, the first to try first.
+// A zone that its group has missed comes after all others of its rank, which may be sure to deliver.
+func rankOfferings(offered []*offering, waitingSince time.Time) (ranks [][]*offering) {
+	compare := func(a, b *offering) int {
+		return cmp.Or(a.group.rank(waitingSince).compare(b.group.rank(waitingSince)), min(a.record().Misses, 1)-min(b.record().Misses, 1))
+	}
+	slices.SortStableFunc(offered, compare)
+	for i, kind := range offered {
+		if i == 0 || compare(kind, offered[i-1]) != 0 {
+			ranks = append(ranks, nil)
+		}
+		ranks[len(ranks)-1] = append(ranks[len(ranks)-1], kind)
+	}
+	return ranks
 }
 
 // unblockSpreads orders for the pods that depend on others, ahead of kept room. A node in the zone that holds
@@ -151,12 +190,12 @@ func (o *order) unblockSpreads(batches []*batch) {
 }
 
 // buyOneByOne asks the model about each node, which is slow and right for any rule.
-func (o *order) buyOneByOne(b *batch, ranks [][]*group) {
+func (o *order) buyOneByOne(b *batch, ranks [][]*offering) {
 	for b.left() > 0 {
 		if fill(o.model, b, o.lineups...); b.left() == 0 {
 			return
 		}
-		var chosen *group
+		var chosen *offering
 		for i := 0; chosen == nil && i < len(ranks); i++ {
 			chosen = o.cheapestFor(b, ranks[i])
 		}
@@ -166,20 +205,20 @@ func (o *order) buyOneByOne(b *batch, ranks [][]*group) {
 	}
 }
 
-// offer is how many of some pods a new node of a group would take.
+// offer is how many of some pods a new node of an offering would take.
 type offer struct {
-	group *group
+	*offering
 	holds int
 }
 
-// cheapestFor returns the group to order the batch's next node from, or nil if none would take a pod.
-func (o *order) cheapestFor(b *batch, groups []*group) *group {
+// cheapestFor returns the offering to order the batch's next node from, or nil if none would take a pod.
+func (o *order) cheapestFor(b *batch, offerings []*offering) *offering {
 	var offers []offer
-	for _, g := range groups {
-		if o.basket.available(g) > 0 && o.model.Admits(g.template, b.rest()[0]) {
+	for _, kind := range offerings {
+		if o.basket.available(kind.group) > 0 && o.model.Admits(kind.Template, b.rest()[0]) {
 			mark := o.model.Mark()
-			if holds := o.capacity(b.rest(), o.model.AddNode(g.template)); holds > 0 {
-				offers = append(offers, offer{g, holds})
+			if holds := o.capacity(b.rest(), o.model.AddNode(kind.Template)); holds > 0 {
+				offers = append(offers, offer{kind, holds})
 			}
 			o.model.Rollback(mark)
 		}
@@ -188,16 +227,16 @@ func (o *order) cheapestFor(b *batch, groups []*group) *group {
 		return nil
 	}
 	share := (b.left()-1)/b.class().Domains() + 1
-	costs := make(map[*group]float64, len(offers))
+	costs := make(map[*offering]float64, len(offers))
 	for _, x := range offers {
-		costs[x.group] = x.costOf(share, offers)
+		costs[x.offering] = x.costOf(share, offers)
 	}
 	return slices.MinFunc(offers, func(x, y offer) int {
-		if a, b := costs[x.group], costs[y.group]; math.Abs(a-b) > a*likeness {
+		if a, b := costs[x.offering], costs[y.offering]; math.Abs(a-b) > a*likeness {
 			return cmp.Compare(a, b)
 		}
-		return o.compareSize(x.group, y.group)
-	}).group
+		return o.compareSize(x.offering, y.offering, o.basket)
+	}).offering
 }
 
 // costOf is the least cost of housing some pods on this offer's nodes, with the remainder on any one offer's.
@@ -215,9 +254,4 @@ func (o *order) capacity(pods []*model.Pod, node *model.Node) int {
 		return 0
 	}
 	return o.model.Capacity(pods, node)
-}
-
-// compareSize puts the smaller group first, which keeps like groups balanced across zones.
-func (o *order) compareSize(a, b *group) int {
-	return cmp.Compare(a.target()+o.basket.counts[a.index], b.target()+o.basket.counts[b.index])
 }

@@ -22,16 +22,16 @@ type item struct {
 	count   int
 }
 
-// kind is groups whose nodes the solver need not tell apart.
+// kind is offerings whose nodes the solver need not tell apart.
 type kind struct {
-	groups []*group
-	room   []int64
-	holds  []int
+	offerings []*offering
+	room      []int64
+	holds     []int
 }
 
 // buyPacked has the solver choose the cheapest mix of nodes, and then places the pods in the model.
 // The solver sees only sizes. Whatever the model refuses is left for buyOneByOne.
-func (o *order) buyPacked(batches []*batch, groups []*group) {
+func (o *order) buyPacked(batches []*batch, offerings []*offering) {
 	items := itemize(batches)
 	if len(items) == 0 {
 		return
@@ -44,13 +44,15 @@ func (o *order) buyPacked(batches []*batch, groups []*group) {
 		deviceCount, attachments := o.model.Claimed(it.batches[0].rest()[0])
 		problem.Items = append(problem.Items, packing.Item{Count: it.count, Size: project(requests, dimensions, int64(deviceCount), int64(attachments))})
 	}
-	kinds := o.kindsOf(groups, items, problem.Items, dimensions)
+	kinds := o.kindsOf(offerings, items, problem.Items, dimensions)
 	for _, k := range kinds {
 		most := 0
-		for _, g := range k.groups {
-			most += o.basket.available(g)
+		for i, each := range k.offerings {
+			if i == 0 || each.group != k.offerings[i-1].group {
+				most += o.basket.available(each.group)
+			}
 		}
-		problem.Kinds = append(problem.Kinds, packing.Kind{Price: k.groups[0].cost, Room: k.room, Most: most, Uses: k.groups[0].uses})
+		problem.Kinds = append(problem.Kinds, packing.Kind{Price: k.offerings[0].group.cost, Room: k.room, Most: most, Uses: k.offerings[0].group.uses})
 		for i, holds := range k.holds {
 			problem.Items[i].PerBin = append(problem.Items[i].PerBin, holds)
 		}
@@ -122,16 +124,16 @@ func project(amounts model.Amounts, dimensions []model.Resource, deviceCount, at
 	return append(vector, deviceCount, attachments)
 }
 
-func (o *order) kindsOf(groups []*group, items []*item, sizes []packing.Item, dimensions []model.Resource) (kinds []*kind) {
+func (o *order) kindsOf(offerings []*offering, items []*item, sizes []packing.Item, dimensions []model.Resource) (kinds []*kind) {
 	samples := make([][]*model.Pod, len(items))
 	for i, it := range items {
 		samples[i] = it.sample()
 	}
-	for _, g := range groups {
-		if o.basket.available(g) == 0 {
+	for _, each := range offerings {
+		if o.basket.available(each.group) == 0 {
 			continue
 		}
-		k := o.probe(g, samples, sizes, dimensions)
+		k := o.probe(each, samples, sizes, dimensions)
 		if k == nil {
 			continue
 		}
@@ -140,7 +142,7 @@ func (o *order) kindsOf(groups []*group, items []*item, sizes []packing.Item, di
 			kinds = append(kinds, k)
 			continue
 		}
-		kinds[like].groups = append(kinds[like].groups, g)
+		kinds[like].offerings = append(kinds[like].offerings, each)
 		for d, room := range k.room {
 			kinds[like].room[d] = min(kinds[like].room[d], room)
 		}
@@ -148,19 +150,19 @@ func (o *order) kindsOf(groups []*group, items []*item, sizes []packing.Item, di
 	return kinds
 }
 
-// probe tries each item on an empty node of the group. It returns nil if none fits.
-func (o *order) probe(g *group, samples [][]*model.Pod, sizes []packing.Item, dimensions []model.Resource) *kind {
-	if !slices.ContainsFunc(samples, func(pods []*model.Pod) bool { return o.model.Admits(g.template, pods[0]) }) {
+// probe tries each item on an empty node of the offering. It returns nil if none fits.
+func (o *order) probe(from *offering, samples [][]*model.Pod, sizes []packing.Item, dimensions []model.Resource) *kind {
+	if !slices.ContainsFunc(samples, func(pods []*model.Pod) bool { return o.model.Admits(from.Template, pods[0]) }) {
 		return nil
 	}
 	defer o.model.Rollback(o.model.Mark())
-	node := o.model.AddNode(g.template)
+	node := o.model.AddNode(from.Template)
 	_, deviceCount := node.Devices.Use()
 	attachments := int32(math.MaxInt32)
-	for _, limit := range g.design.AttachLimits {
+	for _, limit := range from.group.templates.Spec.AttachLimits {
 		attachments = min(attachments, limit)
 	}
-	k := &kind{groups: []*group{g}, room: project(node.Free, dimensions, int64(deviceCount), int64(attachments)), holds: make([]int, len(samples))}
+	k := &kind{offerings: []*offering{from}, room: project(node.Free, dimensions, int64(deviceCount), int64(attachments)), holds: make([]int, len(samples))}
 	for i, pods := range samples {
 		k.holds[i] = o.capacity(pods, node)
 		// Devices can be shared, or come from a shared pool, and drivers differ in their limits.
@@ -175,7 +177,7 @@ func (o *order) probe(g *group, samples [][]*model.Pod, sizes []packing.Item, di
 }
 
 func (k *kind) isLike(other *kind) bool {
-	a, b := k.groups[0], other.groups[0]
+	a, b := k.offerings[0].group, other.offerings[0].group
 	return math.Abs(a.cost-b.cost) <= a.cost*likeness && slices.Equal(k.holds, other.holds) &&
 		slices.EqualFunc(k.room, other.room, nearlyEqual) && slices.EqualFunc(a.uses, b.uses, nearlyEqual)
 }
@@ -184,17 +186,17 @@ func nearlyEqual(x, y int64) bool { return math.Abs(float64(x-y)) <= float64(x)*
 
 // build adds one node of a kind with its share of the pods, and reports whether it took any.
 func (o *order) build(k *kind, shares []packing.Share, items []*item) bool {
-	var chosen *group
-	for _, g := range k.groups {
-		if o.basket.available(g) > 0 && (chosen == nil || o.compareSize(g, chosen) < 0) {
-			chosen = g
+	var chosen *offering
+	for _, each := range k.offerings {
+		if o.basket.available(each.group) > 0 && (chosen == nil || o.compareSize(each, chosen, o.basket) < 0) {
+			chosen = each
 		}
 	}
 	if chosen == nil {
 		return false
 	}
 	mark := o.model.Mark()
-	node := o.model.AddNode(chosen.template)
+	node := o.model.AddNode(chosen.Template)
 	for _, share := range shares {
 		it := items[share.Item]
 		it.batches = placeSome(o.model, it.batches, node, share.Count)

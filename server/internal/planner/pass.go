@@ -30,7 +30,14 @@ type pass struct {
 	usable, staying, coming *model.Lineup
 	// arrivals holds each group's nodes on their way, those that have registered first.
 	arrivals [][]*model.Node
-	basket   basket
+	// unplaced holds those of them whose zone the cloud has yet to choose, each with the offering that it is expected to be. Arriving counts them.
+	unplaced map[*model.Node]*offering
+	arriving map[*offering]int
+	// padding counts, by group, the nodes that are ordered only to level its zones.
+	padding []int
+	// keepsOrder is set for the groups whose nodes on their way are wanted although no pod is meant for them.
+	keepsOrder []bool
+	basket     basket
 	// bought are the nodes that the pass orders for demand.
 	bought []*model.Node
 	// causes says for each group why it grows, if not for demand.
@@ -73,6 +80,8 @@ func (p *Planner) runPass() *pass {
 // and is not yet what it will be is swapped for such a node, with the pods that it already has.
 func (ps *pass) expectArrivals() {
 	ps.arrivals = make([][]*model.Node, len(ps.groups))
+	ps.unplaced, ps.arriving = map[*model.Node]*offering{}, map[*offering]int{}
+	ps.padding, ps.keepsOrder = make([]int, len(ps.groups)), make([]bool, len(ps.groups))
 	for _, g := range ps.groups {
 		if g.template == nil {
 			continue
@@ -80,7 +89,12 @@ func (ps *pass) expectArrivals() {
 		for i := 0; len(ps.arrivals[g.index]) < g.states[starting]; i++ {
 			if m := g.members[i]; m.state == starting {
 				ps.model.Hide(m.node)
-				standIn := ps.model.AddNode(g.template)
+				var standIn *model.Node
+				if kind := g.offeringIn(m.zone); kind != nil {
+					standIn = ps.model.AddNode(kind.Template)
+				} else {
+					standIn = ps.expectNode(g)
+				}
 				for _, pod := range m.node.Pods {
 					if !pod.Daemon() {
 						ps.model.Seat(pod, standIn, 1)
@@ -90,7 +104,7 @@ func (ps *pass) expectArrivals() {
 			}
 		}
 		for range g.upcoming {
-			ps.arrivals[g.index] = append(ps.arrivals[g.index], ps.model.AddNode(g.template))
+			ps.arrivals[g.index] = append(ps.arrivals[g.index], ps.expectNode(g))
 		}
 	}
 }
@@ -137,10 +151,12 @@ func (ps *pass) houseDemand() {
 	}
 	if len(o.nodes) > 0 && domainCount(ps.demand) != domains {
 		// The first node of a zone lowers a spread's minimum, which can forbid what was placed before it.
-		a.presumed = o.counts()
+		a.presumed = o.offerings()
 		attempt(a)
 	}
 	ps.bought = o.nodes
+	ps.recordZones(o)
+	o.tryTemplates(ps.demand)
 	ps.markLandings()
 	ps.recordLayouts()
 }
@@ -150,8 +166,8 @@ type approach struct {
 	byLayout bool
 	// byUrgency orders for the more urgent pods first, as there are not nodes enough for all.
 	byUrgency bool
-	// presumed holds, by group, nodes to add before any pod is placed.
-	presumed []int
+	// presumed holds nodes to add before any pod is placed.
+	presumed []*offering
 }
 
 func (ps *pass) attempt(a approach) *order {
@@ -167,7 +183,9 @@ func (ps *pass) attempt(a approach) *order {
 	ps.lineUp()
 	o := ps.newOrder(&ps.basket, ps.growable(), fullEffort, ps.usable, ps.coming)
 	o.restoreMinimums()
-	o.presume(a.presumed)
+	for _, kind := range a.presumed {
+		o.addNode(kind)
+	}
 	if a.byLayout {
 		ps.followLayouts()
 	}

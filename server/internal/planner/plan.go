@@ -30,6 +30,9 @@ func (ps *pass) plan() *plimsollv1.Plan {
 			g.timers.SurplusSince = time.Time{}
 			if demand := served[g.id]; demand != nil {
 				why = reason.PodsNeedNodes.With("group", g.id, "nodes", number(change), "demand", demand.String())
+				if padding := ps.padding[g.index]; padding > 0 {
+					why = reason.ZonesLevelled.With("group", g.id, "nodes", number(change), "demand", demand.String(), "count", number(padding))
+				}
 			}
 		} else {
 			change, why = ps.cancellation(g)
@@ -56,6 +59,9 @@ func (ps *pass) cancellation(g *group) (int, *plimsollv1.Reason) {
 	room := g.target() - g.minimum() - g.dead
 	expired := min(t.Expired, room)
 	surplus := min(unused, g.unbuilt-t.Expired, room-g.states[draining]-len(g.doomed))
+	if ps.keepsOrder[g.index] {
+		surplus = 0
+	}
 	if surplus <= 0 {
 		t.SurplusSince = time.Time{}
 	} else if t.SurplusSince.IsZero() {
@@ -136,7 +142,7 @@ func (ps *pass) verdictsRevision() uint64 {
 	for _, b := range slices.Concat(ps.demand, ps.unserved) {
 		if b.kind == pending {
 			fits, coming := b.prospects()
-			revision += digest(b.name, b.blocker.GetCode(), number(b.count), number(fits), number(coming), strconv.FormatBool(b.predecessor != nil))
+			revision += digest(b.name, b.blocker.GetCode(), number(b.count), number(fits), number(coming), strconv.FormatBool(b.predecessor != nil), strconv.FormatBool(b.trial != nil))
 		}
 	}
 	for _, g := range ps.groups {

@@ -16,6 +16,7 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/template"
 )
 
 // Planner plans for one cluster. It keeps the messages that it is given and shares those that it
@@ -27,7 +28,11 @@ type Planner struct {
 	quiet    []config.Window
 	policy   drainrule.Policy
 
-	groups []*group
+	// hypothetical is set on a planner that answers a what-if, in which nothing will come of waiting.
+	hypothetical bool
+
+	templates *template.Cluster
+	groups    []*group
 	// instances finds an instance by the provider ID that its node will have.
 	instances map[string]*instance
 
@@ -56,6 +61,7 @@ type Planner struct {
 func New(settings config.Planning) *Planner {
 	p := &Planner{model: model.New(), instances: map[string]*instance{}, bindings: map[string]uint64{}}
 	p.verdicts = map[string]*plimsollv1.Reason{}
+	p.templates = template.NewCluster(p.model, nil)
 	p.lessons.complete()
 	p.timers.complete()
 	p.Configure(settings)
@@ -73,7 +79,7 @@ func (p *Planner) Configure(settings config.Planning) {
 		}
 	}
 	for _, g := range p.groups {
-		g.configure(&settings)
+		p.configureGroup(g)
 	}
 	p.timers.Futile.forget()
 	p.dropCensus()

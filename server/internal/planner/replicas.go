@@ -2,6 +2,7 @@ package planner
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,6 +32,7 @@ type expectation struct {
 // a cause adds only what lies above the existing pods and the causes before it.
 func (ps *pass) expectedDemand() (batches []*batch) {
 	short := ps.model.MayGrow()
+	ps.reviewShortfalls(short)
 	ledger := model.QuotaLedger{}
 	counted := make([]int, len(short))
 	expected := make([][causes]expectation, len(short))
@@ -96,7 +98,7 @@ func (p *Planner) leadTime(w *model.Workload) (lead time.Duration) {
 	}
 	replica := model.Replica(c, w)
 	for _, g := range p.groups {
-		if g.template == nil || !p.model.Admits(g.template, replica) {
+		if !slices.ContainsFunc(g.offerings, func(o *offering) bool { return p.model.Admits(o.Template, replica) }) {
 			continue
 		}
 		boot := defaultBootTime
@@ -133,6 +135,10 @@ func (p *Planner) replicaBatches(w *model.Workload, kind plimsollv1.DemandKind, 
 		return []*batch{newBatch(count, blocker)}
 	}
 	var batches []*batch
+	if credible, doubt := p.credible(w, kind, count); credible < count {
+		batches = append(batches, newBatch(count-credible, doubt))
+		count = credible
+	}
 	admitted, quota := p.model.Admit(ledger, c, count)
 	if admitted < count {
 		batches = append(batches, newBatch(count-admitted, reason.QuotaExhausted.With("count", number(count-admitted), "quota", quota)))

@@ -46,7 +46,7 @@ func (ps *pass) reportCluster(report *plimsollv1.Report, full bool) {
 	for _, g := range ps.groups {
 		report.Groups = append(report.Groups, ps.groupReport(g))
 	}
-	report.Waiting, report.Outcomes = ps.waiting(func(*batch) bool { return true }), slices.Clone(ps.outcomes)
+	report.Waiting, report.Outcomes = ps.waiting(func(*batch) bool { return true }, full), slices.Clone(ps.outcomes)
 	for _, node := range ps.model.Nodes() {
 		if m := ps.census.member(node); full || ps.fateOf(m).removal != nil || m.state == draining {
 			report.Nodes = append(report.Nodes, ps.nodeReport(m))
@@ -86,12 +86,13 @@ func (ps *pass) reportGroup(report *plimsollv1.Report, id string) error {
 		return fmt.Errorf("group %q: %w", id, ErrUnknownSubject)
 	}
 	report.Groups = []*plimsollv1.GroupReport{ps.groupReport(g)}
+	report.Groups[0].Reasons = append(report.Groups[0].Reasons, lessonReasons(g)...)
 	for _, m := range g.members {
 		report.Nodes = append(report.Nodes, ps.nodeReport(m))
 	}
 	report.Waiting = ps.waiting(func(b *batch) bool {
 		return b.left() > 0 || slices.ContainsFunc(b.landings, func(l landing) bool { return l.node.Group == id })
-	})
+	}, false)
 	report.Outcomes = ps.outcomesWhere(func(o *plimsollv1.Outcome) bool { return o.GetGroupId() == id })
 	ps.measureNodes(report)
 	return nil
@@ -104,7 +105,7 @@ func (ps *pass) reportWorkload(report *plimsollv1.Report, key string) error {
 	}
 	owned := func(b *batch) bool { return b.pods[0].Workload == w }
 	batches := slices.DeleteFunc(slices.Concat(ps.demand, ps.unserved), func(b *batch) bool { return !owned(b) })
-	report.Workloads, report.Waiting = []*plimsollv1.WorkloadReport{workloadReport(w, batches)}, ps.waiting(owned)
+	report.Workloads, report.Waiting = []*plimsollv1.WorkloadReport{workloadReport(w, batches)}, ps.waiting(owned, false)
 	return nil
 }
 
@@ -168,6 +169,7 @@ func (ps *pass) totals() *plimsollv1.Totals {
 	totals := &plimsollv1.Totals{
 		Nodes: wire.Int32(ps.census.nodes), UpcomingNodes: wire.Int32(upcoming), DrainingNodes: wire.Int32(len(ps.underWay)),
 		Pods: wire.Int32(ps.model.PodCount()), PendingPods: wire.Int32(waiting), Replicas: wire.Int32(replicas),
+		UnmanagedNodes: wire.Int32(len(ps.census.strays.members)),
 	}
 	if priced {
 		totals.HourlyCost, totals.AddedHourlyCost, totals.HourlySaving = proto.Float64(cost), proto.Float64(added), proto.Float64(saving)

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"cmp"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -39,6 +40,11 @@ func (ps *pass) groupReport(g *group) *plimsollv1.GroupReport {
 	if growth != nil {
 		report.Reasons = append(report.Reasons, growth)
 	}
+	for _, kind := range g.offerings {
+		if blocker := ps.zoneBlocker(kind); blocker != nil {
+			report.Reasons = append(report.Reasons, blocker)
+		}
+	}
 	if removal := g.removalBlocker(); removal != nil && removal.GetCode() != growth.GetCode() {
 		report.Reasons = append(report.Reasons, removal)
 	} else if g.settings.Mode == config.ModeRemoveEmpty {
@@ -50,13 +56,32 @@ func (ps *pass) groupReport(g *group) *plimsollv1.GroupReport {
 	return report
 }
 
+// lessonReasons says what the group's nodes have taught about the next one.
+func lessonReasons(g *group) (reasons []*plimsollv1.Reason) {
+	for _, lesson := range g.templates.Lessons() {
+		source := "an earlier node"
+		if lesson.Node != "" {
+			source = "node " + lesson.Node + " at " + clock(lesson.Time)
+		}
+		reasons = append(reasons, reason.TemplateLearned.With("source", source, "detail", strings.Join(lesson.Facts, ", ")))
+	}
+	if g.spansZones() {
+		zones := make([]string, len(g.offerings))
+		for i, kind := range g.offerings {
+			zones[i] = kind.Name
+		}
+		reasons = append(reasons, reason.GroupSpansZones.With("group", g.id, "zones", strings.Join(zones, ", ")))
+	}
+	return reasons
+}
+
 // cannotGrow returns why no further node of the group can be had, for any pod, or nil.
 func (ps *pass) cannotGrow(g *group) *plimsollv1.Reason {
 	if blocker := ps.growthBlocker(g); blocker != nil {
 		return blocker
 	}
 	if g.template == nil {
-		return reason.NoTemplate.With("group", g.id, "detail", g.untemplated)
+		return reason.NoTemplate.With("group", g.id, "detail", g.templates.Problem)
 	}
 	return ps.exhaustion(&ps.basket, g)
 }
@@ -83,7 +108,7 @@ func (ps *pass) fateOf(m *member) fate {
 func (ps *pass) nodeReport(m *member) *plimsollv1.NodeReport {
 	planned := ps.fateOf(m)
 	report := &plimsollv1.NodeReport{
-		Name: m.node.Name, GroupId: m.node.Group, Pods: wire.Int32(len(m.node.Pods)),
+		Name: m.node.Name, GroupId: m.node.Group, Pods: wire.Int32(len(m.node.Pods)), Cordoned: m.node.Wire.GetUnschedulable(),
 		Reason: cmp.Or(planned.holdup, planned.removal.GetReason()), DueTime: planned.removal.GetDueTime(),
 	}
 	var fallback *plimsollv1.Reason

@@ -15,14 +15,17 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
 )
 
-// namedPods is how many pods of one entry a report names.
+// namedPods is how many pods of one entry a report names, unless it is a full one.
 const namedPods = 100
 
-func (ps *pass) waiting(include func(*batch) bool) (entries []*plimsollv1.WaitingPods) {
+func (ps *pass) waiting(include func(*batch) bool, full bool) (entries []*plimsollv1.WaitingPods) {
 	for _, b := range slices.Concat(ps.demand, ps.unserved) {
 		if include(b) {
 			entries = append(entries, ps.batchReport(b, "")...)
 		}
+	}
+	for i := 0; i < len(entries) && !full; i++ {
+		entries[i].Pods = entries[i].Pods[:min(len(entries[i].Pods), namedPods)]
 	}
 	return entries
 }
@@ -46,7 +49,7 @@ func (ps *pass) batchReport(b *batch, subject string) (entries []*plimsollv1.Wai
 		}
 		entry := &plimsollv1.WaitingPods{
 			Kind: b.kind, Namespace: b.class().Object.Namespace, Workload: b.workloadKey(), Count: wire.Int32(count),
-			Pods: share[:min(len(share), namedPods)], Prospect: prospectsInOrder[i],
+			Pods: share, Prospect: prospectsInOrder[i],
 		}
 		if subject != "" {
 			entry.Pods = []string{subject}
@@ -79,6 +82,8 @@ func (ps *pass) explainProspect(entry *plimsollv1.WaitingPods, b *batch) {
 		entry.Reason = b.blocker
 	case b.nominated != nil:
 		entry.Reason = reason.Nominated.With("node", b.nominated.Name)
+	case entry.GetProspect() == plimsollv1.Prospect_PROSPECT_BLOCKED && b.trial != nil:
+		entry.Prospect, entry.Reason = plimsollv1.Prospect_PROSPECT_NODE_COMING, reason.AwaitsTrialNode.With("group", b.trial.id)
 	case entry.GetProspect() == plimsollv1.Prospect_PROSPECT_FITS && b.predecessor != nil:
 		entry.Reason = reason.AwaitsPredecessor.With("pod", b.predecessor.Key, "node", b.predecessor.Node.Name)
 	case entry.GetProspect() == plimsollv1.Prospect_PROSPECT_FITS:
@@ -107,14 +112,14 @@ func (ps *pass) whyBlocked(pod *model.Pod) (*plimsollv1.Reason, []*plimsollv1.Gr
 		return reason.NoGroups.With(), nil
 	}
 	verdicts := make([]*plimsollv1.GroupVerdict, len(ps.groups))
-	nearest, nearness := 0, -1.0
+	nearness := make(map[*plimsollv1.GroupVerdict]float64, len(ps.groups))
 	for i, g := range ps.groups {
 		why, near := ps.groupRefusal(g, pod)
-		if verdicts[i] = (&plimsollv1.GroupVerdict{GroupId: g.id, Reason: why}); near > nearness {
-			nearest, nearness = i, near
-		}
+		verdicts[i] = &plimsollv1.GroupVerdict{GroupId: g.id, Reason: why}
+		nearness[verdicts[i]] = near
 	}
-	lead := verdicts[nearest]
+	slices.SortStableFunc(verdicts, func(a, b *plimsollv1.GroupVerdict) int { return cmp.Compare(nearness[b], nearness[a]) })
+	lead := verdicts[0]
 	detail := lead.GetReason().GetMessage()
 	if lead.GetReason().GetFacts()["group"] == "" {
 		detail = "on a new node of " + lead.GetGroupId() + ", " + detail
@@ -128,13 +133,23 @@ func (ps *pass) groupRefusal(g *group, pod *model.Pod) (why *plimsollv1.Reason, 
 	if g.template == nil {
 		return ps.cannotGrow(g), 0.5
 	}
+	nearness = -1
+	for _, kind := range g.offerings {
+		if refusal, near := ps.offeringRefusal(kind, pod); near > nearness {
+			why, nearness = refusal, near
+		}
+	}
+	return why, nearness
+}
+
+func (ps *pass) offeringRefusal(kind *offering, pod *model.Pod) (why *plimsollv1.Reason, nearness float64) {
 	defer ps.model.Rollback(ps.model.Mark())
-	node := ps.model.AddNode(g.template)
+	g, node := kind.group, ps.model.AddNode(kind.Template)
 	refusal := ps.model.Refusal(pod, node)
 	switch {
 	case refusal == nil:
-		return cmp.Or(ps.cannotGrow(g), reason.SizeFitsDemand.With("group", g.id)), 4
-	case ps.model.Admits(g.template, pod):
+		return cmp.Or(ps.cannotGrow(g), ps.zoneBlocker(kind), reason.SizeFitsDemand.With("group", g.id)), 4
+	case ps.model.Admits(kind.Template, pod):
 		return refusal, 3
 	case !reason.NodeTooSmall.Is(refusal):
 		return refusal, 0
