@@ -40,7 +40,7 @@ func (s *settings) credentials() ([]grpc.DialOption, error) {
 	return options, nil
 }
 
-// reloadingTLS makes each handshake with the last good content of its files.
+// reloadingTLS makes each handshake with its files as they then stand.
 type reloadingTLS struct {
 	credentials.TransportCredentials
 	config func() *tls.Config

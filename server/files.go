@@ -79,7 +79,7 @@ func (f *files) look(hub *session.Hub) {
 		valid := 1.0
 		if faults[file] != nil {
 			valid = 0
-			warnings = append(warnings, reason.FileNotApplied.With("error", faults[file].Error()))
+			warnings = append(warnings, fileWarning(file).With("error", faults[file].Error()))
 		}
 		f.metrics.FileValid.WithLabelValues(file).Set(valid)
 	}
@@ -93,6 +93,13 @@ func (f *files) look(hub *session.Hub) {
 	}
 	f.warnings = warnings
 	hub.Warn(warnings)
+}
+
+func fileWarning(file string) *reason.Kind {
+	if file == auth.TokenFile || file == auth.ClientCAFile {
+		return reason.FilePartlyApplied
+	}
+	return reason.FileNotApplied
 }
 
 // reloadConfig applies a content once two looks have seen it. A file that is caught half written

@@ -140,6 +140,8 @@ func TestEveryRPCRefusesWhomItShould(t *testing.T) {
 				}
 				if want != "" {
 					refusals++
+					// At this pace each refusal has a line.
+					pass(time.Second)
 				}
 			}
 		}
@@ -166,6 +168,7 @@ func TestEveryRouteRefusesWhomItShould(t *testing.T) {
 				"/debug/pprof/": v.asOperator, "/debug/pprof/threadcreate": v.asOperator,
 			} {
 				for _, authorization := range headers {
+					pass(time.Second)
 					code, _, header := g.get(path, g.authority.trusting(v.certificate), authorization)
 					if code != statuses[want] || (header.Get("WWW-Authenticate") != "") != (want == wire.Unauthenticated) {
 						t.Errorf("%s, %s: got %d, %v; want %d", name, path, code, header, statuses[want])
@@ -215,9 +218,9 @@ func TestTokensChangeWithoutARestart(t *testing.T) {
 		g.Client = g.connect(client.WithCA(g.authority.certificateFile), client.WithTokenFile(ownToken))
 		c := g.join(hello(1), 0)
 
-		rewrite(t, g.tokenFile, "operator,ci,secret-in-the-wrong-place")
+		rewrite(t, g.tokenFile, "operator,ci,secret-in-the-wrong-place\n"+tokenLines)
 		c.idle(2 * time.Second)
-		g.wantWarnings("FILE_NOT_APPLIED")
+		g.wantWarnings("FILE_PARTLY_APPLIED")
 
 		rewrite(t, g.tokenFile, "secret-after-rotation,ci,operator")
 		c.idle(2 * time.Second)

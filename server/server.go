@@ -58,7 +58,7 @@ func New(provider cloudprovider.Provider, choices ...Option) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{log: o.log, profiling: o.profiling, metrics: metrics.New(), health: health.NewServer()}
-	s.guard = auth.Guard{Gate: gate, Log: o.log, Metrics: s.metrics}
+	s.guard = auth.NewGuard(gate, o.log, s.metrics)
 	if s.files, err = openFiles(o, gate, s.metrics); err != nil {
 		return nil, err
 	}

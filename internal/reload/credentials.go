@@ -22,15 +22,25 @@ func KeyPair(certificateFile, keyFile string) (*Value[*tls.Certificate], error) 
 	}, certificateFile, keyFile)
 }
 
-// Authorities follows a PEM file of trusted certificates.
-func Authorities(file string) (*Value[*x509.CertPool], error) {
-	return New(func(contents [][]byte) (*x509.CertPool, error) {
-		pool := x509.NewCertPool()
-		if !pool.AppendCertsFromPEM(document.Text(contents[0])) {
-			return nil, errors.New("holds no PEM certificate")
+// Authorities follows a PEM file of trusted certificates. The pool is never nil, which would trust the system's.
+func Authorities(file string) (*Value[*x509.CertPool], error) { return Grants(parseAuthorities, file) }
+
+func parseAuthorities(content []byte) (pool *x509.CertPool, good int, faults []error) {
+	const begin = "-----BEGIN CERTIFICATE-----"
+	pool = x509.NewCertPool()
+	// One at a time, since the pool passes over damaged ones in silence.
+	blocks := strings.Split("\n"+string(document.Text(content)), "\n"+begin)[1:]
+	for i, block := range blocks {
+		if pool.AppendCertsFromPEM([]byte(begin + block)) {
+			good++
+		} else {
+			faults = append(faults, fmt.Errorf("certificate %d is damaged", i+1))
 		}
-		return pool, nil
-	}, file)
+	}
+	if len(blocks) == 0 {
+		faults = append(faults, errors.New("holds no PEM certificate"))
+	}
+	return pool, good, faults
 }
 
 // ClientTLS follows a client's authorities and certificate, either of which may be left out.

@@ -3,6 +3,7 @@ package reload
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -19,6 +20,8 @@ const Interval = time.Second
 type Value[T any] struct {
 	paths []string
 	parse func(contents [][]byte) (T, error)
+	// none replaces the value while a file cannot be read. If it is nil, the last good value stays.
+	none func() T
 
 	mu       sync.Mutex
 	checked  time.Time
@@ -27,16 +30,20 @@ type Value[T any] struct {
 	err      error
 }
 
-// New reads the files, and fails if they cannot be read or parsed.
+// New reads the files, and fails if they cannot be read or parsed. Later mistakes leave the last good value in force.
 func New[T any](parse func(contents [][]byte) (T, error), paths ...string) (*Value[T], error) {
 	v := &Value[T]{paths: paths, parse: parse}
-	if _, err := v.Get(time.Now()); err != nil {
+	return v.first()
+}
+
+func (v *Value[T]) first() (*Value[T], error) {
+	if _, err := v.Get(time.Now()); err != nil && !errors.As(err, new(partialError)) {
 		return nil, err
 	}
 	return v, nil
 }
 
-// Get returns the last good value, and why the files as they now stand are not used, if they are not.
+// Get returns the value in force, and why the files as they now stand are not used whole, if they are not.
 func (v *Value[T]) Get(now time.Time) (T, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -53,6 +60,9 @@ func (v *Value[T]) read() {
 		var err error
 		if contents[i], err = os.ReadFile(path); err != nil {
 			v.contents, v.err = nil, err
+			if v.none != nil {
+				v.value = v.none()
+			}
 			return
 		}
 	}
@@ -61,9 +71,11 @@ func (v *Value[T]) read() {
 	}
 	v.contents = contents
 	value, err := v.parse(contents)
+	if err == nil || v.none != nil {
+		v.value = value
+	}
+	v.err = nil
 	if err != nil {
 		v.err = fmt.Errorf("%s: %w", strings.Join(v.paths, ", "), err)
-		return
 	}
-	v.value, v.err = value, nil
 }

@@ -81,7 +81,7 @@ func NewGate(settings Settings) (_ *Gate, err error) {
 		}
 	}
 	if settings.TokenFile != "" {
-		if g.tokens, err = reload.New(func(contents [][]byte) (tokens, error) { return parseTokens(contents[0]) }, settings.TokenFile); err != nil {
+		if g.tokens, err = reload.Grants(readTokens, settings.TokenFile); err != nil {
 			return nil, fmt.Errorf("tokens: %w", err)
 		}
 	}
@@ -108,6 +108,12 @@ func (g *Gate) TLS() *tls.Config {
 	return config
 }
 
+// The names under which Inspect reports the files that grant access.
+const (
+	ClientCAFile = "client_ca"
+	TokenFile    = "tokens"
+)
+
 // Inspect returns what is wrong with each file in use, or nil for it, and when the certificate expires.
 func (g *Gate) Inspect(now time.Time) (faults map[string]error, expiry time.Time) {
 	faults = map[string]error{}
@@ -118,10 +124,10 @@ func (g *Gate) Inspect(now time.Time) (faults map[string]error, expiry time.Time
 		}
 	}
 	if g.authorities != nil {
-		_, faults["client_ca"] = g.authorities.Get(now)
+		_, faults[ClientCAFile] = g.authorities.Get(now)
 	}
 	if g.tokens != nil {
-		_, faults["tokens"] = g.tokens.Get(now)
+		_, faults[TokenFile] = g.tokens.Get(now)
 	}
 	return faults, expiry
 }

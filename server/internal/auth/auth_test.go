@@ -17,6 +17,7 @@ func TestTokenFilesAsPeopleSaveThem(t *testing.T) {
 	for _, text := range []string{
 		secret + ",ci,operator",
 		"\uFEFF# token,name,role\r\n\r\n" + secret + ",ci,operator\r\n",
+		secret + ",ci,operator\n" + secret + ",ci,operator\n",
 		secret + ", ci, Operator,\n,,,\n",
 		`"` + secret + `","ci","operator"`,
 	} {
@@ -37,10 +38,16 @@ func TestTokenErrorsNameTheLineAndNeverRepeatIt(t *testing.T) {
 		secret + ",,reader":              "line 1: the name",
 		secret + ",ci," + secret:         "line 1: the role",
 		secret + ",ci,reader," + secret:  "line 1: the expiry",
-		secret + ",a,reader\n" + secret + ",b,operator\n": "line 2: an earlier line has the same token",
+		secret + ",a,operator\n" + secret + ",a,operator,yesterday": "line 2: the expiry",
+		secret + ",a,reader\n" + secret + ",b,operator\n":           "line 2: line 1 has the same token",
 	} {
-		if _, err := parseTokens([]byte(text)); err == nil || !strings.HasPrefix(err.Error(), want) || strings.Contains(err.Error(), secret[1:]) {
-			t.Errorf("%q: got %v, want %s", text, err, want)
+		const other = "another-token-that-is-good"
+		known, faults := parseTokens([]byte(text + "\n" + other + ",other,reader"))
+		if len(faults) != 1 || !strings.HasPrefix(faults[0].Error(), want) || strings.Contains(faults[0].Error(), secret[1:]) {
+			t.Errorf("%q: got %v, want %s", text, faults, want)
+		}
+		if len(known) != 1 || known[sha256.Sum256([]byte(other))].Role != Reader {
+			t.Errorf("%q: it grants %v, want only the good line", text, known)
 		}
 	}
 }

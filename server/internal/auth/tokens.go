@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -15,24 +16,43 @@ const shortestToken = 16
 // tokens are looked up by their hash, so that the time taken says nothing of a token's text.
 type tokens map[[sha256.Size]byte]Caller
 
-// parseTokens reads lines of token,name,role[,expiry]. No error repeats a field: any might be a misplaced token.
-func parseTokens(data []byte) (tokens, error) {
-	known := tokens{}
+func readTokens(data []byte) (tokens, int, []error) {
+	known, faults := parseTokens(data)
+	return known, len(known), faults
+}
+
+// parseTokens reads lines of token,name,role[,expiry], and returns the good ones whatever the others hold.
+// No error repeats a field: any might be a misplaced token.
+func parseTokens(data []byte) (known tokens, faults []error) {
+	known = tokens{}
+	firstLines := map[[sha256.Size]byte]int{}
 	for i, line := range strings.Split(string(document.Text(data)), "\n") {
 		if line = strings.TrimSpace(line); strings.Trim(line, ",") == "" || strings.HasPrefix(line, "#") {
 			continue
 		}
 		token, caller, err := parseTokenLine(line)
 		hash := sha256.Sum256([]byte(token))
-		if _, repeated := known[hash]; err == nil && repeated {
-			err = errors.New("an earlier line has the same token")
+		first, repeated := firstLines[hash]
+		switch {
+		case !repeated:
+			firstLines[hash] = i + 1
+			if err == nil {
+				known[hash] = caller
+			}
+		case err != nil || !caller.equal(known[hash]):
+			// The later line may be meant to take something away.
+			delete(known, hash)
+			err = cmp.Or(err, fmt.Errorf("line %d has the same token and differs, so neither counts", first))
 		}
 		if err != nil {
-			return nil, fmt.Errorf("line %d: %w", i+1, err)
+			faults = append(faults, fmt.Errorf("line %d: %w", i+1, err))
 		}
-		known[hash] = caller
 	}
-	return known, nil
+	return known, faults
+}
+
+func (c Caller) equal(other Caller) bool {
+	return c.Name == other.Name && c.Role == other.Role && c.expires.Equal(other.expires)
 }
 
 func parseTokenLine(line string) (token string, caller Caller, err error) {
@@ -41,7 +61,7 @@ func parseTokenLine(line string) (token string, caller Caller, err error) {
 		fields[i] = strings.Trim(field, " \t\"")
 	}
 	if len(fields) != 3 && len(fields) != 4 {
-		return "", caller, errors.New("expected token,name,role and perhaps an expiry")
+		return fields[0], caller, errors.New("expected token,name,role and perhaps an expiry")
 	}
 	token, caller = fields[0], Caller{Name: "token:" + fields[1], Role: roles[strings.ToLower(fields[2])]}
 	switch {

@@ -50,7 +50,7 @@ func New() *Metrics {
 			Name: "plimsoll_refusals_total", Help: "Refused mutations, streams and credentials, by the error's reason.",
 		}, []string{"reason"}),
 		FileValid: add.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "plimsoll_file_valid", Help: "0 while a file cannot be used and its last good content stays in force.",
+			Name: "plimsoll_file_valid", Help: "0 while a file cannot be read, or has a mistake.",
 		}, []string{"file"}),
 		CertificateExpiry: add.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "plimsoll_certificate_expiry_timestamp_seconds", Help: "When the backend's certificate expires.",
