@@ -120,7 +120,7 @@ func (w *World) publish(d *deployment) {
 	case d.Ordered && d.Volume != nil:
 		workload.ClassId = ""
 	case len(d.pods) == 0:
-		workload.ClassId = d.template.GetId()
+		workload.ClassId, workload.ClassPredicted = d.template.GetId(), true
 	}
 	w.cluster.workloads.put(d.Key(), workload)
 }

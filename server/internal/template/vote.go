@@ -44,7 +44,23 @@ func (g *Group) vote(sample []*model.Node) *stored.NodeSpec {
 	}
 	maps.Copy(spec.Allocatable, m.Quantities(median(allocatable)))
 	spec.Overhead = m.Quantities(median(overhead))
+	g.regain(spec, sample[0])
 	return spec
+}
+
+// regain restores what was stated or lost as soon as the newest node has it. Older nodes would outvote a trial node.
+func (g *Group) regain(spec *stored.NodeSpec, newest *model.Node) {
+	for key, value := range g.stated.Labels {
+		if shown, has := newest.Labels()[key]; has && shown == value && !goesWithZone(key) {
+			spec.Labels[key] = value
+		}
+	}
+	hoped := overlay(g.stated.Allocatable, cmp.Or(g.learned.Lost, &stored.NodeSpec{}).Allocatable)
+	for name, amount := range g.cluster.model.Quantities(newest.Allocatable) {
+		if spec.Allocatable[name] == "" && hoped[name] != "" {
+			spec.Allocatable[name] = amount
+		}
+	}
 }
 
 // withoutMissingEquipment returns a copy of a spec, less what none of the nodes has and is not required of them.
