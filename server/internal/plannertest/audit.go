@@ -60,7 +60,7 @@ func (w *World) resizeFault(resize *plimsollv1.Resize) string {
 		return "the group must be left alone"
 	case resize.GetFromSize() != p.target || target == p.target:
 		return "it does not start from the group's target, or changes nothing"
-	case target > p.target && target > p.emptyListing().GetMaxSize():
+	case target > p.target && target > p.maximum():
 		return "it passes the group's maximum"
 	case target < p.target && target < max(p.live(), p.Min):
 		return "it lets the cloud choose a victim, or passes the group's minimum"

@@ -96,7 +96,8 @@ func (w *World) addPool(group Group) {
 	for range group.Nodes {
 		m := p.newMachine(p.emptiestZone(), plimsollv1.InstanceState_INSTANCE_STATE_RUNNING, LongAgo)
 		local := group.in(m.zone)
-		w.addHost(local, local.Node(m.name, LongAgo)).used = true
+		w.addHost(local, local.Node(m.name, LongAgo))
+		w.used[m.name] = true
 		w.equip(m.name)
 	}
 }

@@ -189,7 +189,7 @@ func (w *World) delete(removal *plimsollv1.Removal) {
 	w.Deleted = append(w.Deleted, m.name)
 	if h := w.hosts[m.name]; h != nil {
 		w.setPhase(m.name, plimsollv1.DrainPhase_DRAIN_PHASE_DELETING)
-		if !h.used {
+		if !w.used[m.name] {
 			w.Unused = append(w.Unused, m.name)
 		}
 	}

@@ -157,8 +157,10 @@ func (g *Group) Listing() *plimsollv1.NodeGroup {
 	return listing
 }
 
+func (g *Group) maximum() int32 { return cmp.Or(g.Max, 20) }
+
 func (g *Group) emptyListing() *plimsollv1.NodeGroup {
-	listing := &plimsollv1.NodeGroup{Id: g.ID, MinSize: g.Min, MaxSize: cmp.Or(g.Max, 20), Revision: "0", Template: g.Machine(), Hold: g.Hold}
+	listing := &plimsollv1.NodeGroup{Id: g.ID, MinSize: g.Min, MaxSize: g.maximum(), Revision: "0", Template: g.Machine(), Hold: g.Hold}
 	delete(listing.Template.Labels, g.ZoneLabel)
 	if g.Describe != nil {
 		listing.Template = g.Describe(listing.Template)

@@ -21,8 +21,6 @@ type host struct {
 	room     map[corev1.ResourceName]int64
 	equipped bool
 	pods     []*replica
-	// used tells whether it has ever run a pod other than a DaemonSet's.
-	used bool
 	// silent is set once its kubelet has stopped.
 	silent bool
 }
@@ -51,7 +49,7 @@ func (h *host) see(node *plimsollv1.Node) {
 
 // AddNode registers a node that belongs to no group.
 func (w *World) AddNode(name string, like Group) {
-	w.addHost(&like, like.Node(name, LongAgo)).used = true
+	w.addHost(&like, like.Node(name, LongAgo))
 	w.equip(name)
 }
 

@@ -33,6 +33,8 @@ type Ledger struct {
 	NodeHours, Cost float64
 	// Waited sums the time that pods spent without a node.
 	Waited time.Duration
+	// LongestWait is the longest that a pod has waited while some group could run it. It is timed only under a Patience.
+	LongestWait time.Duration
 }
 
 // Order is an attempt to grow a group.
@@ -111,6 +113,22 @@ func (w *World) Want(what string, got, want int) {
 	if got != want {
 		w.t.Fatalf("at %s, %s: %d, want %d\n%s", w.Now.Sub(Epoch), what, got, want, w.describe())
 	}
+}
+
+// WantNone ends the test unless a list is empty.
+func (w *World) WantNone(what string, names []string) {
+	w.t.Helper()
+	if len(names) > 0 {
+		w.t.Fatalf("at %s, %s: %v, want none\n%s", w.Now.Sub(Epoch), what, names, w.describe())
+	}
+}
+
+// WantStill is WantRest, and also ends the test if a node is marked for removal meanwhile.
+func (w *World) WantStill(d time.Duration) {
+	w.t.Helper()
+	before := maps.Clone(w.Marked)
+	w.WantRest(d)
+	w.WantNone("nodes marked while nothing should happen", slices.DeleteFunc(sortedKeys(w.Marked), func(name string) bool { return w.Marked[name] == before[name] }))
 }
 
 // WantRest lets time pass, and ends the test if anything is ordered, drained, deleted or cancelled meanwhile.

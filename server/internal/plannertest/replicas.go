@@ -3,7 +3,9 @@ package plannertest
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -20,6 +22,8 @@ type deployment struct {
 	// App is as admitted, and template is the class of its pods as written.
 	App
 	template *plimsollv1.PodClass
+	// lowered is what a pod requests, if admission has lowered that.
+	lowered map[string]string
 
 	spec     *corev1.Pod
 	affinity nodeaffinity.RequiredNodeAffinity
@@ -40,9 +44,13 @@ type replica struct {
 	host   *host
 	device int
 	ready  bool
-	ending bool
+	// readyChanged is when it was bound, or last became ready or ceased to be.
+	readyChanged time.Time
+	ending, gone bool
 	// abandoned is set once a drain no longer waits for the pod, as no kubelet has confirmed its end.
 	abandoned bool
+	// waited is for how long on end some group could have run it.
+	waited time.Duration
 }
 
 func (r *replica) waiting() bool { return r.host == nil }
@@ -52,17 +60,19 @@ func (r *replica) running() bool { return r.host != nil && !r.ending }
 func (w *World) Deploy(apps ...App) {
 	w.t.Helper()
 	for _, app := range apps {
-		template := app.Class()
+		template, written := app.Class(), app.Spec()
 		if app.Admit != nil {
 			app.class = nil
 			app.Admit(&app)
 		}
 		d := &deployment{App: app, template: template, spec: app.Spec(), requests: map[corev1.ResourceName]int64{corev1.ResourcePods: 1000}}
+		d.lowered = loweredRequests(written, d.spec)
 		d.affinity = nodeaffinity.GetRequiredNodeAffinity(d.spec)
 		for name, quantity := range resourcehelper.PodRequests(d.spec, resourcehelper.PodResourcesOptions{}) {
 			d.requests[name] = quantity.MilliValue()
 		}
 		d.Replicas += len(d.On)
+		w.logf("deploy %s: %s", d.Name, d.describe())
 		w.apps = append(w.apps, d)
 		w.cluster.classes.put(template.GetId(), template)
 		w.cluster.classes.put(d.Class().GetId(), d.Class())
@@ -74,6 +84,18 @@ func (w *World) Deploy(apps ...App) {
 			w.bind(w.createPod(d, LongAgo), w.hosts[node])
 		}
 	}
+}
+
+// describe tells a failed test's reader what the app is.
+func (d *deployment) describe() string {
+	var traits []string
+	value := reflect.ValueOf(d.App)
+	for _, field := range reflect.VisibleFields(value.Type()) {
+		if trait := value.FieldByIndex(field.Index); field.IsExported() && field.Name != "Name" && !trait.IsZero() {
+			traits = append(traits, fmt.Sprintf("%s=%v", field.Name, reflect.Indirect(trait)))
+		}
+	}
+	return strings.Join(traits, " ")
 }
 
 // Fill takes all the CPU of empty nodes with pods that may not be evicted.
@@ -109,22 +131,6 @@ func (w *World) Edit(name string, change func(*App)) {
 	w.stale = w.stale || !w.cluster.changed()
 }
 
-// publish sends the workload. As in the controller, only a pod shows what admission does to its template.
-func (w *World) publish(d *deployment) {
-	if d.Key() == "" {
-		return
-	}
-	workload := d.Workload()
-	workload.TemplateClassId = d.template.GetId()
-	switch {
-	case d.Ordered && d.Volume != nil:
-		workload.ClassId = ""
-	case len(d.pods) == 0:
-		workload.ClassId, workload.ClassPredicted = d.template.GetId(), true
-	}
-	w.cluster.workloads.put(d.Key(), workload)
-}
-
 // Scale sets an app's replica count.
 func (w *World) Scale(name string, replicas int) {
 	w.Edit(name, func(app *App) { app.Replicas = replicas })
@@ -132,6 +138,7 @@ func (w *World) Scale(name string, replicas int) {
 
 // Undeploy deletes an app and all its pods at once.
 func (w *World) Undeploy(name string) {
+	w.logf("undeploy %s", name)
 	d := w.app(name)
 	for _, r := range slices.Clone(d.pods) {
 		w.removePod(r)
@@ -167,6 +174,7 @@ func (w *World) runBudget(d *deployment) {
 	if d.budgetStatus == nil || *d.budgetStatus != status {
 		budget := Budget(d.Name, status[0])
 		budget.Status.CurrentHealthy, budget.Status.ExpectedPods = int32(status[1]), int32(status[2])
+		budget.Status.DesiredHealthy = int32(d.desiredHealthy())
 		w.Put(Object(budget))
 		d.budgetStatus = &status
 	}
@@ -251,7 +259,7 @@ func (w *World) createPod(d *deployment, created time.Time) *replica {
 		slices.SortFunc(d.pods, func(a, b *replica) int { return a.number - b.number })
 	}
 	w.cluster.pods.put(r.key, pod)
-	if len(d.pods) == 1 {
+	if len(d.pods) == 1 || d.Ordered {
 		w.publish(d)
 	}
 	if d.Device {
@@ -271,15 +279,13 @@ func (w *World) startPod(r *replica) {
 	}
 	if d.Runs > 0 {
 		w.after(d.Runs, func() {
-			if !r.ending && !r.host.silent && slices.Contains(d.pods, r) {
+			if !r.ending && !r.host.silent && !r.gone {
 				d.Replicas--
 				w.removePod(r)
 			}
 		})
 	}
 }
-
-func (w *World) setPodReady(r *replica, ready bool) { r.ready = ready }
 
 // endPod deletes a pod gracefully. Its kubelet must confirm that, or it stays for as long as its Node.
 func (w *World) endPod(r *replica) {
@@ -300,9 +306,10 @@ func (w *World) endPod(r *replica) {
 }
 
 func (w *World) removePod(r *replica) {
-	if !slices.Contains(r.app.pods, r) {
+	if r.gone {
 		return
 	}
+	r.gone = true
 	same := func(other *replica) bool { return other == r }
 	r.app.pods = slices.DeleteFunc(r.app.pods, same)
 	if r.host != nil {
@@ -312,7 +319,7 @@ func (w *World) removePod(r *replica) {
 		w.Remove(Object(Claim(w.cluster.pods.live[r.key], 0)))
 	}
 	w.cluster.pods.remove(r.key)
-	if len(r.app.pods) == 0 {
+	if len(r.app.pods) == 0 || r.app.Ordered {
 		w.publish(r.app)
 	}
 }

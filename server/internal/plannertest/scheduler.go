@@ -73,7 +73,9 @@ func (w *World) bind(r *replica, h *host) {
 		w.Put(Object(Claim(w.cluster.pods.live[r.key], r.device)))
 	}
 	r.host, h.pods = h, append(h.pods, r)
-	h.used = h.used || !r.app.isDaemon()
+	if !r.app.isDaemon() {
+		w.used[h.name] = true
+	}
 	w.startPod(r)
 }
 

@@ -34,6 +34,8 @@ type World struct {
 	Paced bool
 	// OnPlan is called with each new plan, before it is carried out.
 	OnPlan func()
+	// Patience, if set, is how long a pod that some group could run may wait before the test fails.
+	Patience time.Duration
 	// Random decides the boot times and zones of the groups that leave those to chance.
 	Random *rand.Rand
 
@@ -47,6 +49,8 @@ type World struct {
 	names   []string
 	timers  []timer
 	journal []string
+	// used holds the nodes that were there at the start, or have run a pod other than a DaemonSet's.
+	used map[string]bool
 	// cut is set while the stream between controller and backend is down.
 	cut bool
 	// stale is set when the groups, the settings or the planner's records have changed since the last plan.
@@ -60,7 +64,7 @@ type timer struct {
 
 // NewWorld returns a world with the default settings and the groups' first nodes. The planner has not run yet.
 func NewWorld(t testing.TB, groups ...Group) *World {
-	w := &World{t: t, Now: Epoch, settings: config.DefaultPlanning(), hosts: map[string]*host{}, stale: true}
+	w := &World{t: t, Now: Epoch, settings: config.DefaultPlanning(), hosts: map[string]*host{}, used: map[string]bool{}, stale: true}
 	w.Ledger = Ledger{Bought: map[string]int{}, Evicted: map[string]int{}, Marked: map[string]int{}}
 	w.Random = rand.New(rand.NewPCG(0, 0))
 	w.Planner = planner.New(w.settings)
@@ -104,6 +108,7 @@ func (w *World) Restart() {
 }
 
 // CutStream parts the controller from the backend for a while. The cluster goes on, and nothing is planned or carried out.
+// As in a backend, the next stream has a new planner, which takes over the old one's memory.
 func (w *World) CutStream(d time.Duration) {
 	if w.cut {
 		return
@@ -112,7 +117,11 @@ func (w *World) CutStream(d time.Duration) {
 	w.cut = true
 	w.after(d, func() {
 		w.cut = false
+		memory := w.Planner.Handover()
 		w.Restart()
+		if err := w.Planner.TakeOver(memory); err != nil {
+			w.t.Fatalf("TakeOver: %v", err)
+		}
 	})
 }
 
@@ -153,6 +162,9 @@ func (w *World) Run(d time.Duration) {
 			next = w.timers[0].due
 		}
 		w.bill(next.Sub(w.Now))
+		if w.Patience > 0 {
+			w.timeWaits(next.Sub(w.Now))
+		}
 		w.Now = next
 	}
 }
