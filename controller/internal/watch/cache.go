@@ -14,15 +14,13 @@ import (
 	kubewatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/trim"
 )
 
-const (
-	pageSize       = 500
-	unfinishedPods = "status.phase!=Succeeded,status.phase!=Failed"
-)
+const unfinishedPods = "status.phase!=Succeeded,status.phase!=Failed"
 
 // NewCache makes a cache that holds only trimmed objects, and that tells the watch when it falls behind.
 func (w *Watch) NewCache(config *rest.Config, options cache.Options) (cache.Cache, error) {
@@ -60,16 +58,12 @@ func (w *Watch) listWatch(source toolscache.ListerWatcherWithContext, kind runti
 		selector = unfinishedPods
 	}
 	return &toolscache.ListWatch{
-		// An API server that cannot stream a list is read in pages, each trimmed before the next.
-		// With a resource version it would ignore the limit.
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			options.FieldSelector, options.ResourceVersion, options.Limit = selector, "", pageSize
-			page, err := source.ListWithContext(ctx, options)
+		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			list, err := w.listAll(ctx, source, selector)
 			if err != nil {
 				w.setTrouble(name, err)
-				return nil, err
 			}
-			return w.trimPage(page)
+			return list, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (kubewatch.Interface, error) {
 			options.FieldSelector = selector
@@ -78,6 +72,21 @@ func (w *Watch) listWatch(source toolscache.ListerWatcherWithContext, kind runti
 			return events, err
 		},
 	}
+}
+
+// listAll reads a whole list from an API server that cannot stream it, in pages that are each trimmed before the next.
+// The reflector's options are not used: they name a resource version, with which the server ignores the limit.
+// The pager's must be passed on as they are. After an expired page it asks with no limit, and takes the reply as whole.
+func (w *Watch) listAll(ctx context.Context, source toolscache.ListerWithContext, selector string) (runtime.Object, error) {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		page, err := source.ListWithContext(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		return w.trimPage(page)
+	})
+	list, _, err := pages.List(ctx, metav1.ListOptions{FieldSelector: selector})
+	return list, err
 }
 
 func (w *Watch) trimPage(page runtime.Object) (runtime.Object, error) {
