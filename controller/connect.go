@@ -93,7 +93,7 @@ func newManager(s settings, config *rest.Config, newCache cache.NewCacheFunc, lo
 		LeaderElectionResourceLockInterface: lock,
 		LeaderElectionReleaseOnCancel:       true,
 		LeaseDuration:                       &s.LeaseDuration,
-		RenewDeadline:                       new(s.LeaseDuration * 2 / 3),
-		RetryPeriod:                         new(s.LeaseDuration * 2 / 15),
+		RenewDeadline:                       new(lock.RenewDeadline()),
+		RetryPeriod:                         new(lock.RetryPeriod()),
 	})
 }

@@ -139,10 +139,10 @@ func (c *controller) lead(ctx context.Context) error {
 	if !c.DryRun {
 		parts.Go(func() { c.explainer.Run(ctx) })
 	}
+	defer parts.Wait()
 	if c.SkipLeaderElection && !c.DryRun {
-		parts.Go(func() { c.lock.Hold(ctx, c.Logger) })
+		return c.lock.Hold(ctx, c.Logger)
 	}
-	parts.Wait()
 	return nil
 }
 

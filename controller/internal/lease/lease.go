@@ -9,11 +9,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
@@ -63,63 +65,53 @@ func (l *Lock) wrote(record resourcelock.LeaderElectionRecord, err error) error 
 	return err
 }
 
-// Seize takes the Lease from whoever holds it, for a controller that runs without an election.
+// RenewDeadline is how long a leader tries to renew the Lease before it gives up.
+func (l *Lock) RenewDeadline() time.Duration { return l.duration * 2 / 3 }
+
+// RetryPeriod is the pause between two attempts on the Lease.
+func (l *Lock) RetryPeriod() time.Duration { return l.duration * 2 / 15 }
+
+// Seize takes the Lease from whoever holds it, which client-go's elector never does. A controller
+// that runs without an election needs it all the same: its epoch fences the controller before it.
 func (l *Lock) Seize(ctx context.Context) error {
 	// On a slow API server, attempts with no pause can fall in step with the holder's renewals and lose to each.
 	pauses := wait.Backoff{Steps: 20, Duration: l.duration / 100, Jitter: 5}
 	lostRace := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	if err := retry.OnError(pauses, lostRace, func() error { return l.write(ctx, true) }); err != nil {
+	if err := retry.OnError(pauses, lostRace, func() error { return l.overwrite(ctx) }); err != nil {
 		return fmt.Errorf("writing Lease %s: %w", l.Describe(), err)
 	}
 	return nil
 }
 
-// Hold renews a seized Lease until the context ends, and then gives it up.
-// It leaves the Lease to any controller that seizes it later, for as long as that one renews it.
-func (l *Lock) Hold(ctx context.Context, log *slog.Logger) {
-	renewals := time.NewTicker(l.duration / 3)
-	defer renewals.Stop()
-	for {
-		select {
-		case <-renewals.C:
-			if err := l.write(ctx, false); err != nil && ctx.Err() == nil {
-				log.Warn("cannot renew the Lease", "lease", l.Describe(), "error", err)
-			}
-		case <-ctx.Done():
-			l.giveUp(context.WithoutCancel(ctx))
-			return
-		}
-	}
-}
-
-func (l *Lock) write(ctx context.Context, seize bool) error {
+func (l *Lock) overwrite(ctx context.Context) error {
 	now := metav1.Now()
 	ours := resourcelock.LeaderElectionRecord{
 		HolderIdentity: l.Identity(), LeaseDurationSeconds: int(l.duration.Seconds()), AcquireTime: now, RenewTime: now,
 	}
 	held, _, err := l.Get(ctx)
-	switch {
-	case apierrors.IsNotFound(err):
+	if apierrors.IsNotFound(err) {
 		return l.Create(ctx, ours)
-	case err != nil:
-		return err
-	case held.HolderIdentity == l.Identity():
-		ours.AcquireTime, ours.LeaderTransitions = held.AcquireTime, held.LeaderTransitions
-	case seize || !inForce(held):
-		ours.LeaderTransitions = held.LeaderTransitions + 1
-	default:
-		return nil
 	}
+	if err != nil {
+		return err
+	}
+	ours.LeaderTransitions = held.LeaderTransitions + 1
 	return l.Update(ctx, ours)
 }
 
-func (l *Lock) giveUp(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	if held, _, err := l.Get(ctx); err == nil && held.HolderIdentity == l.Identity() {
-		held.HolderIdentity = ""
-		_ = l.Update(ctx, *held) // Otherwise the Lease runs out by itself.
+// Hold has client-go's elector renew a seized Lease until the context ends, and then give it up.
+// Unlike the manager's election it outlives the loss of the Lease: a restart would only seize it back.
+func (l *Lock) Hold(ctx context.Context, log *slog.Logger) error {
+	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+		Lock: l, Name: Name, ReleaseOnCancel: true,
+		LeaseDuration: l.duration, RenewDeadline: l.RenewDeadline(), RetryPeriod: l.RetryPeriod(),
+		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) {}, OnStoppedLeading: func() {}},
+	})
+	if err != nil {
+		return err
 	}
+	wait.UntilWithContext(logr.NewContextWithSlogLogger(ctx, log), elector.Run, l.RetryPeriod())
+	return nil
 }
 
 func inForce(record *resourcelock.LeaderElectionRecord) bool {

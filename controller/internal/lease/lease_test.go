@@ -3,6 +3,7 @@ package lease
 import (
 	"context"
 	"log/slog"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -15,16 +16,39 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 )
 
+// versionedCluster refuses an update of a Lease that has changed since it was read, which the elector relies on.
+func versionedCluster() *fake.Clientset {
+	cluster, version := fake.NewSimpleClientset(), 0
+	cluster.PrependReactor("*", "leases", func(action clienttesting.Action) (bool, runtime.Object, error) {
+		write, writes := action.(clienttesting.CreateAction)
+		if !writes {
+			return false, nil, nil
+		}
+		lease := write.GetObject().(*coordinationv1.Lease)
+		if action.GetVerb() == "update" && lease.ResourceVersion != strconv.Itoa(version) {
+			return true, nil, apierrors.NewConflict(coordinationv1.Resource("leases"), Name, nil)
+		}
+		version++
+		lease.ResourceVersion = strconv.Itoa(version)
+		return false, nil, nil
+	})
+	return cluster
+}
+
 func TestTheLastToSeizeTheLeaseHoldsIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		cluster := fake.NewSimpleClientset()
+		cluster := versionedCluster()
 		start := func() (*Lock, context.CancelFunc) {
 			lock := New(cluster, "ns", 15*time.Second)
 			if err := lock.Seize(t.Context()); err != nil {
 				t.Fatal(err)
 			}
 			ctx, stop := context.WithCancel(t.Context())
-			go lock.Hold(ctx, slog.New(slog.DiscardHandler))
+			go func() {
+				if err := lock.Hold(ctx, slog.New(slog.DiscardHandler)); err != nil {
+					t.Error(err)
+				}
+			}()
 			time.Sleep(61 * time.Second)
 			return lock, stop
 		}
@@ -43,13 +67,17 @@ func TestTheLastToSeizeTheLeaseHoldsIt(t *testing.T) {
 		if first.Epoch() != 1 || second.Epoch() != 2 {
 			t.Errorf("epochs %d and %d", first.Epoch(), second.Epoch())
 		}
-		stopFirst()
-		want(second.Identity())
 		stopSecond()
+		time.Sleep(10 * time.Second)
+		want(first.Identity())
+		third, stopThird := start()
+		stopFirst()
+		want(third.Identity())
+		stopThird()
 		want("")
 
 		killed := New(cluster, "ns", 15*time.Second)
-		if err := killed.Seize(t.Context()); err != nil || killed.Epoch() != 3 {
+		if err := killed.Seize(t.Context()); err != nil || killed.Epoch() != 5 {
 			t.Fatalf("epoch %d: %v", killed.Epoch(), err)
 		}
 		time.Sleep(15 * time.Second)
