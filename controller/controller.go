@@ -88,7 +88,11 @@ func (c *controller) assemble(ctx context.Context) (err error) {
 	if c.manager, err = newManager(c.settings, c.cluster.config, c.watch.NewCache, c.lock); err != nil {
 		return fmt.Errorf("setting up the caches: %w", err)
 	}
-	c.wireNodes(ctx)
+	volumes, err := watch.NewVolumes(ctx, c.manager.GetCache())
+	if err != nil {
+		return fmt.Errorf("watching VolumeAttachment objects: %w", err)
+	}
+	c.wireNodes(ctx, volumes)
 	// The caches fill before the election, so that a standby can take over at once.
 	if err := c.watch.Attach(ctx, c.manager.GetCache()); err != nil {
 		return err
@@ -107,7 +111,7 @@ func (c *controller) assemble(ctx context.Context) (err error) {
 }
 
 // wireNodes joins the stream, the executor and the explainer.
-func (c *controller) wireNodes(ctx context.Context) {
+func (c *controller) wireNodes(ctx context.Context, volumes execute.Volumes) {
 	recorder := events.NewRecorder(ctx, c.cluster.CoreV1())
 	c.explainer = events.NewExplainer(c.Backend, c.manager.GetCache(), recorder, c.Logger)
 	c.stream = stream.New(stream.Options{
@@ -122,7 +126,7 @@ func (c *controller) wireNodes(ctx context.Context) {
 		},
 	})
 	c.executor = execute.New(execute.Options{
-		Cluster: c.cluster, Backend: c.Backend, Ownership: c.watch.Ownership, SaveNote: c.saveNote, Report: c.stream.Report,
+		Cluster: c.cluster, Backend: c.Backend, Ownership: c.watch.Ownership, Volumes: volumes, SaveNote: c.saveNote, Report: c.stream.Report,
 		MaxDrains: c.maxDrains, DrainTimeout: c.DrainTimeout, DryRun: c.DryRun, Events: recorder, Metrics: c.metrics, Log: c.Logger,
 	})
 }

@@ -38,6 +38,7 @@ type Options struct {
 	// or a share of all nodes. The default is "10%", and "0" stops all removals of nodes.
 	MaxDrains string
 	// DrainTimeout is how long evictions may be refused before the node is given back.
+	// It also limits the wait for stopped pods' volumes to detach.
 	DrainTimeout time.Duration
 	// DryRun logs and reports all that would happen, and writes nothing to the cluster or the cloud.
 	DryRun bool

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
 )
@@ -34,6 +35,8 @@ type Record struct {
 	Group    string    `json:"group,omitempty"`
 	Instance string    `json:"instance,omitempty"`
 	Started  time.Time `json:"started"`
+	// Excluded is when the node was excluded from load balancers. While it is set, the node has the label for that.
+	Excluded time.Time `json:"excluded,omitzero"`
 }
 
 // Draining reports whether the node carries the hard taint.
@@ -54,35 +57,48 @@ func (r Record) Owns(taint corev1.Taint) bool {
 	return r.Phase != "" && taint.MatchTaint(&ours) && taint.Value == ours.Value
 }
 
+// stored may gain fields. A new phase or version would be no record to the controller that a rollback brings back.
 type stored struct {
 	Version int `json:"version"`
 	Record
+	// ReplacedLabel is the user's value of the load balancers' label, where that did not exclude the node.
+	ReplacedLabel string `json:"replacedLabel,omitempty"`
 }
 
 // Read returns a node's record. One that is damaged, or of another version, counts as none.
-func Read(node *corev1.Node) Record {
+func Read(node *corev1.Node) Record { return read(node).Record }
+
+func read(node *corev1.Node) stored {
 	text, found := node.Annotations[Annotation]
 	var s stored
-	if !found || json.Unmarshal([]byte(text), &s) != nil || s.Version != version || s.Started.Unix() < 0 || s.Started.UTC().Year() > 9999 ||
+	if !found || json.Unmarshal([]byte(text), &s) != nil || s.Version != version || !plausible(s.Started) ||
 		!slices.Contains([]Phase{Waiting, Evicting, Drained, Deleting}, s.Phase) {
-		return Record{}
+		return stored{}
 	}
-	s.Started = s.Started.UTC()
-	return s.Record
+	if !plausible(s.Excluded) {
+		s.Excluded = time.Time{}
+	}
+	s.Started, s.Excluded = s.Started.UTC(), s.Excluded.UTC()
+	return s
 }
 
-// Write replaces the node's record and the taint that goes with it. The zero Record clears both.
+func plausible(t time.Time) bool { return t.Unix() >= 0 && t.UTC().Year() <= 9999 }
+
+// Write replaces the node's record, and the taint and label that go with it. The zero Record clears them all.
 func Write(node *corev1.Node, record Record) {
-	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, Read(node).Owns)
+	old := read(node)
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, old.Owns)
+	restoreLabel(node, old.ReplacedLabel)
 	if record.Phase == "" {
 		delete(node.Annotations, Annotation)
 		return
 	}
-	record.Started = record.Started.UTC().Truncate(time.Second)
-	node.Spec.Taints = append(node.Spec.Taints, record.Taint())
-	text, _ := json.Marshal(stored{version, record}) // Strings and a time always encode.
-	if node.Annotations == nil {
-		node.Annotations = map[string]string{}
+	s := stored{Version: version, Record: record}
+	s.Started, s.Excluded = s.Started.UTC().Truncate(time.Second), s.Excluded.UTC()
+	node.Spec.Taints = append(node.Spec.Taints, s.Taint())
+	if !s.Excluded.IsZero() {
+		s.ReplacedLabel = setLabel(node)
 	}
-	node.Annotations[Annotation] = string(text)
+	text, _ := json.Marshal(s) // Strings and times always encode.
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, Annotation, string(text))
 }

@@ -1,6 +1,7 @@
 package drainrecord
 
 import (
+	"maps"
 	"testing"
 	"time"
 
@@ -25,6 +26,33 @@ func TestARecordTakesOnlyItsOwnTaintWithIt(t *testing.T) {
 	}
 }
 
+func TestTheLoadBalancersLabelIsLeftAsTheUserHadIt(t *testing.T) {
+	const key = corev1.LabelNodeExcludeBalancers
+	for _, c := range []struct {
+		before map[string]string
+		during string
+	}{
+		{nil, "plimsoll"},
+		{map[string]string{key: ""}, ""},
+		{map[string]string{key: "true"}, "true"},
+		{map[string]string{key: "maintenance"}, "maintenance"},
+		{map[string]string{key: "false"}, "plimsoll"},
+	} {
+		node := &corev1.Node{}
+		node.Labels = maps.Clone(c.before)
+		for _, phase := range []Phase{Evicting, Drained, Deleting} {
+			record := Record{Phase: phase, Started: time.Unix(100, 0).UTC(), Excluded: time.Unix(100, 5).UTC()}
+			Write(node, record)
+			if value, set := node.Labels[key]; !set || value != c.during || Read(node) != record {
+				t.Errorf("%v in phase %s: %+v", c.before, phase, node.ObjectMeta)
+			}
+		}
+		if Write(node, Record{}); !maps.Equal(node.Labels, c.before) {
+			t.Errorf("%v became %v", c.before, node.Labels)
+		}
+	}
+}
+
 func TestARecordOfAnotherVersionCountsAsNone(t *testing.T) {
 	node := &corev1.Node{}
 	node.Annotations = map[string]string{Annotation: `{"version":2,"phase":"Drained"}`}
@@ -36,6 +64,7 @@ func TestARecordOfAnotherVersionCountsAsNone(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	f.Add(`{"version":1,"phase":"Evicting","group":"g","instance":"i","started":"2026-01-01T00:00:00Z"}`)
 	f.Add(`{"version":1,"phase":"Waiting","started":"0000-01-01T00:00:00.5+02:00"}`)
+	f.Add(`{"version":1,"phase":"Drained","started":"2026-01-01T00:00:00Z","excluded":"9999-12-31T23:59:59-02:00","replacedLabel":"0"}`)
 	f.Add(`null`)
 	f.Fuzz(func(t *testing.T, text string) {
 		node := &corev1.Node{}

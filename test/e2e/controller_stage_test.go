@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/types/known/durationpb"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -71,7 +72,10 @@ func (s *controllerStage) node(t *testing.T, name string) *corev1.Node {
 
 func (s *controllerStage) removal(t *testing.T, stage plimsollv1.RemovalStage, name string) *plimsollv1.Removal {
 	t.Helper()
-	return &plimsollv1.Removal{GroupId: "g", InstanceId: "cloud://" + name, NodeName: name, NodeUid: string(s.node(t, name).UID), Stage: stage}
+	return &plimsollv1.Removal{
+		GroupId: "g", InstanceId: "cloud://" + name, NodeName: name, NodeUid: string(s.node(t, name).UID),
+		Stage: stage, LoadBalancerWait: durationpb.New(0),
+	}
 }
 
 func (s *controllerStage) remove(t *testing.T, stage plimsollv1.RemovalStage, names ...string) {

@@ -23,6 +23,13 @@ func (e *Executor) awaitBudget(ctx context.Context, node string, evicting bool) 
 	return veto(reason.DrainLimitReached.With("limit", e.MaxDrains.String()))
 }
 
+// endEvictions lets another node lose pods. The drain keeps its place in the total.
+func (e *Executor) endEvictions(node string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.evicting.Delete(node)
+}
+
 // admit reports whether there was room. The caller holds the lock.
 func (e *Executor) admit(node string, evicting bool) bool {
 	budget := drainrule.BudgetFor(e.MaxDrains, len(e.nodes))

@@ -160,53 +160,6 @@ func postponed(err error) bool {
 	return status.Code(err) == codes.Aborted || status.Code(err) == codes.ResourceExhausted
 }
 
-// deleteInstance deletes an instance that never became a node, unless one has registered meanwhile.
-func (e *Executor) deleteInstance(ctx, wanted context.Context, j *job) ending {
-	release, err := e.takeDeletionSlot(wanted)
-	if err != nil {
-		return again
-	}
-	defer release()
-	token, err := e.awaitPlan(wanted)
-	if err != nil {
-		return again
-	}
-	node, err := e.nodeOfInstance(ctx, j.instance)
-	switch {
-	case err != nil || wanted.Err() != nil:
-		return e.conclude(wanted, j, errors.Join(err, wanted.Err()))
-	case node != "":
-		e.report(j, vetoed, reason.InstanceHasNode.With("node", node))
-		return onNewPlan
-	case e.DryRun:
-		return e.conclude(wanted, j, nil)
-	}
-	if err = e.callDelete(ctx, j, token); err == nil {
-		return final
-	}
-	why := reason.DeletionUnconfirmed
-	if refused(err) {
-		why = reason.DeletionRefused
-	}
-	e.report(j, failed, why.With("error", words(err)))
-	return again
-}
-
-// nodeOfInstance looks live for a node that may be the instance. Jobs that ask at once share one list.
-func (e *Executor) nodeOfInstance(ctx context.Context, instance string) (string, error) {
-	listed, err, _ := e.nodeLists.Do("", func() (any, error) {
-		names := map[string]string{}
-		return names, eachNode(ctx, e.Cluster, func(node *corev1.Node) {
-			id := strings.ToLower(node.Spec.ProviderID)
-			names[id], names[id[strings.LastIndex(id, "/")+1:]], names[node.Name] = node.Name, node.Name, node.Name
-		})
-	})
-	if err != nil {
-		return "", err
-	}
-	return listed.(map[string]string)[strings.ToLower(instance)], nil
-}
-
 // deleteObject removes the Node of an instance that is gone. That would kill its pods, so a
 // node that is not drained yet must at least have stopped being ready.
 func (e *Executor) deleteObject(ctx context.Context, j *job) ending {

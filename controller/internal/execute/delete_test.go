@@ -179,6 +179,35 @@ func TestAnInstanceThatHasANodeIsNotDeletedAsUnregistered(t *testing.T) {
 	})
 }
 
+func TestAnInstancesNumberIsANodesOnlyWithinItsOwnSet(t *testing.T) {
+	const sets = "azure:///subscriptions/s/resourceGroups/r/providers/Microsoft.Compute/virtualMachineScaleSets/"
+	for _, c := range []struct {
+		node, instance, providerID string
+		same                       bool
+	}{
+		{sets + "other/virtualMachines/0", "0", "", false},
+		{sets + "other/virtualMachines/0", "0", sets + "g/virtualMachines/0", false},
+		{sets + "other/virtualMachines/0", sets + "g/virtualMachines/0", "", false},
+		{sets + "g/virtualMachines/10", "0", "", false},
+		{sets + "G/virtualMachines/0", "0", "", true},
+		{sets + "named-otherwise/virtualMachines/0", "0", sets + "Named-Otherwise/virtualMachines/0", true},
+		{"hcloud://4711", "4711", "", true},
+		{"hcloud://4711", "4711", "hetzner://4711", true},
+		{"proxmox://region/100", "100", "", true},
+		{"cloud://a/1", "1", "cloud://g/1", false},
+		{"aws:///zone-a/i-1", "i-1", "aws:///zone-b/i-1", true},
+		{"", "0", "", false},
+	} {
+		simulate(t, 1, func(r *rig) {
+			r.editNode("n1", func(n *corev1.Node) { n.Spec.ProviderID = c.node })
+			r.remove(time.Second, &plimsollv1.Removal{GroupId: "g", InstanceId: c.instance, ProviderId: c.providerID, Stage: stageDelete})
+			if got := r.takeHistory(); slices.Contains(got, "vetoed g INSTANCE_HAS_NODE") != c.same || slices.Contains(got, "done g") == c.same {
+				t.Errorf("%+v: got %q", c, got)
+			}
+		})
+	}
+}
+
 func TestANodeThatStillWorksIsNotDeletedAsGone(t *testing.T) {
 	simulate(t, 1, func(r *rig) {
 		r.bind("web", "n1")

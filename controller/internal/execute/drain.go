@@ -38,6 +38,9 @@ func (e *Executor) drain(ctx context.Context, j *job) error {
 	case found.none() && (before.Phase == drainrecord.Drained || before.Phase == drainrecord.Deleting):
 		return nil
 	}
+	if err := e.awaitExpected(ctx, j.node, found.evict); err != nil {
+		return err
+	}
 	if err := e.awaitBudget(ctx, j.node, len(found.evict) > 0); err != nil || e.DryRun {
 		return err
 	}

@@ -2,7 +2,7 @@ package execute
 
 import (
 	"context"
-	"slices"
+	"math"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,21 +11,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/events"
-	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/sleep"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 )
 
 // +kubebuilder:rbac:groups="",resources=pods/eviction,verbs=create
 
-const (
-	firstRound = 200 * time.Millisecond
-	lastRound  = 5 * time.Second
-	// evictionTimeout cuts short the client's own retries, which a budget can draw out for minutes.
-	evictionTimeout = 8 * time.Second
-)
+// evictionTimeout cuts short the client's own retries, which a budget can draw out for minutes.
+const evictionTimeout = 8 * time.Second
+
+var roundBackoff = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 1.5, Cap: 5 * time.Second, Steps: math.MaxInt}
 
 // eviction empties one tainted node, in rounds that each start from a live read.
 type eviction struct {
@@ -34,8 +31,10 @@ type eviction struct {
 	deadline time.Time
 	// seen holds the pods of earlier rounds, and emptied the controllers that have lost a pod here.
 	seen, emptied sets.Set[types.UID]
-	// daemons holds the DaemonSet pods that were evicted. It is nil until their turn has come.
-	daemons sets.Set[types.UID]
+	// shutdown is nil while the node has pods to evict or to outlive.
+	shutdown *shutdown
+	// hasSlot is set while the node counts as one that loses pods.
+	hasSlot bool
 	// occupied is set once the node has had a pod to evict.
 	occupied bool
 }
@@ -46,12 +45,7 @@ func newEviction(in *inspector, j *job, started time.Time) *eviction {
 
 // run returns nil once the node can go. Terminating pods get their whole grace period, however long.
 func (v *eviction) run(ctx context.Context) error {
-	for pause := firstRound; ; pause = min(pause*3/2, lastRound) {
-		if finished, err := v.round(ctx); finished || err != nil {
-			return err
-		}
-		sleep.For(ctx, pause)
-	}
+	return roundBackoff.DelayFunc().Until(ctx, true, true, v.round)
 }
 
 func (v *eviction) round(ctx context.Context) (finished bool, err error) {
@@ -66,18 +60,24 @@ func (v *eviction) round(ctx context.Context) (finished bool, err error) {
 	switch {
 	case err != nil:
 		return false, err
-	case len(found.evict) > 0 && !v.occupied:
+	case len(found.evict) > 0 && !v.hasSlot:
 		// The waits come first and the evictions in the next round, so that they rest on a fresh list.
-		v.occupied = true
+		v.occupied, v.hasSlot, v.shutdown = true, true, nil
 		v.await(ctx, softTaintPatience, func() bool { return !v.softTaintsPending() })
 		return false, v.awaitBudget(ctx, v.node, true)
 	case len(found.evict) > 0:
 		return false, v.evictAll(ctx, found.evict)
 	case found.leaving > 0:
 		return false, nil
+	case !isReady(node):
+		// No kubelet would unmount a volume or stop a daemon, and no load balancer's probe passes.
+		return true, nil
 	}
-	// No kubelet would act on an eviction from a node that is not ready.
-	return !isReady(node) || v.evictDaemons(ctx, found.daemons), nil
+	if v.shutdown == nil {
+		v.endEvictions(v.node)
+		v.hasSlot, v.shutdown = false, newShutdown(v)
+	}
+	return v.shutdown.step(ctx, node, found)
 }
 
 func (v *eviction) evictAll(ctx context.Context, pods []*corev1.Pod) error {
@@ -86,6 +86,9 @@ func (v *eviction) evictAll(ctx context.Context, pods []*corev1.Pod) error {
 			return veto(reason.PodCameBack.With("pod", keyOf(pod)))
 		}
 		v.seen.Insert(pod.UID)
+	}
+	if err := v.awaitExpected(ctx, v.node, pods); err != nil {
+		return err
 	}
 	var overdue error
 	for _, pod := range pods {
@@ -121,22 +124,4 @@ func (v *eviction) evict(ctx context.Context, pod *corev1.Pod) error {
 	v.Log.Info("evicted", "pod", keyOf(pod), "node", v.node)
 	v.Events.Event(events.Pod(pod), corev1.EventTypeNormal, "ScaleDown", "evicted to remove node "+v.node+": "+events.Sentence(v.job.why))
 	return nil
-}
-
-// evictDaemons gives DaemonSet pods one chance to stop cleanly, after the pods that may need them, and reports
-// whether they have. By default only those on a node that had other pods get it. A refusal holds nothing up.
-func (v *eviction) evictDaemons(ctx context.Context, pods []*corev1.Pod) (finished bool) {
-	if v.daemons != nil {
-		return !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
-			return v.daemons.Has(pod.UID) && pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) < drainrule.TerminationSlack
-		})
-	}
-	v.daemons = sets.New[types.UID]()
-	for _, pod := range pods {
-		wish := pod.Annotations[drainrule.EnableDaemonSetEviction]
-		if (wish == "true" || (v.occupied && wish != "false")) && v.evict(ctx, pod) == nil {
-			v.daemons.Insert(pod.UID)
-		}
-	}
-	return len(v.daemons) == 0
 }

@@ -14,11 +14,11 @@ import (
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/record"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/metrics"
-	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/sleep"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/amount"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrecord"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
@@ -42,6 +42,7 @@ type Options struct {
 	Backend plimsollv1.AutoscalerServiceClient
 	// Ownership tells whether a pod comes back once it is evicted.
 	Ownership func(*corev1.Pod) plimsollv1.Ownership
+	Volumes   Volumes
 	// SaveNote reports its own failures.
 	SaveNote func(context.Context, *plimsollv1.Note) error
 	// Report must not block.
@@ -74,7 +75,7 @@ type Executor struct {
 	// fenced is set while another controller holds the stream, and so answers for the recorded drains.
 	fenced bool
 	nodes  map[string]nodeState
-	// marked holds the nodes that have a record.
+	// marked holds the nodes that have a record, and with no phase those that have only its label left.
 	marked map[string]drainrecord.Phase
 	// admitted holds the nodes whose running drains count against the budget, and evicting those of them that lose pods.
 	admitted, evicting sets.Set[string]
@@ -153,11 +154,11 @@ func (e *Executor) Run(ctx context.Context) {
 		case <-timer.C:
 		}
 		saved := e.saveNote(ctx)
-		wait := e.reconcile(ctx)
+		idle := e.reconcile(ctx)
 		if !saved {
-			wait = min(wait, noteRetry)
+			idle = min(idle, noteRetry)
 		}
-		timer.Reset(wait)
+		timer.Reset(idle)
 	}
 }
 
@@ -184,14 +185,14 @@ func (e *Executor) saveNote(ctx context.Context) (saved bool) {
 // await waits, for at most patience, until a condition on the state holds.
 func (e *Executor) await(ctx context.Context, patience time.Duration, condition func() bool) (held bool) {
 	const poll = 50 * time.Millisecond
-	for start := time.Now(); ctx.Err() == nil; sleep.For(ctx, poll) {
+	start := time.Now()
+	// The condition is looked at once more when patience ends, however long the process has been held up.
+	_ = wait.PollUntilContextCancel(ctx, poll, true, func(context.Context) (bool, error) {
 		e.mu.Lock()
-		held = condition()
-		e.mu.Unlock()
-		if held || time.Since(start) >= patience {
-			break
-		}
-	}
+		defer e.mu.Unlock()
+		held = ctx.Err() == nil && condition()
+		return held || time.Since(start) >= patience, nil
+	})
 	return held
 }
 

@@ -26,6 +26,9 @@ type occupants struct {
 	evict []*corev1.Pod
 	// leaving counts the terminating pods that the node must outlive.
 	leaving int
+	// stopped holds the terminating pods that have finished, or are past their time. A kubelet
+	// sets a pod's final phase first, and removes the object once it has unmounted the volumes.
+	stopped []*corev1.Pod
 	daemons []*corev1.Pod
 	// exhausted is set if a disruption budget would refuse one of the evictions now.
 	exhausted *plimsollv1.Reason
@@ -53,7 +56,7 @@ func (in *inspector) inspect(ctx context.Context) (*occupants, error) {
 	}
 	found := &occupants{}
 	for i := range pods.Items {
-		if pod := &pods.Items[i]; !trim.Finished(pod) {
+		if pod := &pods.Items[i]; !trim.Finished(pod) || pod.DeletionTimestamp != nil {
 			if err := in.judge(ctx, pod, found); err != nil {
 				return nil, err
 			}
@@ -65,12 +68,17 @@ func (in *inspector) inspect(ctx context.Context) (*occupants, error) {
 func (in *inspector) judge(ctx context.Context, pod *corev1.Pod, found *occupants) error {
 	facts := drainrule.Pod{Key: keyOf(pod), Marks: drainrule.ReadMarks(pod), Ownership: in.Ownership(pod), Created: pod.CreationTimestamp.Time}
 	daemon := facts.Ownership == plimsollv1.Ownership_OWNERSHIP_DAEMON_SET || facts.Marks.Daemon()
-	var budgets []*policyv1.PodDisruptionBudget
-	if !daemon {
-		var err error
-		if budgets, err = in.budgetsOf(ctx, pod); err != nil {
-			return err
-		}
+	switch {
+	case daemon:
+		found.daemons = append(found.daemons, pod)
+		return nil
+	case trim.Finished(pod):
+		found.stopped = append(found.stopped, pod)
+		return nil
+	}
+	budgets, err := in.budgetsOf(ctx, pod)
+	if err != nil {
+		return err
 	}
 	facts.Budgeted = len(budgets) > 0
 	if pod.DeletionTimestamp != nil {
@@ -82,8 +90,8 @@ func (in *inspector) judge(ctx context.Context, pod *corev1.Pod, found *occupant
 	case drainrule.Await:
 		found.leaving++
 	case drainrule.Ignore:
-		if daemon {
-			found.daemons = append(found.daemons, pod)
+		if pod.DeletionTimestamp != nil {
+			found.stopped = append(found.stopped, pod)
 		}
 	case drainrule.Evict:
 		found.evict = append(found.evict, pod)

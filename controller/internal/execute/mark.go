@@ -24,13 +24,14 @@ type markPatch struct {
 	Metadata struct {
 		ResourceVersion string             `json:"resourceVersion"`
 		Annotations     map[string]*string `json:"annotations"`
+		Labels          map[string]*string `json:"labels"`
 	} `json:"metadata"`
 	Spec struct {
 		Taints []corev1.Taint `json:"taints"`
 	} `json:"spec"`
 }
 
-// mark reads a node live, and writes the record that next returns together with its taint,
+// mark reads a node live, and writes the record that next returns together with its taint and label,
 // on condition that the node has not changed meanwhile. It returns the node as it last saw it, if it did.
 func mark(ctx context.Context, cluster kubernetes.Interface, name string, next func(*corev1.Node) (drainrecord.Record, error)) (*corev1.Node, error) {
 	nodes := cluster.CoreV1().Nodes()
@@ -42,10 +43,15 @@ func mark(ctx context.Context, cluster kubernetes.Interface, name string, next f
 		}
 		seen = node
 		record, err := next(node)
-		if err != nil || inPlace(node, record) {
+		if err != nil {
 			return err
 		}
-		if node, err = nodes.Patch(ctx, name, types.MergePatchType, patchFor(node, record), metav1.PatchOptions{}); err == nil {
+		marked := node.DeepCopy()
+		drainrecord.Write(marked, record)
+		if inPlace(node, marked) {
+			return nil
+		}
+		if node, err = nodes.Patch(ctx, name, types.MergePatchType, patchFor(marked), metav1.PatchOptions{}); err == nil {
 			seen = node
 		}
 		return err
@@ -53,21 +59,34 @@ func mark(ctx context.Context, cluster kubernetes.Interface, name string, next f
 	return seen, err
 }
 
-func inPlace(node *corev1.Node, record drainrecord.Record) bool {
-	return record == drainrecord.Read(node) && (record.Phase != drainrecord.Deleting || slices.ContainsFunc(node.Spec.Taints, record.Owns))
+// inPlace reports whether a node is marked already. A taint that was removed comes back only once a deletion has begun.
+func inPlace(node, marked *corev1.Node) bool {
+	const label = corev1.LabelNodeExcludeBalancers
+	record := drainrecord.Read(marked)
+	return record == drainrecord.Read(node) && node.Labels[label] == marked.Labels[label] &&
+		(record.Phase != drainrecord.Deleting || slices.ContainsFunc(node.Spec.Taints, record.Owns))
 }
 
-func patchFor(node *corev1.Node, record drainrecord.Record) []byte {
-	node = node.DeepCopy()
-	drainrecord.Write(node, record)
+func patchFor(node *corev1.Node) []byte {
 	var patch markPatch
 	patch.Metadata.ResourceVersion, patch.Spec.Taints = node.ResourceVersion, node.Spec.Taints
-	patch.Metadata.Annotations = map[string]*string{drainrecord.Annotation: nil}
-	if text, found := node.Annotations[drainrecord.Annotation]; found {
-		patch.Metadata.Annotations[drainrecord.Annotation] = &text
-	}
+	patch.Metadata.Annotations = entryPatch(node.Annotations, drainrecord.Annotation)
+	patch.Metadata.Labels = entryPatch(node.Labels, corev1.LabelNodeExcludeBalancers)
 	data, _ := json.Marshal(patch) // Strings and taints always encode.
 	return data
+}
+
+// entryPatch sets one key to its value in the map, or removes it if it has none.
+func entryPatch(entries map[string]string, key string) map[string]*string {
+	if value, found := entries[key]; found {
+		return map[string]*string{key: &value}
+	}
+	return map[string]*string{key: nil}
+}
+
+// isMarked reports whether there is anything to undo. The label outlasts a record that someone else removes.
+func isMarked(node *corev1.Node) bool {
+	return drainrecord.Read(node).Phase != "" || drainrecord.OwnsLabel(node)
 }
 
 // undone is the record of a node that is given back. An instance whose deletion may have begun keeps its taint.

@@ -44,11 +44,13 @@ func (e *Executor) see(node *corev1.Node, add bool) {
 		state.doubted = time.Now()
 	}
 	e.nodes[node.Name] = state
+	_, wasMarked := e.marked[node.Name]
+	marked := isMarked(node)
 	delete(e.marked, node.Name)
-	if state.record.Phase != "" {
+	if marked {
 		e.marked[node.Name] = state.record.Phase
 	}
-	if state.record != old.record || state.uid != old.uid {
+	if state.record != old.record || state.uid != old.uid || marked != wasMarked {
 		e.lookAgain()
 	}
 }

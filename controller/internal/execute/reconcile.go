@@ -5,15 +5,15 @@ import (
 	"math"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrecord"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
-const (
-	forever      = time.Duration(math.MaxInt64)
-	firstBackoff = time.Second
-	lastBackoff  = time.Minute
-)
+const forever = time.Duration(math.MaxInt64)
+
+var jobBackoff = wait.Backoff{Duration: time.Second, Factor: 2, Cap: time.Minute, Steps: math.MaxInt}
 
 // subject is what a job works on: a node, a group, or a group's instance that has no node.
 type subject struct{ node, group, instance string }
@@ -35,7 +35,7 @@ const (
 type task struct {
 	step                 step
 	uid, group, instance string
-	revision             string
+	providerID, revision string
 	from, to             int32
 }
 
@@ -55,7 +55,7 @@ type job struct {
 	// done is set if the task must not run again.
 	done      bool
 	notBefore time.Time
-	backoff   time.Duration
+	backoff   wait.Backoff
 }
 
 // ending is how a job's run ended.
@@ -76,7 +76,7 @@ func (e *Executor) reconcile(ctx context.Context) time.Duration {
 	defer e.mu.Unlock()
 	e.countRemovals()
 	e.reconciled = e.plan
-	orders, wait := e.orders()
+	orders, idle := e.orders()
 	for s, j := range e.jobs {
 		if o, wanted := orders[s]; wanted && o.task == j.task {
 			continue
@@ -88,9 +88,9 @@ func (e *Executor) reconcile(ctx context.Context) time.Duration {
 		}
 	}
 	for s, o := range orders {
-		wait = min(wait, e.startIfDue(ctx, s, o))
+		idle = min(idle, e.startIfDue(ctx, s, o))
 	}
-	return wait
+	return idle
 }
 
 // supersedes reports whether a running job whose task is no longer wanted has to stop, rather than finish.
@@ -138,7 +138,7 @@ func (e *Executor) addPlanned(orders map[subject]order) {
 		orders[subject{group: t.group}] = order{t, r.GetReason()}
 	}
 	for _, r := range e.plan.GetRemovals() {
-		t := task{uid: r.GetNodeUid(), group: r.GetGroupId(), instance: r.GetInstanceId()}
+		t := task{uid: r.GetNodeUid(), group: r.GetGroupId(), instance: r.GetInstanceId(), providerID: r.GetProviderId()}
 		state, known := e.nodes[r.GetNodeName()]
 		s := subject{node: r.GetNodeName()}
 		switch stage := r.GetStage(); {
@@ -180,9 +180,9 @@ func (e *Executor) startIfDue(ctx context.Context, s subject, o order) time.Dura
 	case last != nil && time.Now().Before(last.notBefore):
 		return time.Until(last.notBefore)
 	}
-	j := &job{order: o, node: s.node, plan: e.plan, backoff: firstBackoff}
+	j := &job{order: o, node: s.node, plan: e.plan, backoff: jobBackoff}
 	if last != nil {
-		j.backoff = min(2*last.backoff, lastBackoff)
+		j.backoff = last.backoff
 	}
 	var running context.Context
 	running, j.cancel = context.WithCancel(ctx)
@@ -193,7 +193,7 @@ func (e *Executor) startIfDue(ctx context.Context, s subject, o order) time.Dura
 			j.cancel()
 			e.admitted.Delete(j.node)
 			e.evicting.Delete(j.node)
-			j.cancel, j.done, j.notBefore = nil, end == final, time.Now().Add(j.backoff)
+			j.cancel, j.done, j.notBefore = nil, end == final, time.Now().Add(j.backoff.Step())
 			if end == again {
 				j.plan = nil
 			}

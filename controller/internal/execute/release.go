@@ -18,7 +18,7 @@ func Release(ctx context.Context, cluster kubernetes.Interface, dryRun bool) (re
 	var failures []error
 	err = eachNode(ctx, cluster, func(node *corev1.Node) {
 		name := node.Name
-		if drainrecord.Read(node).Phase == "" {
+		if !isMarked(node) {
 			return
 		}
 		var err error

@@ -88,7 +88,9 @@ func words(err error) string {
 func (e *Executor) countRemovals() {
 	counts := map[drainrecord.Phase]int{drainrecord.Waiting: 0, drainrecord.Evicting: 0, drainrecord.Drained: 0, drainrecord.Deleting: 0}
 	for _, phase := range e.marked {
-		counts[phase]++
+		if phase != "" {
+			counts[phase]++
+		}
 	}
 	for phase, count := range counts {
 		e.Metrics.Removals.WithLabelValues(strings.ToLower(string(phase))).Set(float64(count))

@@ -52,6 +52,8 @@ type rig struct {
 	mu      sync.Mutex
 	version int
 	pods    []*corev1.Pod
+	// attached holds each volume's node. A claim is bound to the volume of its name.
+	attached map[string]string
 	// history holds the writes to the cloud, the notes, the evictions and the outcomes, in order.
 	history []string
 	// answers are what the backend and the note's store say next, by kind of call. Then they succeed.
@@ -61,12 +63,12 @@ type rig struct {
 // simulate runs a test on nodes n1, n2 and so on.
 func simulate(t *testing.T, nodes int, test func(*rig), adjust ...func(*Options)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{t: t, cluster: fake.NewSimpleClientset(), answers: map[string][]error{}}
+		r := &rig{t: t, cluster: fake.NewSimpleClientset(), answers: map[string][]error{}, attached: map[string]string{}}
 		r.cluster.PrependReactor("list", "pods", r.listPods)
 		r.cluster.PrependReactor("create", "pods", r.evict)
 		r.cluster.PrependReactor("patch", "nodes", r.patchNode)
 		r.options = Options{
-			Cluster: r.cluster, Backend: r, MaxDrains: drainrule.DefaultMaxDrains, DrainTimeout: 5 * time.Minute,
+			Cluster: r.cluster, Backend: r, Volumes: r, MaxDrains: drainrule.DefaultMaxDrains, DrainTimeout: 5 * time.Minute,
 			Events: &record.FakeRecorder{}, Metrics: metrics.New(nil), Log: slog.New(slog.DiscardHandler),
 			Ownership: func(pod *corev1.Pod) plimsollv1.Ownership {
 				return plimsollv1.Ownership(plimsollv1.Ownership_value["OWNERSHIP_"+pod.Labels["ownership"]])
@@ -170,14 +172,18 @@ func (r *rig) patchNode(action clienttesting.Action) (bool, runtime.Object, erro
 	return true, patched, r.cluster.Tracker().Update(nodeResource, patched, "")
 }
 
-// listPods shows an evicted pod until its grace period ends.
+// listPods shows an evicted pod until its grace period ends, and then as finished while it has a finalizer.
 func (r *rig) listPods(action clienttesting.Action) (bool, runtime.Object, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	node, _ := action.(clienttesting.ListAction).GetListRestrictions().Fields.RequiresExactMatch("spec.nodeName")
 	list := &corev1.PodList{}
 	for _, pod := range r.pods {
-		if pod.Spec.NodeName == node && (pod.DeletionTimestamp == nil || time.Now().Before(pod.DeletionTimestamp.Time)) {
+		ended := pod.DeletionTimestamp != nil && !time.Now().Before(pod.DeletionTimestamp.Time)
+		if ended {
+			pod.Status.Phase = corev1.PodSucceeded
+		}
+		if pod.Spec.NodeName == node && (!ended || len(pod.Finalizers) > 0) {
 			list.Items = append(list.Items, *pod.DeepCopy())
 		}
 	}
@@ -236,7 +242,7 @@ func (r *rig) editNode(name string, edit func(*corev1.Node)) {
 }
 
 func removal(stage plimsollv1.RemovalStage, node string) *plimsollv1.Removal {
-	return &plimsollv1.Removal{GroupId: "g", InstanceId: "i-" + node, NodeName: node, NodeUid: node, Stage: stage}
+	return &plimsollv1.Removal{GroupId: "g", InstanceId: "i-" + node, NodeName: node, NodeUid: node, Stage: stage, LoadBalancerWait: durationpb.New(0)}
 }
 
 // offer sends a plan, valid for an hour unless it says otherwise, and lets some time pass.
@@ -278,13 +284,16 @@ func (r *rig) wantHistory(want ...string) {
 	}
 }
 
-// wantPhase also checks that the node has the phase's taint and no other.
+// wantPhase also checks that the node has the phase's taint and no other, and the load balancers' label only while it is drained.
 func (r *rig) wantPhase(name string, want drainrecord.Phase) {
 	r.t.Helper()
 	node := r.node(name)
 	record, taints := drainrecord.Read(node), node.Spec.Taints
 	if record.Phase != want || len(taints) != min(len(want), 1) || (want != "" && !record.Owns(taints[0])) {
 		r.t.Fatalf("%s has record %+v and taints %v, want phase %q", name, record, taints, want)
+	}
+	if drainrecord.OwnsLabel(node) != !record.Excluded.IsZero() || (!record.Draining() && drainrecord.OwnsLabel(node)) {
+		r.t.Fatalf("%s has record %+v and labels %v", name, record, node.Labels)
 	}
 }
 

@@ -31,7 +31,7 @@ func (e *Executor) softTaint(ctx context.Context, j *job) ending {
 	return again
 }
 
-// taint records the drain and taints the node, in one write.
+// taint records the drain, taints the node and excludes it from load balancers, in one write.
 func (e *Executor) taint(ctx context.Context, j *job) (*corev1.Node, error) {
 	if _, err := e.awaitPlan(ctx); err != nil {
 		return nil, err
@@ -44,6 +44,9 @@ func (e *Executor) taint(ctx context.Context, j *job) (*corev1.Node, error) {
 			record.Phase = drainrecord.Evicting
 		default:
 			record = drainrecord.Record{Phase: drainrecord.Evicting, Group: j.group, Instance: j.instance, Started: time.Now()}
+		}
+		if record.Excluded.IsZero() {
+			record.Excluded = time.Now()
 		}
 		return record, j.checkNode(node)
 	})
