@@ -60,6 +60,12 @@ var (
 	ExtendedResourceByDRA = define(TopicWarning, "EXTENDED_RESOURCE_BY_DRA",
 		"a device class stands in for the resource {resource}; only nodes that advertise it as allocatable are counted as having it",
 		"Have pods ask for such devices through a ResourceClaim.")
+	PriceImplausible = define(TopicWarning, "PRICE_IMPLAUSIBLE",
+		"the provider's price for {group}, {price} an hour, {detail}, so it counts as unknown",
+		"Set the group's hourlyPrice under planning.groups. Until then it takes no part in replacements.")
+	InstanceOutsideTarget = define(TopicWarning, "INSTANCE_OUTSIDE_TARGET",
+		"instance {instance} has no node, and the target of {group} does not seem to count it, so it is left alone",
+		"If it is not on standby, delete it at the provider without lowering the target.")
 	SettingsMatchNoGroup = define(TopicWarning, "SETTINGS_MATCH_NO_GROUP",
 		"the settings for \"{match}\" in planning.groups match no group, so they have no effect",
 		"Correct the match, or remove the entry. plimsoll status lists the groups' IDs.")

@@ -31,6 +31,8 @@ from: "4"
 gate: kueue.x-k8s.io/admission
 group: general
 instance: i-0abc123
+price: "0.0137"
+PRICE_IMPLAUSIBLE.detail: is far too low for a node of its size
 key: topology.kubernetes.io/zone
 known: "1.37"
 limit: "1"

@@ -79,6 +79,9 @@ func (m *Model) NewTemplate(group string, spec *NodeSpec, daemons []*Class) (*Te
 	return t, nil
 }
 
+// Labels returns a new node's labels.
+func (t *Template) Labels() map[string]string { return t.node.Labels() }
+
 // Admits reports whether an empty node of the template passes the pod's static filters and has the room.
 func (m *Model) Admits(t *Template, pod *Pod) bool {
 	need := pod.Need

@@ -61,7 +61,10 @@ func TestLapsedForecastCancelsWhatIsUnbuilt(t *testing.T) {
 	w.Run(10 * second)
 	w.WantSizes(pt.Sizes{"g": 10})
 	forecast(w, new(int32(8)))
-	w.Run(minute)
+	// Until the list has had time to catch up, the order's machines may exist.
+	w.WantRest(2 * minute)
+	w.WantSizes(pt.Sizes{"g": 10})
+	w.Run(20 * second)
 	w.WantSizes(pt.Sizes{"g": 2})
 }
 

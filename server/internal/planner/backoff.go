@@ -18,6 +18,8 @@ type backoff struct {
 	Message  string    `json:"message,omitempty"`
 	// Refused is the time of the last refused write that has been counted.
 	Refused time.Time `json:"refused,omitzero"`
+	// Unanswered is set if the last failure is an order that got no answer and did not show. It holds the target then.
+	Unanswered *int `json:"unanswered,omitempty"`
 }
 
 // longestMessage keeps a provider's words from swelling the note.
@@ -31,7 +33,7 @@ func (p *Planner) fail(g *group, message string) {
 	}
 	b.Failures = min(max(b.Failures, 0)+1, 16)
 	b.FailedAt, b.Until = p.now, p.now.Add(min(p.waits.backoff<<(b.Failures-1), p.waits.longestBackoff))
-	b.Message, p.learned = excerpt.Of(message, longestMessage), ""
+	b.Message, b.Unanswered, p.learned = excerpt.Of(message, longestMessage), nil, ""
 }
 
 // delivered clears the record if the node was ordered after the failure.
@@ -54,7 +56,14 @@ func (p *Planner) reviewBackoff(g *group) {
 			}
 		default:
 			p.fail(g, describe(failure))
+			if failure.GetKind() == plimsollv1.FailureKind_FAILURE_KIND_OUTCOME_UNKNOWN && b.FailedAt.Equal(p.now) {
+				b.Unanswered = new(g.target())
+			}
 		}
+	}
+	// Nothing is ordered during a back-off, so a target that rises shows the order carried out after all.
+	if b.Unanswered != nil && b.Until.After(p.now) && g.target() > *b.Unanswered {
+		*b, p.learned = backoff{Refused: b.Refused}, ""
 	}
 	g.roll.reached(b.Until)
 	if b.Failures > 0 && g.roll.reached(b.Until.Add(p.waits.forgiveness)) {

@@ -37,6 +37,8 @@ type headcount struct {
 	unbuilt int
 	// doomed are the instances that will never be nodes, and disputed those that a stray node might be.
 	doomed, disputed []*instance
+	// outside are the instances with no node that the target does not count.
+	outside []*instance
 	// dying counts the instances with no node that are being deleted.
 	dying int
 	// spare is how many working nodes the group can lose before it is at its minimum.
@@ -82,8 +84,8 @@ func (p *Planner) refreshCensus() {
 	straysDue := c.strays.due(p.now)
 	var due []*group
 	for _, g := range p.groups {
-		// Whether an instance with no node is doomed or disputed depends on the strays.
-		if g.roll.due(p.now) || c.templates != p.templates.Version() || (straysDue && len(g.doomed)+len(g.disputed) > 0) {
+		// The strays decide whether an instance with no node is doomed or disputed, and whether an order may be cancelled.
+		if g.roll.due(p.now) || c.templates != p.templates.Version() || (straysDue && len(g.doomed)+len(g.disputed)+g.unbuilt > 0) {
 			due = append(due, g)
 		}
 	}

@@ -1,17 +1,21 @@
 package planner
 
-import (
-	"strings"
+import "github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
 
-	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
-)
+// The ratios that clouds commonly charge for memory and accelerators.
+const coresPerGiB, coresPerAccelerator = 0.125, 20
 
 // estimateCosts gives every group a cost. Where a price is unknown, the node's size at the others'
 // average rate stands in, which makes the cheapest choice the least wasteful one.
 func (p *Planner) estimateCosts() {
+	shapes := make([]shape, len(p.groups))
+	for i, g := range p.groups {
+		shapes[i] = p.shapeOf(g)
+	}
+	doubtPrices(p.groups, shapes)
 	var prices, sizes float64
-	for _, g := range p.groups {
-		g.cost = p.size(g)
+	for i, g := range p.groups {
+		g.cost = shapes[i].size()
 		if price, known := g.price(); known && price > 0 {
 			prices, sizes = prices+price, sizes+g.cost
 		}
@@ -30,29 +34,22 @@ func (p *Planner) estimateCosts() {
 	}
 }
 
-// size weighs a node in cores, at the ratios that clouds commonly charge for memory and accelerators.
-func (p *Planner) size(g *group) float64 {
-	const coresPerGiB, coresPerAccelerator, least = 0.125, 20, 0.001
+// shape is what a node's price depends on. Cores stands for its CPU and its memory together.
+type shape struct{ cores, accelerators float64 }
+
+func (p *Planner) shapeOf(g *group) shape {
 	if g.template == nil {
-		return least
+		return shape{}
 	}
 	allocatable := g.template.Allocatable
-	size := least + float64(allocatable.Of(model.CPU))/1000 + float64(allocatable.Of(model.Memory))/(1<<30)*coresPerGiB
-	return size + float64(p.accelerators(g))*coresPerAccelerator
-}
-
-func (p *Planner) accelerators(g *group) int64 {
-	_, count := g.template.Devices.Use()
-	total := int64(count)
-	for _, request := range p.model.Requests(g.template.Allocatable) {
-		if isAccelerator(p.model.ResourceName(request.Resource)) {
-			total += request.Amount
-		}
+	return shape{
+		cores:        float64(allocatable.Of(model.CPU))/1000 + float64(allocatable.Of(model.Memory))/(1<<30)*coresPerGiB,
+		accelerators: p.accelerators(g),
 	}
-	return total
 }
 
-// isAccelerator tells the costly extended resources from those that count network interfaces and the like.
-func isAccelerator(resource string) bool {
-	return strings.Contains(resource, "gpu") || strings.HasSuffix(resource, "/tpu") || strings.HasSuffix(resource, "/neuron")
+// size weighs a node in cores. It is above zero.
+func (s shape) size() float64 {
+	const least = 0.001
+	return least + s.cores + s.accelerators*coresPerAccelerator
 }

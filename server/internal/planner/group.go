@@ -31,6 +31,8 @@ type group struct {
 	template  *model.Template
 	// cost is the price, or an estimate from the node's size. It is above zero.
 	cost float64
+	// doubtedPrice says why the provider's price is not believed, or is nil.
+	doubtedPrice *plimsollv1.Reason
 	// uses is what a new node takes of each of the cluster's limits, and spends what the whole group does.
 	uses, spends []int64
 	// lowering tells whether the last plan lowered the target.
@@ -147,7 +149,7 @@ func (g *group) priority() int32 { return ptr.Deref(g.settings.Priority, 0) }
 
 // price returns the hourly price of a node, if it is known.
 func (g *group) price() (float64, bool) {
-	if g == nil {
+	if g == nil || g.doubtedPrice != nil {
 		return 0, false
 	}
 	price := cmp.Or(g.settings.HourlyPrice, g.wire.HourlyPrice)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
@@ -19,6 +18,8 @@ type awaited struct {
 	Untimed bool `json:"untimed,omitempty"`
 	// Blamed is set once its failure has been held against its group.
 	Blamed bool `json:"blamed,omitempty"`
+	// Outside is set while the target seems not to count it, as with a machine on standby.
+	Outside bool `json:"outside,omitempty"`
 }
 
 func (p *Planner) blame(g *group, id, message string) {
@@ -32,15 +33,23 @@ func (p *Planner) blame(g *group, id, message string) {
 // countInstances counts each ordered node once, as it goes from target to instance to node.
 func (p *Planner) countInstances(g *group) {
 	built, expected := 0, 0
+	var nodeless []*instance
 	for _, listed := range g.instances {
 		switch {
 		case !listed.deleting:
-			built++
-			if listed.member == nil && p.stillExpected(listed) {
-				expected++
+			if built++; listed.member == nil {
+				nodeless = append(nodeless, listed)
 			}
 		case listed.member == nil:
 			g.dying++
+		}
+	}
+	p.markOutside(g, nodeless, max(built-g.target(), 0))
+	for _, listed := range nodeless {
+		if g.timers.Awaited[listed.id].Outside {
+			g.outside = append(g.outside, listed)
+		} else if p.stillExpected(listed) {
+			expected++
 		}
 	}
 	if len(g.timers.Awaited) > 0 && g.readable() {
@@ -53,9 +62,51 @@ func (p *Planner) countInstances(g *group) {
 	byID := func(a, b *instance) int { return cmp.Compare(a.id, b.id) }
 	slices.SortFunc(g.doomed, byID)
 	slices.SortFunc(g.disputed, byID)
-	g.unbuilt = max(g.target()-built, 0)
+	g.unbuilt = max(g.target()-built+len(g.outside), 0)
+	p.awaitFreshList(g, built)
 	p.timeUnbuilt(g, built)
 	g.upcoming = min(expected+g.unbuilt-g.timers.Expired, mostNodes)
+}
+
+// markOutside picks out the instances that turn up without a node just as the list outgrows the target. No node is
+// expected of them. Nor are they deleted: that would lower the target, and have the cloud take a working machine too.
+func (p *Planner) markOutside(g *group, nodeless []*instance, excess int) {
+	t := g.timers
+	unexplained := excess - t.Excess
+	t.Excess = excess
+	for _, listed := range nodeless {
+		switch entry, known := t.Awaited[listed.id]; {
+		case entry.Outside && excess == 0 && t.Expired > 0:
+			// Nothing has come in its place, so the target counts it after all.
+			delete(t.Awaited, listed.id)
+		case !known && unexplained > 0 && listed.wire.GetState() != plimsollv1.InstanceState_INSTANCE_STATE_CREATING:
+			t.Awaited[listed.id] = awaited{Since: p.now, Untimed: true, Outside: true}
+			unexplained--
+		}
+	}
+}
+
+// awaitFreshList holds cancellations back while the list may lack machines that exist, of which the cloud would
+// then choose its own victims: for a while after any growth, and until the order expires if an unknown node has joined.
+func (p *Planner) awaitFreshList(g *group, built int) {
+	t := g.timers
+	if g.unbuilt <= t.Expired {
+		return
+	}
+	var fresh time.Time
+	if g.unbuilt > t.Unbuilt || built > t.Built {
+		fresh = p.now.Add(p.waits.listLag)
+	}
+	since := t.UnbuiltSince
+	if since.IsZero() || built > t.Built {
+		since = p.now
+	}
+	if slices.ContainsFunc(p.census.strays.members, func(m *member) bool { return m.created.After(since.Add(-p.waits.provision)) }) {
+		fresh = since.Add(p.waits.provision)
+	}
+	if fresh.After(t.CancelAfter) {
+		t.CancelAfter = fresh
+	}
 }
 
 // stillExpected judges an instance that has no node, and files it as doomed or disputed if its time is up.
@@ -124,46 +175,4 @@ func (p *Planner) timeUnbuilt(g *group, built int) {
 
 func (p *Planner) expiryReason(g *group) *plimsollv1.Reason {
 	return reason.OrderExpired.With("group", g.id, "nodes", number(g.timers.Expired), "timeout", p.waits.provision.String())
-}
-
-// lookalike returns a node that matches no instance and could be this one. A machine that the
-// provider failed to create can be no node, unless one is named like it.
-func (c *census) lookalike(listed *instance, stillborn bool) *member {
-	id := strings.ToLower(listed.providerID())
-	var doubtful *member
-	for _, stray := range c.strays.members {
-		other := strings.ToLower(stray.node.Wire.GetProviderId())
-		if sameMachine(id, other) || sameMachine(id, strings.ToLower(stray.node.Name)) || sameMachine(strings.ToLower(listed.id), other) {
-			return stray
-		}
-		if _, controlPlane := stray.node.Labels()["node-role.kubernetes.io/control-plane"]; controlPlane || stillborn || doubtful != nil {
-			continue
-		}
-		// Another ID is another machine if it is written in the same way, or if this group's IDs are known to match.
-		if other == "" || (scheme(other) != scheme(id) && len(listed.group.members) == 0) {
-			doubtful = stray
-		}
-	}
-	return doubtful
-}
-
-// sameMachine compares the last parts of two IDs, which is where clouds put the machine's own name.
-func sameMachine(a, b string) bool {
-	last := func(id string) string {
-		id = strings.TrimRight(id, "/")
-		return id[strings.LastIndexAny(id, "/:")+1:]
-	}
-	return last(a) != "" && last(a) == last(b)
-}
-
-func scheme(id string) string {
-	if name, _, found := strings.Cut(id, "://"); found {
-		return name
-	}
-	return ""
-}
-
-func disputeReason(listed *instance, lookalike *member) *plimsollv1.Reason {
-	return reason.InstanceMayBeNode.With(
-		"instance", listed.providerID(), "node", lookalike.node.Name, "provider_id", lookalike.node.Wire.GetProviderId())
 }

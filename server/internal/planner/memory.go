@@ -74,7 +74,9 @@ type groupTimers struct {
 	// Expired is how much of that capacity is past the timeout.
 	Expired      int       `json:"expired,omitempty"`
 	SurplusSince time.Time `json:"surplusSince,omitzero"`
-	// CancelAfter holds back lowering the target, after the provider refused it.
+	// Excess is by how many the instances outnumbered the target, as last seen.
+	Excess int `json:"excess,omitempty"`
+	// CancelAfter holds back lowering the target, while the list may be stale or after the provider refused it.
 	CancelAfter time.Time `json:"cancelAfter,omitzero"`
 	Layouts     []layout  `json:"layouts,omitempty"`
 }

@@ -83,8 +83,9 @@ func (o *order) cost() (cost float64) {
 func (o *order) restoreMinimums() {
 	for _, g := range o.groups {
 		missing := min(g.minimum()-g.target(), o.basket.available(g))
-		if g.dead > 0 && g.removalBlocker() == nil && !o.census.unhealthy() {
-			missing = min(g.minimum()+g.dead-g.target(), o.basket.available(g))
+		// Doomed instances are made up one at a time, since what takes their place may be doomed too.
+		if useless := g.dead + min(len(g.doomed), 1); useless > 0 && g.removalBlocker() == nil && !o.census.unhealthy() {
+			missing = min(g.minimum()+useless-g.target(), o.basket.available(g))
 		}
 		if missing <= 0 || o.growthBlocker(g) != nil {
 			continue

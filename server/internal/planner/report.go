@@ -202,9 +202,15 @@ func (ps *pass) warnings() (warnings []*plimsollv1.Reason) {
 	return warnings
 }
 
-// disputes names the first few instances that a stray node keeps from being deleted.
+// disputes says what is not believed of the provider's list: a price, and the first few instances that are not deleted.
 func (ps *pass) disputes(g *group) (reasons []*plimsollv1.Reason) {
 	const named = 3
+	if g.doubtedPrice != nil {
+		reasons = append(reasons, g.doubtedPrice)
+	}
+	for _, listed := range g.outside[:min(len(g.outside), named)] {
+		reasons = append(reasons, reason.InstanceOutsideTarget.With("group", g.id, "instance", listed.id))
+	}
 	for _, listed := range g.disputed[:min(len(g.disputed), named)] {
 		reasons = append(reasons, disputeReason(listed, ps.census.lookalike(listed, false)))
 	}

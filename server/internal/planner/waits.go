@@ -22,6 +22,8 @@ type waits struct {
 
 	// provision (15m) is how long an ordered node may take.
 	provision time.Duration
+	// listLag (2m30s) is how long after a group has grown its list may still lack machines.
+	listLag time.Duration
 	// settle (5m) is how long a new node may lack a label or have an unexpected taint, and equip (10m) lack an unstated resource.
 	settle, equip time.Duration
 	// recheck (3h) is when a node is tried again although what earlier ones showed says that it will not help.
@@ -50,7 +52,7 @@ func waitsFor(settings *config.Planning) waits {
 		unneeded: unneeded, unready: max(2*unneeded, provision/3), surplus: unneeded / 10,
 		search: min(max(unneeded/20, 100*time.Millisecond), 30*time.Second), stranded: min(max(unneeded/2, time.Second), 30*time.Second),
 		provision: provision, settle: provision / 3, equip: 2 * provision / 3, recheck: 12 * provision, replica: provision / 3,
-		backoff: provision / 3, longestBackoff: 2 * provision, forgiveness: 12 * provision,
+		listLag: provision / 6, backoff: provision / 3, longestBackoff: 2 * provision, forgiveness: 12 * provision,
 		disagreement: min(max(provision/2, 15*time.Second), 2*time.Minute), distrust: 12 * provision,
 	}
 }

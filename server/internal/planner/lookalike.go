@@ -1,0 +1,76 @@
+package planner
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
+	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
+)
+
+// lookalike returns a node that matches no instance and could be this one. A machine that the
+// provider failed to create can be no node, unless one is named like it.
+func (c *census) lookalike(listed *instance, stillborn bool) *member {
+	id := strings.ToLower(listed.providerID())
+	var doubtful *member
+	for _, stray := range c.strays.members {
+		other := strings.ToLower(stray.node.Wire.GetProviderId())
+		found := max(compareIDs(id, other), compareIDs(id, strings.ToLower(stray.node.Name)))
+		if found == sameMachine || compareIDs(strings.ToLower(listed.id), other) == sameMachine {
+			return stray
+		}
+		if _, controlPlane := stray.node.Labels()["node-role.kubernetes.io/control-plane"]; controlPlane || stillborn || doubtful != nil {
+			continue
+		}
+		// Another ID is another machine if it is written in the same way, or if this group's IDs are known to match.
+		if other == "" || ((found == sameNumber || scheme(other) != scheme(id)) && len(listed.group.members) == 0) {
+			doubtful = stray
+		}
+	}
+	return doubtful
+}
+
+// resemblance is how much two IDs say about being one machine's.
+type resemblance int
+
+const (
+	otherMachine resemblance = iota
+	// sameNumber is for IDs that end in the same small number, where one does not say of which set.
+	sameNumber
+	sameMachine
+)
+
+// compareIDs goes by the last parts, which is where clouds put the machine's own name. A small number is a name
+// only within its set: each Azure scale set has a SET/virtualMachines/0.
+func compareIDs(a, b string) resemblance {
+	const longestSmallNumber, partsWithSet = 6, 3
+	x, y := idParts(a), idParts(b)
+	if len(x) == 0 || len(y) == 0 || x[len(x)-1] != y[len(y)-1] {
+		return otherMachine
+	}
+	switch last := x[len(x)-1]; {
+	case len(last) > longestSmallNumber || strings.Trim(last, "0123456789") != "" || slices.Equal(x, y):
+		return sameMachine
+	case min(len(x), len(y)) < partsWithSet:
+		return sameNumber
+	case slices.Equal(x[len(x)-partsWithSet:], y[len(y)-partsWithSet:]):
+		return sameMachine
+	}
+	return otherMachine
+}
+
+func idParts(id string) []string {
+	return strings.FieldsFunc(strings.TrimPrefix(id, scheme(id)+"://"), func(r rune) bool { return r == '/' || r == ':' })
+}
+
+func scheme(id string) string {
+	if name, _, found := strings.Cut(id, "://"); found {
+		return name
+	}
+	return ""
+}
+
+func disputeReason(listed *instance, lookalike *member) *plimsollv1.Reason {
+	return reason.InstanceMayBeNode.With(
+		"instance", listed.providerID(), "node", lookalike.node.Name, "provider_id", lookalike.node.Wire.GetProviderId())
+}
