@@ -126,7 +126,8 @@ func (c *controller) wireNodes(ctx context.Context, volumes execute.Volumes) {
 		},
 	})
 	c.executor = execute.New(execute.Options{
-		Cluster: c.cluster, Backend: c.Backend, Ownership: c.watch.Ownership, Volumes: volumes, SaveNote: c.saveNote, Report: c.stream.Report,
+		Cluster: c.cluster, Backend: c.Backend, Ownership: c.watch.Ownership, InjectedVolumes: c.watch.InjectedVolumes,
+		Volumes: volumes, SaveNote: c.saveNote, Report: c.stream.Report,
 		MaxDrains: c.maxDrains, DrainTimeout: c.DrainTimeout, DryRun: c.DryRun, Events: recorder, Metrics: c.metrics, Log: c.Logger,
 	})
 }

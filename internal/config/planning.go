@@ -51,6 +51,8 @@ type Removal struct {
 	QuietHours []QuietHours `json:"quietHours,omitempty"`
 	// EvictCustomControllerPods trusts custom controllers to create evicted pods again.
 	EvictCustomControllerPods bool `json:"evictCustomControllerPods,omitempty"`
+	// EvictLocalStoragePods lets pods be evicted although they have emptyDir or hostPath volumes, whose data is then lost.
+	EvictLocalStoragePods bool `json:"evictLocalStoragePods,omitempty"`
 	// LoadBalancerWait is how long a node is excluded from load balancers before it is deleted.
 	// The default is a twentieth of unneededAfter, and at most 1m.
 	LoadBalancerWait *metav1.Duration `json:"loadBalancerWait,omitempty"`

@@ -39,16 +39,24 @@ const (
 // Marks is what a pod's own spec and annotations say about evicting it. Pods of one class share it.
 type Marks struct {
 	// forbidding is the annotation that forbids eviction, as "key=value".
-	forbidding  string
-	localVolume string
-	safe        bool
-	daemon      bool
-	system      bool
+	forbidding string
+	// localVolumes keep data on the node, and are not listed as expendable.
+	localVolumes []string
+	safe         bool
+	daemon       bool
+	system       bool
+	finishes     bool
+	// tolerant is set if a drain's taint does not keep the pod off a node.
+	tolerant bool
 }
 
 // ReadMarks reads a whole or a trimmed pod.
 func ReadMarks(pod *corev1.Pod) Marks {
 	marks := Marks{daemon: pod.Annotations[DaemonSetPod] == "true", system: pod.Namespace == "kube-system"}
+	marks.finishes = Finishes(&pod.Spec)
+	marks.tolerant = slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+		return (t.Key == "" || t.Key == DrainTaint) && t.Operator == corev1.TolerationOpExists && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
+	})
 	switch value := pod.Annotations[SafeToEvict]; value {
 	case "true":
 		marks.safe = true
@@ -64,8 +72,7 @@ func ReadMarks(pod *corev1.Pod) Marks {
 		volume := &pod.Spec.Volumes[i]
 		onDisk := volume.HostPath != nil || (volume.EmptyDir != nil && volume.EmptyDir.Medium != corev1.StorageMediumMemory)
 		if onDisk && !slices.Contains(expendable, volume.Name) {
-			marks.localVolume = volume.Name
-			break
+			marks.localVolumes = append(marks.localVolumes, volume.Name)
 		}
 	}
 	return marks
@@ -73,3 +80,11 @@ func ReadMarks(pod *corev1.Pod) Marks {
 
 // Daemon reports whether the pod is annotated as one that comes and goes with its node.
 func (m Marks) Daemon() bool { return m.daemon }
+
+// HasLocalVolumes reports whether the pod has volumes that may keep its node.
+func (m Marks) HasLocalVolumes() bool { return len(m.localVolumes) > 0 }
+
+// Finishes reports whether a pod runs to completion, whoever owns it. Controllers of services allow only Always.
+func Finishes(spec *corev1.PodSpec) bool {
+	return spec.RestartPolicy == corev1.RestartPolicyNever || spec.RestartPolicy == corev1.RestartPolicyOnFailure
+}

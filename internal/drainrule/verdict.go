@@ -1,6 +1,7 @@
 package drainrule
 
 import (
+	"slices"
 	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
@@ -39,11 +40,22 @@ type Pod struct {
 	GraceEnds time.Time
 	// Budgeted tells whether a disruption budget selects the pod. The caller debits budgets itself.
 	Budgeted bool
+	// OfJob is set if a Job is known to own the pod. Snapshots of the first release have no restart policy to tell it by.
+	OfJob  bool
+	Health plimsollv1.PodHealth
+	// InjectedVolumes came with a sidecar, and come again with the next pod.
+	InjectedVolumes []string
+	// NodeDown is set if the node goes because it does not work, and not for a saving.
+	NodeDown bool
 }
+
+// Finishes reports whether the pod ends by itself.
+func (pod *Pod) Finishes() bool { return pod.Marks.finishes || pod.OfJob }
 
 // Policy holds the choices that settings make.
 type Policy struct {
 	EvictCustomControllerPods bool
+	EvictLocalStoragePods     bool
 }
 
 // Judge returns the pod's verdict, and for Block the reason.
@@ -60,14 +72,21 @@ func (policy Policy) Judge(pod *Pod, now time.Time) (Verdict, *plimsollv1.Reason
 		return Await, nil
 	case marks.forbidding != "":
 		return Block, reason.PodNotEvictable.With("pod", pod.Key, "annotation", marks.forbidding)
+	case pod.NodeDown && (marks.tolerant || pod.Health == plimsollv1.PodHealth_POD_HEALTH_NOT_STARTED):
+		// Its successor could be sent to the same node, and no kubelet is there to start it. Only deleting the node moves it.
+		return Ignore, nil
 	case marks.safe:
 		return Evict, nil
+	case pod.Finishes() && !pod.NodeDown:
+		return Block, reason.PodRunsToCompletion.With("pod", pod.Key)
 	}
 	if blocker := policy.ownerBlocker(pod); blocker != nil {
 		return Block, blocker
 	}
-	if marks.localVolume != "" {
-		return Block, reason.PodHasLocalStorage.With("pod", pod.Key, "volume", marks.localVolume)
+	for _, volume := range marks.localVolumes {
+		if !policy.EvictLocalStoragePods && !slices.Contains(pod.InjectedVolumes, volume) {
+			return Block, reason.PodHasLocalStorage.With("pod", pod.Key, "volume", volume)
+		}
 	}
 	if marks.system && !pod.Budgeted {
 		if until := pod.Created.Add(SystemPodAge); now.Before(until) {

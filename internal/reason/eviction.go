@@ -5,6 +5,9 @@ var (
 	PodNotEvictable = define(TopicStaying, "POD_NOT_EVICTABLE",
 		"pod {pod} is annotated {annotation}",
 		"Remove the annotation, or wait for the pod to end.")
+	PodRunsToCompletion = define(TopicStaying, "POD_RUNS_TO_COMPLETION",
+		"pod {pod} runs to completion, and an eviction would lose its work",
+		"Wait for it to end, or annotate it cluster-autoscaler.kubernetes.io/safe-to-evict=true.")
 	PodHasNoController = define(TopicStaying, "POD_HAS_NO_CONTROLLER",
 		"pod {pod} has no controller to create it again",
 		"Delete the pod, or annotate it cluster-autoscaler.kubernetes.io/safe-to-evict=true.")
@@ -16,7 +19,7 @@ var (
 		"Set planning.removal.evictCustomControllerPods, or annotate the pod cluster-autoscaler.kubernetes.io/safe-to-evict=true.")
 	PodHasLocalStorage = define(TopicStaying, "POD_HAS_LOCAL_STORAGE",
 		"pod {pod} keeps data on the node in volume {volume}",
-		"List the volume in the pod's annotation cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes.")
+		"List the volume in the pod's annotation cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes, or set planning.removal.evictLocalStoragePods.")
 	YoungSystemPod = define(TopicStaying, "YOUNG_SYSTEM_POD",
 		"pod {pod} is in kube-system, has no disruption budget and is less than an hour old",
 		"Give it a PodDisruptionBudget, or wait until {until}.")

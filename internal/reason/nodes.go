@@ -23,9 +23,21 @@ var (
 	CouldStrandPod = define(TopicStaying, "COULD_STRAND_POD",
 		"its pods fit elsewhere only if packed tightly; the scheduler spreads them, which could leave no room for {pod}",
 		"Free a little more room elsewhere.")
+	NodeHoldsVolume = define(TopicStaying, "NODE_HOLDS_VOLUME",
+		"persistent volume {volume} of claim {claim} keeps its data on the node",
+		"Delete the claim once its data is no longer needed.")
+	PlatformUnproven = define(TopicStaying, "PLATFORM_UNPROVEN",
+		"{pod} could be sent to {node}, and nothing shows that it runs on {platform}",
+		"Name the systems and architectures that it runs on in its node selector or node affinity, or taint the other nodes.")
+	WouldNarrowZones = define(TopicStaying, "WOULD_NARROW_ZONES",
+		"{pod} is the last of its spread in its zone, and fits only in zones that have one already",
+		"Free room in its zone, or remove its preference for a spread over zones.")
+	SpreadCountsDrainingNode = define(TopicStaying, "SPREAD_COUNTS_DRAINING_NODE",
+		"{pod} has a hard spread by hostname that counts a draining node as an empty host, so it could not run until the node is gone",
+		"Set nodeTaintsPolicy: Honor in its topology spread constraint.")
 	RemovalsUndone = define(TopicStaying, "REMOVALS_UNDONE",
 		"twice a node had to be ordered just after one of {group} was removed, although demand was steady",
-		"Removals resume when any workload or the settings change.")
+		"Removals resume when the workloads concerned or the settings change, or the cluster's load falls.")
 	NodeNeeded = define(TopicStaying, "NODE_NEEDED",
 		"pods that are waiting or expected need the node's room",
 		"It is examined again once they have run or are no longer expected.")

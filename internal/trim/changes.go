@@ -204,6 +204,7 @@ func (c *Cluster) tellPod(b *batch, key string) {
 	b.unpacked = corev1.Pod{}
 	message := podMessage(key, pod.Unpack(&b.unpacked))
 	message.ClassId, message.Ownership = pod.classID, c.Ownership(&b.unpacked)
+	message.InjectedVolumes = c.InjectedVolumes(&b.unpacked)
 	if workload := c.workloadOf(pod); workload.kind != "" {
 		message.Workload = workload.key()
 	}

@@ -10,6 +10,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -77,7 +78,7 @@ func podMessage(key string, pod *corev1.Pod) *plimsollv1.Pod {
 	message := &plimsollv1.Pod{
 		Key: key, Uid: string(pod.UID), NodeName: pod.Spec.NodeName, NominatedNodeName: pod.Status.NominatedNodeName,
 		CreateTime: timestamp(&pod.CreationTimestamp), DeleteTime: timestamp(pod.DeletionTimestamp),
-		OwnLabels: pick(pod.Labels, replicaLabels...),
+		OwnLabels: pick(pod.Labels, replicaLabels...), Health: drainrule.Health(pod),
 	}
 	for _, c := range pod.Status.Conditions {
 		if isUnschedulable(c) && pod.Spec.NodeName == "" {

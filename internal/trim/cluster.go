@@ -151,7 +151,7 @@ func (c *Cluster) updateOwner(o *owner, present bool) {
 	c.owners = put(c.owners, o.ref, o, present)
 	c.fileUnderDeployment(o, present)
 	c.told.workloads.touch(o.ref)
-	if old == nil || !present || old.parent != o.parent || old.meta.UID != o.meta.UID {
+	if old == nil || !present || old.parent != o.parent || old.meta.UID != o.meta.UID || old.templateID != o.templateID || old.revision != o.revision {
 		c.touchFamily(o.ref)
 		// Whether a Deployment is controlled decides whether a custom target may claim its pods.
 		if o.kind == kindDeployment && c.hasCustomTarget(o.namespace) {

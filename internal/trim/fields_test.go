@@ -20,8 +20,8 @@ var classified = map[string]struct{ read, dropped string }{
 	"PodSpec": {
 		`Volumes InitContainers Containers ActiveDeadlineSeconds NodeSelector NodeName HostNetwork HostUsers Affinity SchedulerName
 		Tolerations PriorityClassName Priority RuntimeClassName PreemptionPolicy Overhead TopologySpreadConstraints
-		SchedulingGates ResourceClaims Resources SchedulingGroup`,
-		`EphemeralContainers RestartPolicy TerminationGracePeriodSeconds DNSPolicy ServiceAccountName DeprecatedServiceAccount
+		SchedulingGates ResourceClaims Resources SchedulingGroup RestartPolicy`,
+		`EphemeralContainers TerminationGracePeriodSeconds DNSPolicy ServiceAccountName DeprecatedServiceAccount
 		AutomountServiceAccountToken HostPID HostIPC ShareProcessNamespace SecurityContext ImagePullSecrets Hostname Subdomain
 		HostAliases DNSConfig ReadinessGates EnableServiceLinks SetHostnameAsFQDN OS HostnameOverride EvictionResponders`,
 	},

@@ -131,6 +131,8 @@ func (o *owner) rollout() int {
 }
 
 // isCurrent reports whether a pod was made from the owner's present template, as far as can be told.
-func (o *owner) isCurrent(pod *PackedPod) bool {
-	return (o.outdated == nil || pod.created > *o.outdated) && (o.revision == "" || pod.shape.Labels[o.revisionLabel] == o.revision)
+func (o *owner) isCurrent(pod *PackedPod) bool { return o.madeCurrent(pod.created, pod.shape.Labels) }
+
+func (o *owner) madeCurrent(created int64, podLabels map[string]string) bool {
+	return (o.outdated == nil || created > *o.outdated) && (o.revision == "" || podLabels[o.revisionLabel] == o.revision)
 }

@@ -21,6 +21,8 @@ type PackedPod struct {
 	key, version string
 	created      int64
 	finished     bool
+	// edited is set if the spec has changed since admission.
+	edited bool
 	// own is all that the kinship does not tell, as an encoded corev1.Pod.
 	own []byte
 }
@@ -61,7 +63,7 @@ func (p *Packer) Object(object runtime.Object) runtime.Object {
 // pack takes a trimmed pod.
 func pack(pod *corev1.Pod) *PackedPod {
 	own := corev1.Pod{Spec: corev1.PodSpec{NodeName: pod.Spec.NodeName}, Status: pod.Status, ObjectMeta: metav1.ObjectMeta{
-		UID: pod.UID, CreationTimestamp: pod.CreationTimestamp, DeletionTimestamp: pod.DeletionTimestamp,
+		UID: pod.UID, Generation: pod.Generation, CreationTimestamp: pod.CreationTimestamp, DeletionTimestamp: pod.DeletionTimestamp,
 		Labels: pick(pod.Labels, replicaLabels...), Annotations: pick(pod.Annotations, corev1.MirrorPodAnnotationKey),
 	}}
 	if slices.ContainsFunc(pod.Spec.Volumes, namesClaim) {
@@ -71,6 +73,7 @@ func pack(pod *corev1.Pod) *PackedPod {
 	packed := &PackedPod{
 		kinship: &kinship{shape, classID(shape), pod.OwnerReferences, controllerOf(pod)},
 		key:     pod.Namespace + "/" + pod.Name, version: pod.ResourceVersion, created: pod.CreationTimestamp.Unix(), finished: Finished(pod),
+		edited: pod.Generation > 1,
 	}
 	packed.own, _ = own.Marshal() // Generated code cannot fail on these fields.
 	return packed

@@ -13,6 +13,9 @@ import (
 
 const longestMessage = 400
 
+// vpaAnnotation is on the pods whose requests the Vertical Pod Autoscaler's webhook has set.
+const vpaAnnotation = "vpaUpdates"
+
 var podAnnotations = []string{
 	drainrule.SafeToEvict, drainrule.SafeToEvictLocalVolumes, drainrule.DaemonSetPod,
 	drainrule.EnableDaemonSetEviction, drainrule.PodScaleUpDelay, drainrule.DoNotDisrupt,
@@ -27,6 +30,10 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 	trimmed := &corev1.Pod{ObjectMeta: identity(pod), Spec: trimSpec(&pod.Spec), Status: trimStatus(pod)}
 	trimmed.Labels, trimmed.OwnerReferences, trimmed.CreationTimestamp = pod.Labels, pod.OwnerReferences, pod.CreationTimestamp
 	trimmed.Annotations = pick(pod.Annotations, podAnnotations...)
+	// The generation tells of a resize in place. VPA gives a new pod what it gives one in place, so its own need no telling.
+	if _, byVPA := pod.Annotations[vpaAnnotation]; !byVPA {
+		trimmed.Generation = pod.Generation
+	}
 	if _, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]; mirror {
 		trimmed.Annotations = with(trimmed.Annotations, corev1.MirrorPodAnnotationKey, "")
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
 )
 
 // trimSpec keeps what the scheduler, quotas and the drain rules read.
@@ -29,6 +31,9 @@ func trimSpec(from *corev1.PodSpec) corev1.PodSpec {
 		RuntimeClassName:          from.RuntimeClassName,
 		ActiveDeadlineSeconds:     from.ActiveDeadlineSeconds,
 		HostNetwork:               from.HostNetwork,
+	}
+	if drainrule.Finishes(from) {
+		spec.RestartPolicy = from.RestartPolicy
 	}
 	if from.HostNetwork {
 		spec.HostUsers = from.HostUsers

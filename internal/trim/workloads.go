@@ -77,6 +77,7 @@ func (c *Cluster) workload(r ref) (message *plimsollv1.Workload, replica, templa
 		replica, template, message.CreationFailure = c.replicaOf(o)
 		message.ClassPredicted = replica == template && o.kind != kindDaemonSet
 		message.StallTime = c.stallTime(o)
+		message.AdmittedRequests = c.admittedRequests(o, template)
 	case s == nil:
 		return nil, nil, nil
 	case s.selector != nil:
@@ -98,10 +99,7 @@ func (c *Cluster) isTopmost(o *owner) bool {
 
 // replicaOf returns what the owner's next pod will look like, if it will make one, and its template.
 func (c *Cluster) replicaOf(o *owner) (replica, template *corev1.Pod, failure string) {
-	maker := o
-	if o.kind == kindDeployment {
-		maker = cmp.Or(c.activeReplicaSet(o), o)
-	}
+	maker := c.makerOf(o)
 	template = c.templateShape(maker)
 	if o.meta.DeletionTimestamp != nil || o.ownClaims || maker.paused {
 		return nil, template, maker.failure
@@ -138,6 +136,14 @@ func (c *Cluster) stallTime(o *owner) (since *timestamppb.Timestamp) {
 		}
 	}
 	return since
+}
+
+// makerOf returns the owner whose template a workload's next pod is made from.
+func (c *Cluster) makerOf(o *owner) *owner {
+	if o.kind == kindDeployment {
+		return cmp.Or(c.activeReplicaSet(o), o)
+	}
+	return o
 }
 
 // activeReplicaSet returns the ReplicaSet that a Deployment grows, or nil if that is yet to be created.

@@ -32,7 +32,12 @@ func (e *Executor) endEvictions(node string) {
 
 // admit reports whether there was room. The caller holds the lock.
 func (e *Executor) admit(node string, evicting bool) bool {
-	budget := drainrule.BudgetFor(e.MaxDrains, len(e.nodes))
+	// Only the backend knows which nodes are in a group. Its count can lower the budget, and never raise it.
+	nodes := len(e.nodes)
+	if managed := int(e.plan.GetManagedNodes()); managed > 0 {
+		nodes = min(nodes, managed)
+	}
+	budget := drainrule.BudgetFor(e.MaxDrains, nodes)
 	if evicting && !e.evicting.Has(node) && len(e.evicting) >= budget.Evicting {
 		return false
 	}

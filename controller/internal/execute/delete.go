@@ -81,19 +81,19 @@ func (e *Executor) prepareDeletion(ctx context.Context, j *job) (token string, r
 		}
 		return j.checkDraining(node)
 	}
+	var node *corev1.Node
 	for start := time.Now(); ; sleep.For(ctx, time.Second) {
 		if token, err = e.awaitPlan(ctx); err != nil {
 			return "", false, err
 		}
-		node, err := e.mark(ctx, j.node, check)
-		if err != nil {
+		if node, err = e.mark(ctx, j.node, check); err != nil {
 			return token, repeat, err
 		}
 		if repeat || !delaysDeletion(node) || time.Since(start) >= longestDelay {
 			break
 		}
 	}
-	found, err := e.inspector(j.node).inspect(ctx)
+	found, err := e.inspector(j.node).inspect(ctx, node)
 	if err == nil && !found.none() {
 		err = errOccupied
 	}

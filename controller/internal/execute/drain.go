@@ -29,7 +29,7 @@ func (e *Executor) drain(ctx context.Context, j *job) error {
 		return err
 	}
 	before := drainrecord.Read(node)
-	found, err := in.inspect(ctx)
+	found, err := in.inspect(ctx, node)
 	switch {
 	case err != nil:
 		return err

@@ -56,7 +56,7 @@ func (v *eviction) round(ctx context.Context) (finished bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	found, err := v.inspect(ctx)
+	found, err := v.inspect(ctx, node)
 	switch {
 	case err != nil:
 		return false, err

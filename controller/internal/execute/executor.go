@@ -43,6 +43,8 @@ type Options struct {
 	// Ownership tells whether a pod comes back once it is evicted.
 	Ownership func(*corev1.Pod) plimsollv1.Ownership
 	Volumes   Volumes
+	// InjectedVolumes names the scratch volumes that came to a pod with a sidecar.
+	InjectedVolumes func(*corev1.Pod) []string
 	// SaveNote reports its own failures.
 	SaveNote func(context.Context, *plimsollv1.Note) error
 	// Report must not block.

@@ -18,9 +18,6 @@ import (
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
-// policy trusts the backend on custom controllers: the setting is its own, and it plans no such drain without it.
-var policy = drainrule.Policy{EvictCustomControllerPods: true}
-
 // occupants is what a live list shows on a node.
 type occupants struct {
 	evict []*corev1.Pod
@@ -41,14 +38,24 @@ type inspector struct {
 	*Executor
 	node    string
 	budgets map[string][]policyv1.PodDisruptionBudget
+	// down is set if the node was not ready at the last inspection.
+	down bool
 }
 
 func (e *Executor) inspector(node string) *inspector {
-	return &inspector{e, node, map[string][]policyv1.PodDisruptionBudget{}}
+	return &inspector{Executor: e, node: node, budgets: map[string][]policyv1.PodDisruptionBudget{}}
+}
+
+// policy trusts the backend on custom controllers: the setting is its own, and it plans no such drain without it.
+func (e *Executor) policy() drainrule.Policy {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return drainrule.Policy{EvictCustomControllerPods: true, EvictLocalStoragePods: e.plan.GetEvictLocalStoragePods()}
 }
 
 // inspect lists the node's pods live, and vetoes if one of them must stay.
-func (in *inspector) inspect(ctx context.Context) (*occupants, error) {
+func (in *inspector) inspect(ctx context.Context, node *corev1.Node) (*occupants, error) {
+	in.down = !isReady(node)
 	onNode := fields.OneTermEqualSelector("spec.nodeName", in.node).String()
 	pods, err := in.Cluster.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: onNode})
 	if err != nil {
@@ -66,7 +73,10 @@ func (in *inspector) inspect(ctx context.Context) (*occupants, error) {
 }
 
 func (in *inspector) judge(ctx context.Context, pod *corev1.Pod, found *occupants) error {
-	facts := drainrule.Pod{Key: keyOf(pod), Marks: drainrule.ReadMarks(pod), Ownership: in.Ownership(pod), Created: pod.CreationTimestamp.Time}
+	facts := drainrule.Pod{
+		Key: keyOf(pod), Marks: drainrule.ReadMarks(pod), Ownership: in.Ownership(pod), Created: pod.CreationTimestamp.Time,
+		Health: drainrule.Health(pod), InjectedVolumes: in.InjectedVolumes(pod), NodeDown: in.down,
+	}
 	daemon := facts.Ownership == plimsollv1.Ownership_OWNERSHIP_DAEMON_SET || facts.Marks.Daemon()
 	switch {
 	case daemon:
@@ -84,7 +94,7 @@ func (in *inspector) judge(ctx context.Context, pod *corev1.Pod, found *occupant
 	if pod.DeletionTimestamp != nil {
 		facts.GraceEnds = pod.DeletionTimestamp.Time
 	}
-	switch verdict, blocker := policy.Judge(&facts, time.Now()); verdict {
+	switch verdict, blocker := in.policy().Judge(&facts, time.Now()); verdict {
 	case drainrule.Block:
 		return veto(blocker)
 	case drainrule.Await:

@@ -3,6 +3,7 @@ package execute
 import (
 	"context"
 	"math"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -137,7 +138,7 @@ func (e *Executor) addPlanned(orders map[subject]order) {
 		t := task{step: stepResize, group: r.GetGroupId(), revision: r.GetExpectedRevision(), from: r.GetFromSize(), to: r.GetTargetSize()}
 		orders[subject{group: t.group}] = order{t, r.GetReason()}
 	}
-	for _, r := range e.plan.GetRemovals() {
+	for _, r := range slices.Concat(e.plan.GetFinishingNodes(), e.plan.GetRemovals()) {
 		t := task{uid: r.GetNodeUid(), group: r.GetGroupId(), instance: r.GetInstanceId(), providerID: r.GetProviderId()}
 		state, known := e.nodes[r.GetNodeName()]
 		s := subject{node: r.GetNodeName()}

@@ -73,7 +73,8 @@ func simulate(t *testing.T, nodes int, test func(*rig), adjust ...func(*Options)
 			Ownership: func(pod *corev1.Pod) plimsollv1.Ownership {
 				return plimsollv1.Ownership(plimsollv1.Ownership_value["OWNERSHIP_"+pod.Labels["ownership"]])
 			},
-			SaveNote: func(_ context.Context, note *plimsollv1.Note) error { return r.call("note", note.GetJson()) },
+			InjectedVolumes: func(pod *corev1.Pod) []string { return strings.Fields(pod.Labels["injected"]) },
+			SaveNote:        func(_ context.Context, note *plimsollv1.Note) error { return r.call("note", note.GetJson()) },
 			Report: func(o *plimsollv1.Outcome) {
 				_ = r.call(strings.ToLower(o.GetResult().String()[len("OUTCOME_RESULT_"):]), cmp.Or(o.GetNodeName(), o.GetGroupId()), o.GetReason().GetCode())
 			},

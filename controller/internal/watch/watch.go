@@ -172,6 +172,13 @@ func (w *Watch) Changes(maxBytes int) (changes *plimsollv1.ClusterChanges, more 
 	return w.cluster.Changes(maxBytes)
 }
 
+// InjectedVolumes names the scratch volumes that came to a pod with a sidecar.
+func (w *Watch) InjectedVolumes(pod *corev1.Pod) []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.cluster.InjectedVolumes(pod)
+}
+
 // Ownership tells whether a pod comes back once it is evicted.
 func (w *Watch) Ownership(pod *corev1.Pod) plimsollv1.Ownership {
 	w.mu.Lock()

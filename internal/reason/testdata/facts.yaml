@@ -58,8 +58,13 @@ nodes: "3"
 CLUSTER_UNHEALTHY.nodes: "10"
 REPLACED_BY_CHEAPER.nodes: 1 node of general
 WAITS_FOR_REPLACEMENT.nodes: 1 node of general
+platform: linux/arm64
+claim: shop/data-db-0
 pod: shop/web-6d5f9-x2x7k
 COULD_STRAND_POD.pod: pod shop/web-6d5f9-x2x7k
+PLATFORM_UNPROVEN.pod: pod shop/web-6d5f9-x2x7k
+SPREAD_COUNTS_DRAINING_NODE.pod: pod shop/web-6d5f9-x2x7k
+WOULD_NARROW_ZONES.pod: pod shop/web-6d5f9-x2x7k
 NO_ROOM_ELSEWHERE.pod: pod shop/web-6d5f9-x2x7k
 port: 8080/TCP
 priority: "-100"

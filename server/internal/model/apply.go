@@ -22,6 +22,7 @@ type objectKey struct {
 // An error names the field at fault, and leaves the changes half made.
 func (m *Model) Apply(changes *plimsollv1.ClusterChanges) error {
 	m.Rollback(0)
+	m.platforms.forgetEvidence()
 	for _, step := range []func() error{
 		func() error { return each("pod_classes", changes.GetPodClasses(), m.addClass) },
 		func() error { return each("nodes", changes.GetNodes(), m.setNode) },

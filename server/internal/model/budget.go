@@ -6,6 +6,9 @@ import (
 	"slices"
 
 	policyv1 "k8s.io/api/policy/v1"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
+	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
 // Budget is a PodDisruptionBudget.
@@ -16,7 +19,9 @@ type Budget struct {
 	Allowed int
 	// Recovering is set while some of its pods are down, or its status lags, so that Allowed may soon rise.
 	Recovering bool
-	set        *podSet
+	// releasesUnready is set while pods that are not ready may be evicted, whatever Allowed is.
+	releasesUnready bool
+	set             *podSet
 }
 
 func (m *Model) setBudget(key objectKey, text string) error {
@@ -38,8 +43,8 @@ func (m *Model) setBudget(key objectKey, text string) error {
 	status := &object.Status
 	b := &Budget{
 		Key: key.namespace + "/" + key.name, Allowed: int(status.DisruptionsAllowed),
-		Recovering: status.CurrentHealthy < status.ExpectedPods,
-		set:        m.acquireSet(podMatcher{namespaces: []string{key.namespace}, labels: selector}),
+		Recovering: status.CurrentHealthy < status.ExpectedPods, releasesUnready: drainrule.ReleasesUnready(&object),
+		set: m.acquireSet(podMatcher{namespaces: []string{key.namespace}, labels: selector}),
 	}
 	if status.ObservedGeneration < object.Generation {
 		b.Allowed, b.Recovering = 0, true
@@ -47,6 +52,15 @@ func (m *Model) setBudget(key objectKey, text string) error {
 	b.set.budgets = append(b.set.budgets, b)
 	m.budgets[key] = b
 	return nil
+}
+
+// Budgets returns the disruption budgets that the Eviction API would consult for the pod. The caller must not change the list.
+func (p *Pod) Budgets() []*Budget {
+	budgets := p.Class.Budgets()
+	if p.Health == plimsollv1.PodHealth_POD_HEALTH_NOT_STARTED || (!p.Ready() && len(budgets) == 1 && budgets[0].releasesUnready) {
+		return nil
+	}
+	return budgets
 }
 
 // Budgets returns the disruption budgets over the class, ordered by key. The caller must not change the list.

@@ -58,6 +58,15 @@ func (m *Model) site(node *Node) *volumes.Site {
 	}}
 }
 
+// HeldVolume returns a bound volume whose data would go with the node, and its claim. Both are empty if there is none.
+func (m *Model) HeldVolume(node *Node) (volume, claim string) {
+	held := m.volumes.HeldBy(node.object)
+	if held == nil {
+		return "", ""
+	}
+	return held.Name, held.Spec.ClaimRef.Namespace + "/" + held.Spec.ClaimRef.Name
+}
+
 // ClaimShape is equal for pods of one class whose volumes and devices ask the same of a node.
 type ClaimShape struct {
 	Volumes string

@@ -53,11 +53,13 @@ type Class struct {
 	Bindings uint64
 
 	pods []*Pod
+	// zonePeers are the pods with which it prefers not to share a zone, its own among them. It is nil for most.
+	zonePeers *podSet
 	// variants are the class with a pod's own labels added, where some selector reads them.
 	variants map[string]*Class
 	base     *Class
-	// moved caches the Need of a pod that is created again, by its workload's template class.
-	moved   map[string]*Need
+	// moved caches the Need of a pod that is created again, by the need of its workload's next pod.
+	moved   map[unique.Handle[string]]*Need
 	replica *Pod
 }
 
@@ -69,15 +71,29 @@ type Need struct {
 	placement *placement
 	// Group, if set, confines the pod to the nodes of that group.
 	Group string
+	// size is the CPU in thousandths of a core, plus a core for each 4 GiB of memory.
+	size int64
+	// narrowing is set on the need of a moved pod that may not use all the nodes that its spec allows.
+	narrowing *narrowing
+	// narrowed caches the needs that were made of this one, by their rules.
+	narrowed map[string]*Need
 }
 
 func (m *Model) newNeed(p *placement, requests []Request, group string) *Need {
 	var key strings.Builder
+	var size int64
 	for _, request := range requests {
+		switch request.Resource {
+		case CPU:
+			size += request.Amount
+		case Memory:
+			size += request.Amount / (4 << 30 / 1000)
+		default:
+		}
 		key.WriteString(m.ResourceName(request.Resource) + "=" + strconv.FormatInt(request.Amount, 10) + ",")
 	}
 	key.WriteString(group + "," + p.key)
-	return &Need{Key: unique.Make(key.String()), Requests: requests, placement: p, Group: group}
+	return &Need{Key: unique.Make(key.String()), Requests: requests, placement: p, Group: group, size: size}
 }
 
 // Gated reports whether the class's pods are held back by scheduling gates.
@@ -140,6 +156,7 @@ func (m *Model) newClass(id string, wire *plimsollv1.PodClass, object *corev1.Po
 	c.Delay, _ = time.ParseDuration(object.Annotations[drainrule.PodScaleUpDelay])
 	c.Unmodelled = unmodelled(wire, object, requests)
 	m.linkClass(c)
+	m.acquireZonePeers(c)
 	if err := m.acquireRules(c); err != nil {
 		c.Unmodelled = "a selector that is not valid (" + err.Error() + ")"
 	}
@@ -180,6 +197,9 @@ func (m *Model) removeClass(id string) error {
 
 func (m *Model) releaseClass(c *Class) {
 	m.releaseRules(c)
+	if c.zonePeers != nil {
+		m.releaseSet(c.zonePeers)
+	}
 	m.unlinkClass(c)
 	m.placements.release(c.Need.placement.key)
 }

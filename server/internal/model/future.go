@@ -1,6 +1,9 @@
 package model
 
 import (
+	"slices"
+	"unique"
+
 	corev1 "k8s.io/api/core/v1"
 	resourcehelpers "k8s.io/component-helpers/resource"
 )
@@ -15,43 +18,53 @@ func (m *Model) Spare(group string, requests []Request) *Pod {
 	return Replica(&Class{ID: "spare/" + group, Object: &corev1.Pod{}, Need: m.newNeed(m.anywhere, requests, group)}, nil)
 }
 
-// Successor returns the pod that would be created if this one were evicted.
-// It has new claims from its templates, and the requests of its spec or its template, whichever are greater.
+// Successor returns the pod that would be created if this one were evicted. It has new claims from its templates,
+// and the requests of its spec or of its workload's next pod, whichever are greater. It keeps to the platforms that it is known to run on.
 func (m *Model) Successor(pod *Pod) *Pod {
-	need := m.movedNeed(pod.Class, m.templateOf(pod.Workload))
+	return m.successor(pod, m.onProvenPlatforms(pod, m.movedNeed(pod)))
+}
+
+func (m *Model) successor(pod *Pod, need *Need) *Pod {
 	if need == pod.Need && !pod.Class.HasClaims() && len(pod.Class.ports) == 0 {
 		return pod
 	}
 	return &Pod{Class: pod.Class, Need: need, Workload: pod.Workload, claims: &podClaims{predecessor: pod.Wire}}
 }
 
-func (m *Model) movedNeed(c, template *Class) *Need {
-	if !c.hasStatus && (template == nil || template == c) {
-		return c.Need
-	}
-	var templateID string
-	if template != nil {
-		templateID = template.ID
-	}
-	if need := c.moved[templateID]; need != nil {
-		return need
-	}
-	requests := resourcehelpers.PodRequests(c.Object, resourcehelpers.PodResourcesOptions{})
-	if template != nil {
-		for name, q := range resourcehelpers.PodRequests(template.Object, resourcehelpers.PodResourcesOptions{}) {
-			if q.Cmp(requests[name]) > 0 {
-				requests[name] = q
-			}
+// noNeed stands for the next pod of a workload that is not known.
+var noNeed = &Need{}
+
+func (m *Model) movedNeed(pod *Pod) *Need {
+	c := pod.Class
+	next := noNeed
+	if template := m.templateOf(pod.Workload); template != nil {
+		if next = template.Need; pod.Workload.admitted != nil {
+			next = pod.Workload.admitted
 		}
 	}
-	need := m.newNeed(c.Need.placement, m.requestsOf(requests), "")
-	if need.Key == c.Need.Key {
-		need = c.Need
+	if !c.hasStatus && (next == noNeed || next == c.Need) {
+		return c.Need
 	}
-	if c.moved == nil {
-		c.moved = map[string]*Need{}
+	if need := c.moved[next.Key]; need != nil {
+		return need
 	}
-	c.moved[templateID] = need
+	var amounts Amounts
+	amounts.Add(m.requestsOf(resourcehelpers.PodRequests(c.Object, resourcehelpers.PodResourcesOptions{})), 1)
+	for _, request := range next.Requests {
+		if short := request.Amount - amounts.Of(request.Resource); short > 0 {
+			amounts.Add([]Request{{request.Resource, short}}, 1)
+		}
+	}
+	need := c.Need
+	if requests := m.Requests(amounts); !slices.Equal(requests, c.Need.Requests) {
+		need = m.newNeed(c.Need.placement, requests, "")
+	}
+	// A webhook may give each new pod other requests.
+	const mostCached = 16
+	if c.moved == nil || len(c.moved) >= mostCached {
+		c.moved = map[unique.Handle[string]]*Need{}
+	}
+	c.moved[next.Key] = need
 	return need
 }
 

@@ -22,6 +22,8 @@ type Model struct {
 	DaemonsVersion uint64
 	// DemandDigest changes with what any workload asks for, and with the pods that no replica count explains.
 	DemandDigest uint64
+	// load is the sum of the pods' sizes.
+	load int64
 
 	resources resourceTable
 	classes   map[string]*Class
@@ -44,6 +46,7 @@ type Model struct {
 	budgets    map[objectKey]*Budget
 	quotas     map[string]map[string]*corev1.ResourceQuota
 
+	platforms  platforms
 	shapes     shapeTable
 	placements shared[*placement]
 	anywhere   *placement

@@ -22,6 +22,8 @@ type Node struct {
 	free [builtInResources + 1]int64
 	// Fenced is set on a node that a what-if is draining or has hidden. It takes no pod.
 	Fenced bool
+	// excused is set on a fenced node whose pods may wait until it is gone. It is no host to a spread.
+	excused bool
 	// joined tells whether the node and its pods are counted in the topologies.
 	joined bool
 	// touched is the length of the undo log after the node's latest entry in it.
@@ -80,6 +82,13 @@ func (n *Node) Labels() map[string]string { return n.object.Labels }
 // Taints returns the taints that keep pods off the node.
 func (n *Node) Taints() []corev1.Taint { return n.object.Spec.Taints }
 
+// Closed reports whether the node turns away pods that a new node of its template, which may be nil, would take.
+func (n *Node) Closed(t *Template) bool {
+	return n.object.Spec.Unschedulable || (t != nil && slices.ContainsFunc(n.Taints(), func(taint corev1.Taint) bool {
+		return !slices.ContainsFunc(t.node.Taints(), func(own corev1.Taint) bool { return own.MatchTaint(&taint) })
+	}))
+}
+
 // AppendTenants appends the pods that are no daemons. A loop this short waits for all their cache misses
 // at once, so callers with more to do for each pod gather them first.
 func (n *Node) AppendTenants(list []*Pod) []*Pod {
@@ -134,6 +143,7 @@ func (m *Model) setNode(wire *plimsollv1.Node) error {
 	node := m.nodeNamed(wire.GetName())
 	if node.Wire == nil || !sameLook(node.object, object) {
 		m.unlook(node)
+		m.platforms.note(object.Labels)
 		node.look, node.ownLook = &node.ownLook, look{object: object}
 		node.domains = node.firstDomains[:0]
 		m.join(node)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/component-helpers/nodedeclaredfeatures"
 	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
@@ -23,6 +24,8 @@ type placement struct {
 	tolerations []corev1.Toleration
 	nodeName    string
 	features    []string
+	// also holds what a move asks of a node's labels beyond the pod's spec. It is nil for a class's own placement.
+	also func(labels.Set) bool
 	// byName is set if a rule reads a node's name, so that no two real nodes are alike to it.
 	byName         bool
 	toleratesDrain bool
@@ -55,6 +58,14 @@ type shapeTable struct {
 func (t *shapeTable) restart() {
 	t.generation++
 	clear(t.ids)
+}
+
+// read makes nodes that differ in a label differ in shape.
+func (t *shapeTable) read(key string) {
+	if !t.readKeys[key] {
+		t.readKeys[key], t.keyOrder = true, append(t.keyOrder, key)
+		t.restart()
+	}
 }
 
 func (t *shapeTable) classify(l *look) {
@@ -121,9 +132,8 @@ func (m *Model) readLabels(p *placement, selector map[string]string, required *c
 	for _, key := range keys {
 		if key == corev1.LabelHostname {
 			p.byName = true
-		} else if !m.shapes.readKeys[key] {
-			m.shapes.readKeys[key], m.shapes.keyOrder = true, append(m.shapes.keyOrder, key)
-			m.shapes.restart()
+		} else {
+			m.shapes.read(key)
 		}
 	}
 }
@@ -158,7 +168,7 @@ func (p *placement) judge(node *corev1.Node) verdict {
 	if p.untolerated(node) != nil {
 		v |= refusedTaint
 	}
-	if matches, _ := p.affinity.Match(node); !matches {
+	if matches, _ := p.affinity.Match(node); !matches || (p.also != nil && !p.also(node.Labels)) {
 		v |= refusedAffinity
 	}
 	if p.missingFeature(node) != "" {

@@ -31,6 +31,7 @@ type Pod struct {
 	Digest                        uint64
 	Created                       int64
 	Ownership                     plimsollv1.Ownership
+	Health                        plimsollv1.PodHealth
 	Terminating, Nominated, bound bool
 
 	// likePrevious is set on a new pod whose class and workload are those of the one before it.
@@ -42,6 +43,11 @@ type Pod struct {
 // Daemon reports whether the pod comes and goes with its node.
 func (p *Pod) Daemon() bool {
 	return p.Ownership == plimsollv1.Ownership_OWNERSHIP_DAEMON_SET || p.Ownership == plimsollv1.Ownership_OWNERSHIP_MIRROR || p.Class.Marks.Daemon()
+}
+
+// Ready reports whether the pod is at work on a node, as far as is known.
+func (p *Pod) Ready() bool {
+	return p.bound && !p.Terminating && p.Health == plimsollv1.PodHealth_POD_HEALTH_UNSPECIFIED
 }
 
 // ByKey orders real pods.
@@ -90,6 +96,7 @@ func readPod(wire *plimsollv1.Pod) *Pod {
 	return &Pod{
 		Wire: wire, Key: wire.GetKey(), Digest: xxhash.Sum64String(wire.GetKey()), Created: wire.GetCreateTime().GetSeconds(), Ownership: wire.GetOwnership(),
 		Terminating: wire.GetDeleteTime() != nil, Nominated: wire.GetNominatedNodeName() != "", bound: wire.GetNodeName() != "",
+		Health: wire.GetHealth(),
 	}
 }
 

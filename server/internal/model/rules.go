@@ -30,6 +30,17 @@ type spreadRule struct {
 
 func (r *rules) hasNoRules() bool { return len(r.spreads)+len(r.attracts)+len(r.avoids) == 0 }
 
+// DependsOn reports whether it matters to the class where pods of another run, or of itself, beyond the room that they take.
+func (c *Class) DependsOn(other *Class) bool {
+	counts := func(term *counter) bool { return slices.Contains(other.sets, term.set) }
+	if c == other {
+		// One rule that keeps like pods apart leaves as many places in whatever order they come.
+		return slices.ContainsFunc(c.attracts, counts) || len(c.spreads)+len(c.avoids) > 1
+	}
+	return slices.ContainsFunc(c.attracts, counts) || slices.ContainsFunc(c.avoids, counts) ||
+		slices.ContainsFunc(c.spreads, func(rule spreadRule) bool { return counts(rule.counter) }) || (len(c.ports) > 0 && len(other.ports) > 0)
+}
+
 func (m *Model) acquireRules(c *Class) error {
 	err := m.acquireSpreads(c)
 	affinity := c.Object.Spec.Affinity

@@ -63,6 +63,8 @@ func (m *Model) NewTemplate(group string, spec *NodeSpec, daemons []*Class) (*Te
 	object.Labels[corev1.LabelHostname] = newNodeName
 	object.Spec.Taints, object.Status.DeclaredFeatures = spec.Taints, spec.Features
 
+	m.platforms.note(object.Labels)
+
 	t := &Template{Allocatable: allocatable, Devices: devices.NewHost(spec.Devices, newNodeName)}
 	t.node = Node{
 		ID: -1, Name: newNodeName, Group: group, look: &look{object: object},

@@ -22,6 +22,8 @@ type Workload struct {
 	Wire *plimsollv1.Workload
 	// template saves templateOf a look-up.
 	template *Class
+	// admitted holds Wire's admitted requests, or is nil.
+	admitted *Need
 	// Existing counts the pods that are not terminating, and Pending those of them with no node.
 	Existing, Pending int
 	pods              int
@@ -41,6 +43,9 @@ func (w *Workload) Ending() iter.Seq[*Pod] { return maps.Keys(w.ending) }
 // IsDaemonSet reports whether the workload wants a pod on each node instead of a count.
 func (w *Workload) IsDaemonSet() bool { return strings.HasPrefix(w.Key, "DaemonSet/") }
 
+// IsJob reports whether the workload, which may be nil, is a Job.
+func (w *Workload) IsJob() bool { return w != nil && strings.HasPrefix(w.Key, "Job/") }
+
 // templateOf returns the class of the workload's template, or nil.
 func (m *Model) templateOf(w *Workload) *Class {
 	if w == nil {
@@ -56,6 +61,9 @@ func (m *Model) countReplica(pod *Pod, change int) {
 	w := pod.Workload
 	if !pod.Daemon() && (w == nil || !replicated(w.Key)) {
 		m.DemandDigest += uint64(change) * pod.Digest
+	}
+	if !pod.Terminating && !pod.Daemon() {
+		m.load += int64(change) * pod.Need.size
 	}
 	if w == nil {
 		return
@@ -145,7 +153,17 @@ func (m *Model) setWorkload(wire *plimsollv1.Workload) error {
 	if wire.GetSpecifiedReplicas() < 0 {
 		return fmt.Errorf("specified_replicas: %d is negative", wire.GetSpecifiedReplicas())
 	}
-	m.changeWorkload(m.workloadNamed(wire.GetKey()), wire)
+	var admitted *Need
+	if len(wire.GetAdmittedRequests()) > 0 {
+		amounts, err := m.ParseAmounts(wire.GetAdmittedRequests())
+		if err != nil {
+			return fmt.Errorf("admitted_requests: %w", err)
+		}
+		admitted = m.newNeed(m.anywhere, m.Requests(amounts), "")
+	}
+	w := m.workloadNamed(wire.GetKey())
+	w.admitted = admitted
+	m.changeWorkload(w, wire)
 	return nil
 }
 
@@ -163,6 +181,17 @@ func (m *Model) changeWorkload(w *Workload, wire *plimsollv1.Workload) {
 	}
 	m.noteShortfall(w)
 	m.forgetWorkloadIfUnused(w)
+}
+
+// Load is what all pods but daemons request, in cores, with memory at the ratio of a common node. Moving pods does not change it.
+func (m *Model) Load() float64 { return float64(m.load) / 1000 }
+
+// Digest changes with what the workload, which may be nil, asks for.
+func (w *Workload) Digest() uint64 {
+	if w == nil {
+		return 0
+	}
+	return demandDigest(w.Wire)
 }
 
 func demandDigest(w *plimsollv1.Workload) uint64 {

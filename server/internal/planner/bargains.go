@@ -83,8 +83,8 @@ type bargain struct {
 // tryReplacement tries one beginning of one set.
 func (p *Planner) tryReplacement(r *round) int {
 	if r.next == len(r.sets) || len(r.replacements) >= p.pass.budget.Evicting {
-		p.finishRound(r)
-		return sliceWork
+		r.phase, r.next = (*Planner).tryFinishing, 0
+		return 1
 	}
 	work := p.resume(r) + 5
 	set := r.sets[r.next]
@@ -110,11 +110,11 @@ func (p *Planner) tryReplacement(r *round) int {
 
 // replaceable returns those of the nodes that can still go together.
 func (p *Planner) replaceable(r *round, set []*prospect) (victims []*prospect) {
-	spare := slices.Clone(r.spare)
+	spare := r.spare.clone()
 	for _, x := range set {
 		m := p.current(x.node)
-		if !x.gone && m != nil && m.group() == x.group && !x.node.Fenced && spare[x.group.index] > 0 && p.wanted(r, x) == nil {
-			spare[x.group.index]--
+		if !x.gone && m != nil && m.group() == x.group && !x.node.Fenced && spare.allows(x) && p.wanted(r, x) == nil {
+			spare.take(x)
 			victims = append(victims, x)
 		}
 	}
@@ -140,7 +140,7 @@ func (p *Planner) propose(r *round) {
 	found := &replacement{Stage: proposed, With: p.describeDeal(r.best.deal), Saving: r.best.deal.saving}
 	for _, x := range r.best.victims {
 		x.gone, found.Nodes = true, append(found.Nodes, x.node.Name)
-		r.spare[x.group.index]--
+		r.spare.take(x)
 		// It has been worth replacing for as long as the last of its nodes has.
 		since := p.now
 		for _, old := range p.lessons.Replacements {

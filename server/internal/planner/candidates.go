@@ -18,11 +18,16 @@ type candidate struct {
 	Evictions int `json:"evictions,omitempty"`
 	// Started is set once a plan has listed its drain, which later plans then do not give to another node.
 	Started bool `json:"started,omitempty"`
+	// Finishing names a pod on it that runs to completion. The node is only marked until a search finds none.
+	Finishing string `json:"finishing,omitempty"`
 
 	listing
 }
 
 func (c *candidate) reason() *plimsollv1.Reason {
+	if c.Finishing != "" {
+		return reason.PodRunsToCompletion.With("pod", c.Finishing)
+	}
 	if c.Evictions == 0 {
 		return reason.NodeEmpty.With()
 	}
@@ -74,6 +79,10 @@ func (ps *pass) advanceCandidate(c *candidate) *plimsollv1.Reason {
 	if ps.marks[c.id].needed {
 		return reason.NodeNeeded.With()
 	}
+	if c.Finishing != "" {
+		ps.listFinishing(&c.listing, c.reason)
+		return nil
+	}
 	due := c.Since.Add(ps.waits.unneeded)
 	c.Started = false
 	if ps.reached(due) {
@@ -112,6 +121,7 @@ func (ps *pass) startDrain(c *candidate, m *member) (started bool, objection *pl
 		return false, refusal
 	}
 	ps.receive(moved)
+	ps.noteExcuse(m.node)
 	ps.charge(m, &t)
 	ps.spare[m.group().index]--
 	if c.Started = true; c.Evictions != t.evictions {

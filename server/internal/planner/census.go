@@ -21,9 +21,11 @@ type census struct {
 	// strays are the nodes that match no instance.
 	strays roll
 	// outgoing are the nodes that are draining or leaving, by name.
-	outgoing       []*member
-	nodes, unready int
-	limits         []limit
+	outgoing []*member
+	nodes    int
+	// managed counts the nodes of groups, and unready those of them. Other nodes say nothing of how many can be spared.
+	managed, unready int
+	limits           []limit
 }
 
 // headcount is a group's part of the census.
@@ -50,7 +52,7 @@ func (c *census) member(node *model.Node) *member { return c.members[node.ID] }
 // unhealthy reports whether so much of the cluster is unready that the fault is unlikely to be the nodes'.
 func (c *census) unhealthy() bool {
 	const mostNodes, mostPercent = 3, 45
-	return c.unready > mostNodes && c.unready*100 > c.nodes*mostPercent
+	return c.unready > mostNodes && c.unready*100 > c.managed*mostPercent
 }
 
 func (p *Planner) memberNamed(name string) *member {
@@ -122,15 +124,16 @@ func (p *Planner) recount(groups []*group) {
 
 // sum adds the rolls up.
 func (c *census) sum(groups []*group) {
-	c.expires, c.outgoing, c.nodes, c.unready = time.Time{}, nil, 0, 0
+	c.expires, c.outgoing, c.managed, c.unready = time.Time{}, nil, 0, 0
 	add := func(r *roll) {
 		c.expires, c.outgoing = earlier(c.expires, r.expires), append(c.outgoing, r.outgoing...)
-		c.nodes, c.unready = c.nodes+len(r.members), c.unready+r.unready
 	}
 	add(&c.strays)
 	for _, g := range groups {
 		add(&g.roll)
+		c.managed, c.unready = c.managed+len(g.roll.members), c.unready+g.roll.unready
 	}
+	c.nodes = c.managed + len(c.strays.members)
 	slices.SortFunc(c.outgoing, compareMembers)
 }
 

@@ -67,6 +67,9 @@ func (p *Planner) undrained(listed *instance) *plimsollv1.Reason {
 	if blocker := drainrule.NodeBlocker(node.Wire.GetAnnotations()); blocker != nil {
 		return blocker
 	}
+	if keeper := p.volumeKeeper(node); keeper != nil {
+		return keeper
+	}
 	if !node.Wire.GetUnschedulable() && !slices.ContainsFunc(node.Taints(), func(taint corev1.Taint) bool { return taint.Key == drainrule.DrainTaint }) {
 		return reason.NotDrained.With("node", node.Name, "detail", "it is neither cordoned nor tainted, so pods can still land on it")
 	}

@@ -22,8 +22,10 @@ type drains struct {
 	// refugees are the pods of dead nodes. Unlike other displaced pods, they may have nodes ordered.
 	refugees []*batch
 	removals []*plimsollv1.Removal
-	gone     []string
-	holdups  []heldNode
+	// finishing are the nodes that are only marked, until their pods have run to completion.
+	finishing []*plimsollv1.Removal
+	gone      []string
+	holdups   []heldNode
 	// fates is the removals and holdups by node name. It is nil until a report needs it.
 	fates map[string]fate
 
@@ -55,12 +57,16 @@ type drain struct {
 
 // liftDraining takes the pods off the nodes that are being drained or deleted, before anything is placed.
 func (ps *pass) liftDraining() {
+	ps.forgetExcuses()
 	for _, m := range ps.census.outgoing {
 		if m.state == leaving {
 			ps.model.Fence(m.node)
 			continue
 		}
 		d := &drain{member: m, tenancy: ps.tenancy(m.node), batches: ps.uproot(m.node)}
+		if ps.awaitsDeletion(m) {
+			ps.model.Excuse(m.node)
+		}
 		if m.dead && d.tenancy.blocker == nil {
 			ps.refugees, d.batches = append(ps.refugees, d.batches...), nil
 		}
@@ -70,7 +76,7 @@ func (ps *pass) liftDraining() {
 
 func (ps *pass) planRemovals() {
 	// A share of no nodes would be no budget, and dead instances must go from a cluster that has none.
-	nodes := max(ps.census.nodes, 1)
+	nodes := max(ps.census.managed, 1)
 	ps.budget = drainrule.BudgetFor(ps.settings.Removal.MaxDrains, nodes)
 	if limit := ps.timers.DrainLimit; limit != nil {
 		if own := drainrule.BudgetFor(*limit, nodes); own.Evicting < ps.budget.Evicting {

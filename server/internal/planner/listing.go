@@ -49,6 +49,17 @@ func (ps *pass) listWaiting(l *listing, due time.Time, why func() *plimsollv1.Re
 	l.waiting.DueTime = timestamppb.New(due)
 }
 
+// listFinishing lists a node that is marked, and has no time at which it is due.
+func (ps *pass) listFinishing(l *listing, why func() *plimsollv1.Reason) {
+	if l.waiting == nil {
+		m := l.member
+		l.waiting = &plimsollv1.Removal{
+			GroupId: m.group().id, InstanceId: m.instance.id, NodeName: m.node.Name, NodeUid: m.node.Wire.GetUid(), Stage: stageWait, Reason: why(),
+		}
+	}
+	ps.finishing = append(ps.finishing, l.waiting)
+}
+
 // markGoing forgets the nodes that are no longer ready members of a group, and marks the rest.
 // For the rest of the pass, each listing is current.
 func (ps *pass) markGoing() {

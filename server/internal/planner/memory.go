@@ -55,7 +55,9 @@ type timers struct {
 	Doubted map[string]time.Time `json:"doubted,omitempty"`
 	// Shortfalls holds the workloads that lack replicas.
 	Shortfalls map[string]shortfall `json:"shortfalls,omitempty"`
-	Futile     futility             `json:"futile,omitzero"`
+	// Excused holds the draining nodes, by name, whose pods wait for the Node to be deleted, and until when.
+	Excused map[string]time.Time `json:"excused,omitempty"`
+	Futile  futility             `json:"futile,omitzero"`
 }
 
 type span struct {
@@ -101,6 +103,8 @@ func (t *timers) complete() {
 	ensure(&t.Evicted)
 	ensure(&t.Futile.Groups)
 	ensure(&t.Futile.CalledOff)
+	ensure(&t.Futile.CalledOffUnder)
+	ensure(&t.Excused)
 	ensure(&t.Doubted)
 	t.Candidates = slices.DeleteFunc(t.Candidates, func(c *candidate) bool { return c == nil })
 }

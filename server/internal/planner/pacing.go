@@ -14,7 +14,7 @@ import (
 // charge counts a drain against the budgets, and remembers whose pods it evicts.
 func (ps *pass) charge(m *member, t *tenancy) {
 	if ps.total++; !m.dead {
-		ps.noteRemoval(m.group())
+		ps.noteRemoval(m)
 	}
 	if t.evictions+t.terminating == 0 {
 		return

@@ -23,6 +23,7 @@ func (ps *pass) plan() *plimsollv1.Plan {
 		ps.planned = slices.Clip(slices.Clone(ps.removals))
 	}
 	plan := &plimsollv1.Plan{CreateTime: timestamppb.New(ps.now), Removals: ps.planned, GoneNodes: ps.gone, VerdictsRevision: ps.verdictsRevision()}
+	plan.FinishingNodes, plan.ManagedNodes, plan.EvictLocalStoragePods = ps.finishing, wire.Int32(ps.census.managed), ps.policy.EvictLocalStoragePods
 	served := ps.servedByGroup()
 	for _, g := range ps.groups {
 		change, why := ps.basket.counts[g.index], ps.causes[g.index]

@@ -71,7 +71,7 @@ func New(settings config.Planning) *Planner {
 // Configure replaces the settings.
 func (p *Planner) Configure(settings config.Planning) {
 	p.settings, p.waits, p.quiet = settings, waitsFor(&settings), nil
-	p.policy = drainrule.Policy{EvictCustomControllerPods: settings.Removal.EvictCustomControllerPods}
+	p.policy = drainrule.Policy{EvictCustomControllerPods: settings.Removal.EvictCustomControllerPods, EvictLocalStoragePods: settings.Removal.EvictLocalStoragePods}
 	for _, hours := range settings.Removal.QuietHours {
 		// Loading the config file has refused those that do not parse.
 		if window, err := hours.Parse(); err == nil {

@@ -27,6 +27,8 @@ type replacement struct {
 	TopUps int `json:"topUps,omitempty"`
 	// Demand is the digest of the demand at the first order.
 	Demand uint64 `json:"demand,omitempty"`
+	// Load is the cluster's at the first order.
+	Load float64 `json:"load,omitempty"`
 
 	// victims has an entry for each of the nodes, from the first pass on.
 	victims []listing
@@ -76,7 +78,7 @@ func (ps *pass) advanceReplacements() {
 func (ps *pass) callOff(r *replacement, m *member, objection *plimsollv1.Reason) {
 	if ps.withdraw(m, objection); r.Stage != proposed {
 		ps.setBack(m.node.Name, ps.waits.unneeded, objection)
-		ps.noteCalledOff(r, m.node.Name, objection)
+		ps.noteCalledOff(r, m, objection)
 	}
 }
 
@@ -116,6 +118,7 @@ func (ps *pass) advanceReplacement(r *replacement) *plimsollv1.Reason {
 			holdup = ps.holdup(m, &tenancies[i])
 		}
 		if ps.hold(m, holdup); drainable && holdup == nil {
+			ps.noteExcuse(m.node)
 			ps.charge(m, &tenancies[i])
 			ps.list(m, stageDrain, r.reason())
 		} else {
@@ -176,7 +179,7 @@ func (ps *pass) provide(r *replacement) (drainable bool, objection *plimsollv1.R
 	}
 	switch r.Stage {
 	case proposed:
-		r.With, r.Saving, r.Demand = ps.describeDeal(d), d.saving, ps.model.DemandDigest
+		r.With, r.Saving, r.Demand, r.Load = ps.describeDeal(d), d.saving, ps.model.DemandDigest, ps.model.Load()
 		r.reword()
 	case ordered:
 		r.TopUps++

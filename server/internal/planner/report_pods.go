@@ -204,7 +204,7 @@ func (ps *pass) evictability(pod *model.Pod) *plimsollv1.Reason {
 	case drainrule.Block:
 		return blocker
 	case drainrule.Evict:
-		for _, budget := range pod.Class.Budgets() {
+		for _, budget := range pod.Budgets() {
 			if budget.Allowed < 1 {
 				return debit{budget: budget, pod: key}.reason()
 			}

@@ -26,7 +26,7 @@ type search struct {
 // sliceWork is the work of one slice, in units of about 50 ns. Work is counted, not timed, so results repeat.
 const sliceWork = 20_000
 
-// round is one look at every node: a survey, then removals, then replacements.
+// round is one look at every node: a survey, then removals, then replacements, then nodes that could empty by themselves.
 //
 // A change in the cluster ends its what-if but not the round. It goes on with the room that it has
 // promised set aside, so a busy cluster cannot keep it from finishing.
@@ -36,13 +36,15 @@ type round struct {
 	nodes []*model.Node
 	next  int
 	// movable are the nodes that nothing keeps, in the order in which to try them. Fixed are the other ready ones.
-	movable  []*prospect
-	fixed    []*model.Node
-	surveyed map[*group]int
+	movable []*prospect
+	fixed   []*model.Node
+	// finishing are neither: only pods that run to completion keep them.
+	finishing []*prospect
+	surveyed  map[*group]int
 	// lineup is nil after an interruption.
 	lineup    *model.Lineup
 	receiving map[*model.Node]bool
-	spare     []int
+	spare     spares
 	previous  map[string]*candidate
 
 	leaving      []*prospect
@@ -63,6 +65,10 @@ type prospect struct {
 	// place is how many of its group's movable nodes there are, up to this one.
 	place int
 	was   *candidate
+	// closed is set if the node is cordoned or tainted, and so of no use to new pods.
+	closed bool
+	// finishing names a pod on it that runs to completion.
+	finishing string
 	// moved is where its pods would go, once it is leaving.
 	moved []*batch
 	gone  bool
@@ -112,9 +118,7 @@ func (p *Planner) newRound() *round {
 	for _, c := range p.timers.Candidates {
 		r.previous[c.Node] = c
 	}
-	for _, g := range p.groups {
-		r.spare = append(r.spare, g.spare)
-	}
+	r.spare = sparesOf(p.groups)
 	return r
 }
 
@@ -135,8 +139,9 @@ func (p *Planner) current(node *model.Node) *member {
 func (p *Planner) survey(r *round) int {
 	if r.next == len(r.nodes) {
 		slices.SortStableFunc(r.movable, compareProspects)
+		slices.SortStableFunc(r.finishing, compareFinishing)
 		r.phase, r.next = (*Planner).tryRemoval, 0
-		return 4 * len(r.movable)
+		return 4 * (len(r.movable) + len(r.finishing))
 	}
 	node := r.nodes[r.next]
 	r.next++
@@ -145,13 +150,22 @@ func (p *Planner) survey(r *round) int {
 		return 1
 	}
 	t := p.tenancy(node)
+	closed := m.group() != nil && node.Closed(m.group().template)
+	if closed {
+		r.spare.noteClosed(m.group())
+	}
 	r.recheckAt = earlier(r.recheckAt, t.changes)
 	if keeper := p.surveyKeeper(r, m, &t); keeper != nil {
-		r.fixed, r.keepersHash = append(r.fixed, node), r.keepersHash+digest(node.Name, keeper.GetCode())
+		r.keepersHash += digest(node.Name, keeper.GetCode())
+		if keeper == t.unfinished && p.restraint(m.group(), m) == nil {
+			r.finishing = append(r.finishing, &prospect{node: node, group: m.group(), evictions: t.evictions, was: r.previous[node.Name], closed: closed, finishing: t.unfinishedKey})
+		} else {
+			r.fixed = append(r.fixed, node)
+		}
 		return 30 + 20*len(node.Pods)
 	}
 	r.surveyed[m.group()]++
-	r.movable = append(r.movable, &prospect{node: node, group: m.group(), evictions: t.evictions, place: r.surveyed[m.group()], was: r.previous[node.Name]})
+	r.movable = append(r.movable, &prospect{node: node, group: m.group(), evictions: t.evictions, place: r.surveyed[m.group()], was: r.previous[node.Name], closed: closed})
 	return 5 + 20*len(node.Pods)
 }
 
@@ -169,7 +183,7 @@ func (p *Planner) surveyKeeper(r *round, m *member, t *tenancy) *plimsollv1.Reas
 	return t.exhaustedBudget(p.pass.marks[m.id].going)
 }
 
-// compareProspects puts the drains already begun first, then the greatest saving for each eviction.
+// compareProspects puts the drains already begun first, then the nodes that take no pods, then the greatest saving for each eviction.
 func compareProspects(a, b *prospect) int {
 	standing := func(x *prospect) int {
 		switch {
@@ -182,6 +196,12 @@ func compareProspects(a, b *prospect) int {
 	}
 	if x, y := standing(a), standing(b); x != y && max(x, y) == 2 {
 		return y - x
+	}
+	if a.closed != b.closed {
+		if a.closed {
+			return -1
+		}
+		return 1
 	}
 	return cmp.Or(
 		cmp.Compare(float64(a.evictions)*b.group.cost, float64(b.evictions)*a.group.cost),
@@ -212,8 +232,11 @@ func (p *Planner) resume(r *round) (work int) {
 	for node, amounts := range promised {
 		p.model.Reserve(node, p.model.Requests(amounts))
 	}
-	targets := make([]*model.Node, 0, len(r.fixed)+len(r.movable))
+	targets := make([]*model.Node, 0, len(r.fixed)+len(r.finishing)+len(r.movable))
 	targets = append(targets, r.fixed...)
+	for _, x := range slices.Backward(r.finishing) {
+		targets = append(targets, x.node)
+	}
 	for _, x := range slices.Backward(r.movable) {
 		targets = append(targets, x.node)
 	}
@@ -237,7 +260,7 @@ func (p *Planner) tryRemoval(r *round) int {
 		if x.gone = true; x.was != nil {
 			r.leaving = append(r.leaving, x)
 		}
-		r.spare[x.group.index]--
+		r.spare.take(x)
 		return work + 1
 	}
 	keeper := p.wanted(r, x)
@@ -252,6 +275,38 @@ func (p *Planner) tryRemoval(r *round) int {
 	return work + 40 + 20*len(x.node.Pods)
 }
 
+// tryFinishing asks whether the cluster could do without a node once its pods have run to completion.
+// It comes last, as such a node is where the pods of the others are best sent.
+func (p *Planner) tryFinishing(r *round) int {
+	if r.next == len(r.finishing) {
+		p.finishRound(r)
+		return sliceWork
+	}
+	work := p.resume(r)
+	x := r.finishing[r.next]
+	r.next++
+	if p.current(x.node) == nil || x.node.Fenced || p.wanted(r, x) != nil {
+		return work + 1
+	}
+	// Pods like the ones that finish will follow them, so those need room elsewhere too.
+	var refusal *plimsollv1.Reason
+	if x.moved, refusal = p.pass.vacate([]*model.Node{x.node}, r.lineup); refusal == nil {
+		r.leave(x)
+	}
+	return work + 40 + 20*len(x.node.Pods)
+}
+
+// compareFinishing keeps the marks where they are, and then prefers the nodes that need the least to empty.
+func compareFinishing(a, b *prospect) int {
+	if (a.was == nil) != (b.was == nil) {
+		if a.was != nil {
+			return -1
+		}
+		return 1
+	}
+	return cmp.Compare(a.node.Tenants, b.node.Tenants)
+}
+
 // wanted returns why the node must stay for the sake of other pods or its group, or nil.
 func (p *Planner) wanted(r *round, x *prospect) *plimsollv1.Reason {
 	switch mark := &p.pass.marks[x.node.ID]; {
@@ -259,7 +314,7 @@ func (p *Planner) wanted(r *round, x *prospect) *plimsollv1.Reason {
 		return p.pass.nomineeReason(x.node)
 	case mark.receiving || r.receiving[x.node]:
 		return reason.TakesInPods.With()
-	case r.spare[x.group.index] <= 0:
+	case !r.spare.allows(x):
 		return x.group.minimumReason()
 	case mark.needed:
 		return reason.NodeNeeded.With()
@@ -269,7 +324,7 @@ func (p *Planner) wanted(r *round, x *prospect) *plimsollv1.Reason {
 
 func (r *round) leave(x *prospect) {
 	x.gone, r.leaving = true, append(r.leaving, x)
-	r.spare[x.group.index]--
+	r.spare.take(x)
 	r.receive(x.moved)
 }
 
@@ -294,8 +349,8 @@ func (p *Planner) finishRound(r *round) {
 		if !still[c] {
 			c = &candidate{Node: x.node.Name, UID: x.node.Wire.GetUid(), Since: p.now}
 		}
-		if c.Evictions != x.evictions {
-			c.Evictions, c.waiting = x.evictions, nil
+		if c.Evictions != x.evictions || c.Finishing != x.finishing {
+			c.Evictions, c.Finishing, c.waiting = x.evictions, x.finishing, nil
 		}
 		candidates = append(candidates, c)
 	}

@@ -24,6 +24,9 @@ type tenancy struct {
 	// blocker is set if a pod keeps the node. Of several, it is that of the first by key.
 	blocker    *plimsollv1.Reason
 	blockerKey string
+	// unfinished is set instead if that pod runs to completion, so that the node can empty by itself.
+	unfinished    *plimsollv1.Reason
+	unfinishedKey string
 	// changes is when time alone may change any of this.
 	changes time.Time
 }
@@ -35,13 +38,23 @@ type debit struct {
 	pod string
 }
 
-func (p *Planner) judgePod(pod *model.Pod) (drainrule.Verdict, *plimsollv1.Reason, time.Time) {
-	facts := drainrule.Pod{Key: pod.Key, Marks: pod.Class.Marks, Ownership: pod.Ownership, Created: time.Unix(pod.Created, 0)}
-	budgets := pod.Class.Budgets()
-	facts.Budgeted = len(budgets) > 0
+func (p *Planner) podFacts(pod *model.Pod) drainrule.Pod {
+	facts := drainrule.Pod{
+		Key: pod.Key, Marks: pod.Class.Marks, Ownership: pod.Ownership, Created: time.Unix(pod.Created, 0),
+		Budgeted: len(pod.Class.Budgets()) > 0, OfJob: pod.Workload.IsJob(), Health: pod.Health,
+		NodeDown: pod.Node != nil && pod.Node.Wire != nil && p.census.member(pod.Node).dead,
+	}
 	if pod.Terminating {
 		facts.GraceEnds = pod.Wire.GetDeleteTime().AsTime()
 	}
+	if facts.Marks.HasLocalVolumes() {
+		facts.InjectedVolumes = pod.Wire.GetInjectedVolumes()
+	}
+	return facts
+}
+
+func (p *Planner) judgePod(pod *model.Pod) (drainrule.Verdict, *plimsollv1.Reason, time.Time) {
+	facts := p.podFacts(pod)
 	switch verdict, blocker := p.policy.Judge(&facts, p.now); {
 	case verdict == drainrule.Await:
 		return verdict, nil, facts.GraceEnds.Add(drainrule.TerminationSlack + time.Second)
@@ -50,14 +63,18 @@ func (p *Planner) judgePod(pod *model.Pod) (drainrule.Verdict, *plimsollv1.Reaso
 	case verdict != drainrule.Evict:
 		return verdict, blocker, time.Time{}
 	}
-	if blocker := p.moveBlocker(pod, len(budgets)); blocker != nil {
+	if len(pod.Budgets()) > 1 {
+		return drainrule.Block, reason.SeveralDisruptionBudgets.With("pod", pod.Key), time.Time{}
+	}
+	// A pod on a dead node loses nothing if it finds no other.
+	if blocker := p.moveBlocker(pod); blocker != nil && !facts.NodeDown {
 		return drainrule.Block, blocker, time.Time{}
 	}
 	return drainrule.Evict, nil, time.Time{}
 }
 
 // moveBlocker returns why evicting a pod would not move it, or might leave it with no node.
-func (p *Planner) moveBlocker(pod *model.Pod, budgets int) *plimsollv1.Reason {
+func (p *Planner) moveBlocker(pod *model.Pod) *plimsollv1.Reason {
 	c, key := pod.Class, pod.Key
 	switch {
 	case c.Unmodelled != "":
@@ -70,8 +87,6 @@ func (p *Planner) moveBlocker(pod *model.Pod, budgets int) *plimsollv1.Reason {
 		return reason.PodPinned.With("pod", key)
 	case c.ToleratesDrain():
 		return reason.PodToleratesDrain.With("pod", key)
-	case budgets > 1:
-		return reason.SeveralDisruptionBudgets.With("pod", key)
 	}
 	return nil
 }
@@ -81,7 +96,7 @@ func (p *Planner) tenancy(node *model.Node) (t tenancy) {
 	var evictable *model.Pod
 	for _, pod := range node.AppendTenants(make([]*model.Pod, 0, usualPods)) {
 		if evictable != nil && pod.Class == evictable.Class && pod.Workload == evictable.Workload && pod.Ownership == evictable.Ownership &&
-			!pod.Terminating && pod.Created <= evictable.Created {
+			pod.Health == evictable.Health && !pod.Terminating && pod.Created <= evictable.Created {
 			t.evictions++
 			continue
 		}
@@ -92,21 +107,29 @@ func (p *Planner) tenancy(node *model.Node) (t tenancy) {
 		case drainrule.Await:
 			t.terminating++
 		case drainrule.Block:
-			if t.blocker == nil || key < t.blockerKey {
-				t.blocker, t.blockerKey = blocker, key
-			}
+			facts := p.podFacts(pod)
+			t.block(key, blocker, facts.Finishes() && !facts.NodeDown)
 		case drainrule.Evict:
 			t.evictions++
-			for _, budget := range pod.Class.Budgets() {
+			for _, budget := range pod.Budgets() {
 				t.debit(budget, key)
 			}
-			if len(pod.Class.Budgets()) == 0 {
+			if len(pod.Class.Budgets()) == 0 && !pod.Class.Marks.HasLocalVolumes() {
 				evictable = pod
 			}
 		}
 	}
 	slices.SortFunc(t.debits, func(a, b debit) int { return cmp.Compare(a.pod, b.pod) })
 	return t
+}
+
+func (t *tenancy) block(pod string, why *plimsollv1.Reason, finishes bool) {
+	switch {
+	case finishes && (t.unfinished == nil || pod < t.unfinishedKey):
+		t.unfinished, t.unfinishedKey = why, pod
+	case !finishes && (t.blocker == nil || pod < t.blockerKey):
+		t.blocker, t.blockerKey = why, pod
+	}
 }
 
 func (t *tenancy) debit(budget *model.Budget, pod string) {
@@ -135,6 +158,14 @@ func (t *tenancy) exhaustedBudget(patience bool) *plimsollv1.Reason {
 
 // keeper returns what keeps a node, wherever its pods might fit and whatever the budgets, or nil.
 func (p *Planner) keeper(m *member, t *tenancy) *plimsollv1.Reason {
+	if keeper := p.lastingKeeper(m, t); keeper != nil {
+		return keeper
+	}
+	return t.unfinished
+}
+
+// lastingKeeper is keeper, less the pods that will end by themselves.
+func (p *Planner) lastingKeeper(m *member, t *tenancy) *plimsollv1.Reason {
 	g := m.group()
 	switch {
 	case g == nil:
@@ -146,7 +177,7 @@ func (p *Planner) keeper(m *member, t *tenancy) *plimsollv1.Reason {
 	case m.pinned:
 		return drainrule.NodeBlocker(m.node.Wire.GetAnnotations())
 	}
-	if blocker := cmp.Or(g.removalBlocker(), t.blocker); blocker != nil {
+	if blocker := cmp.Or(g.removalBlocker(), t.blocker, p.volumeKeeper(m.node)); blocker != nil {
 		return blocker
 	}
 	if t.evictions > 0 && g.settings.Mode != config.ModeFull {
@@ -155,6 +186,14 @@ func (p *Planner) keeper(m *member, t *tenancy) *plimsollv1.Reason {
 	return nil
 }
 
+// volumeKeeper returns a reason if deleting the node would delete a volume's data, whether or not a pod uses it now.
+func (p *Planner) volumeKeeper(node *model.Node) *plimsollv1.Reason {
+	if volume, claim := p.model.HeldVolume(node); volume != "" {
+		return reason.NodeHoldsVolume.With("volume", volume, "claim", claim)
+	}
+	return nil
+}
+
 func (p *Planner) unhealthyReason() *plimsollv1.Reason {
-	return reason.ClusterUnhealthy.With("unready", number(p.census.unready), "nodes", number(p.census.nodes))
+	return reason.ClusterUnhealthy.With("unready", number(p.census.unready), "nodes", number(p.census.managed))
 }

@@ -13,9 +13,13 @@ import (
 // uproot fences nodes and lifts their pods and guests. It returns what then needs room elsewhere.
 func (ps *pass) uproot(nodes ...*model.Node) (batches []*batch) {
 	for _, node := range nodes {
+		successor := ps.model.SpreadSuccessor
+		if ps.census.member(node).dead {
+			successor = ps.model.Successor
+		}
 		for _, pod := range node.AppendTenants(make([]*model.Pod, 0, usualPods)) {
 			if ps.model.Lift(pod); !pod.Terminating && pod.Class.Priority >= ps.settings.ExpendableBelow {
-				b := ps.displace(&batches, ps.model.Successor(pod), 1)
+				b := ps.displace(&batches, successor(pod), 1)
 				b.evicted = spokesman(b.evicted, pod)
 			}
 		}
@@ -70,30 +74,59 @@ func guestName(pod *model.Pod) string {
 func (ps *pass) vacate(nodes []*model.Node, lineups ...*model.Lineup) (moved []*batch, refusal *plimsollv1.Reason) {
 	start := ps.model.Mark()
 	moved = ps.uproot(nodes...)
-	uprooted := ps.model.Mark()
-	if stuck := fillAll(ps.model, moved, lineups...); stuck != nil {
-		refusal = ps.noRoomReason(stuck, lineups)
-	} else if len(moved) > 1 || (len(moved) > 0 && len(ps.demand) > 0) {
-		ps.model.Rollback(uprooted)
-		stranded := ps.strands(moved, lineups)
-		if ps.model.Rollback(uprooted); stranded == nil {
-			stranded = ps.crowdsOut(moved, lineups)
-		}
-		if stranded != nil {
-			refusal = reason.CouldStrandPod.With("pod", podName(stranded))
-		} else {
-			refusal = ps.overtaken(moved, lineups)
-		}
-		for _, b := range moved {
-			b.reset()
-		}
-		fillAll(ps.model, moved, lineups...)
+	if refusal = ps.unprovenPlatform(moved, lineups); refusal == nil {
+		refusal = ps.rehouse(moved, lineups)
+	}
+	if refusal != nil && slices.ContainsFunc(moved, countsDrainingHosts) {
+		ps.model.Rollback(start)
+		moved, refusal = ps.vacateOnceDeleted(nodes, lineups, refusal)
 	}
 	if refusal != nil {
 		ps.model.Rollback(start)
 		return nil, refusal
 	}
 	return moved, nil
+}
+
+// rehouse places uprooted pods, and says why not if that cannot be counted on. The caller then rolls back.
+func (ps *pass) rehouse(moved []*batch, lineups []*model.Lineup) (refusal *plimsollv1.Reason) {
+	uprooted := ps.model.Mark()
+	if stuck := fillAll(ps.model, moved, lineups...); stuck != nil {
+		return ps.noRoomReason(stuck, lineups)
+	}
+	if len(moved) == 0 || (len(moved) == 1 && len(ps.demand) == 0 && !entangled(moved)) {
+		return nil
+	}
+	ps.model.Rollback(uprooted)
+	stranded := ps.strands(moved, lineups)
+	if ps.model.Rollback(uprooted); stranded == nil {
+		stranded = ps.crowdsOut(moved, lineups)
+	}
+	if stranded != nil {
+		return reason.CouldStrandPod.With("pod", podName(stranded))
+	}
+	if refusal = ps.overtaken(moved, lineups); refusal != nil {
+		return refusal
+	}
+	for _, b := range moved {
+		b.reset()
+	}
+	fillAll(ps.model, moved, lineups...)
+	return nil
+}
+
+// unprovenPlatform returns a reason if the scheduler could send a moved pod to a system or an architecture that it may not run on.
+// Room on the right one does not help: the scheduler prefers the node that has none of the pod's like.
+func (ps *pass) unprovenPlatform(moved []*batch, lineups []*model.Lineup) *plimsollv1.Reason {
+	for _, b := range moved {
+		astray := b.pods[0].OnUnprovenPlatforms()
+		for i := 0; astray != nil && i < len(lineups); i++ {
+			for node := range lineups[i].Roomy(astray) {
+				return reason.PlatformUnproven.With("pod", podName(b), "node", node.Name, "platform", node.Platform())
+			}
+		}
+	}
+	return nil
 }
 
 // overtaken returns a reason if pods that wait already would take the moved pods' places. It changes nothing.
@@ -142,6 +175,13 @@ func (p *Planner) noRoomReason(stuck *batch, lineups []*model.Lineup) *plimsollv
 			return explain("on " + node.Name + ", " + p.model.Refusal(pod, node).GetMessage())
 		}
 	}
+	if anyZone := pod.InAnyZone(); anyZone != nil {
+		for _, lineup := range lineups {
+			for range lineup.Fitting(anyZone) {
+				return reason.WouldNarrowZones.With("pod", podName(stuck))
+			}
+		}
+	}
 	return explain("none that it may use has " + p.describeNeed(pod) + " free")
 }
 
@@ -156,88 +196,4 @@ func (p *Planner) describeNeed(pod *model.Pod) string {
 		parts = append(parts, reason.Counted(count, "device(s)"))
 	}
 	return cmp.Or(strings.Join(parts, " and "), "a pod slot")
-}
-
-// strands returns a batch that the real scheduler might leave with no room, or nil.
-//
-// First fit packs, but the scheduler spreads: it sends a small pod to the emptiest node, which may be
-// the only one with room for a large pod. So the pods are placed that way too, the smallest first.
-// Where each has as many nodes to choose from as there are pods, no order can strand one.
-func (p *Planner) strands(batches []*batch, lineups []*model.Lineup) *batch {
-	pods := 0
-	for _, b := range batches {
-		b.reset()
-		pods += b.count
-	}
-	if _, scarce := p.choices(batches, lineups, min(pods, mostChoices)); !scarce {
-		return nil
-	}
-	// With fewer to choose from, the verdict would depend on the nodes' order, which changes as new ones register.
-	pool, _ := p.choices(batches, lineups, mostChoices)
-	p.scatter(batches, pool)
-	return fillAll(p.model, batches, lineups...)
-}
-
-// mostChoices is how many nodes with room count as plenty.
-const mostChoices = 32
-
-// scatter places what it can as the scheduler would, each pod on the emptiest node and the last batch first.
-func (p *Planner) scatter(batches []*batch, pool []*model.Node) {
-	for _, b := range slices.Backward(batches) {
-		for b.left() > 0 {
-			var emptiest *model.Node
-			var most float64
-			for _, node := range pool {
-				if share := freeShare(node, b.need()); (emptiest == nil || share > most) && p.model.Fits(b.rest()[0], node) {
-					emptiest, most = node, share
-				}
-			}
-			if emptiest == nil {
-				break
-			}
-			placeOn(p.model, b, emptiest, 1)
-		}
-	}
-}
-
-// choices returns the nodes of the batches that have fewer than enough to choose from, and a few of the others'.
-func (p *Planner) choices(batches []*batch, lineups []*model.Lineup, enough int) (pool []*model.Node, scarce bool) {
-	var found []*model.Node
-	for i, b := range batches {
-		if i > 0 && b.need().Key == batches[i-1].need().Key && b.shape == batches[i-1].shape {
-			continue
-		}
-		found = found[:0]
-		for _, lineup := range lineups {
-			for node := range lineup.Roomy(b.pods[0]) {
-				if found = append(found, node); len(found) >= enough {
-					break
-				}
-			}
-		}
-		few := len(found) < enough
-		scarce = scarce || few
-		if !few {
-			found = found[:min(len(found), 2)]
-		}
-		for _, node := range found {
-			if !slices.Contains(pool, node) {
-				pool = append(pool, node)
-			}
-		}
-	}
-	return pool, scarce
-}
-
-// freeShare is the default scheduler's least-allocated score: what is free once the pod is there.
-func freeShare(node *model.Node, need *model.Need) (share float64) {
-	for _, request := range need.Requests {
-		if r := request.Resource; r == model.CPU || r == model.Memory {
-			share -= float64(request.Amount) / float64(max(node.Allocatable.Of(r), 1))
-		}
-	}
-	for _, r := range [...]model.Resource{model.CPU, model.Memory} {
-		share += float64(node.Free.Of(r)) / float64(max(node.Allocatable.Of(r), 1))
-	}
-	return share
 }

@@ -17,7 +17,7 @@ func (w *World) carryOut() {
 		w.resize(resize)
 	}
 	stages := map[string]plimsollv1.RemovalStage{}
-	for _, removal := range w.Plan.GetRemovals() {
+	for _, removal := range slices.Concat(w.Plan.GetFinishingNodes(), w.Plan.GetRemovals()) {
 		stages[removal.GetNodeName()] = removal.GetStage()
 	}
 	for _, name := range w.Nodes() {

@@ -28,6 +28,8 @@ type Store struct {
 	// unclaimed lists, by storage class, the volumes that a waiting claim could get. Nil means not listed yet.
 	unclaimed map[string][]*corev1.PersistentVolume
 
+	homes homes
+
 	// users counts the pods on nodes that mount each claim.
 	users map[claimName]int
 	// assumed and taken are the bindings made in a what-if.
@@ -104,8 +106,12 @@ func (s *Store) SetClaim(namespace, name, text string) error {
 // SetVolume replaces a PersistentVolume.
 func (s *Store) SetVolume(name, text string) error {
 	s.unclaimed = nil
+	if old := s.volumes[name]; old != nil {
+		s.homes.remove(old.object)
+	}
 	return replace(s.volumes, name, text, func(object *corev1.PersistentVolume) *volume {
 		object.Name = name
+		s.homes.add(object)
 		return newVolume(object)
 	})
 }

@@ -1,0 +1,36 @@
+package model
+
+import "slices"
+
+// CountsDrainingHosts reports whether the class has a hard spread by hostname to which a tainted node is still a host.
+// Emptying a node then lowers the spread's minimum to zero until the Node is deleted.
+func (c *Class) CountsDrainingHosts() bool {
+	return slices.ContainsFunc(c.spreads, func(rule spreadRule) bool { return rule.key.hostname && rule.spread.refusals&refusedTaint == 0 })
+}
+
+// Excuse makes a fenced node no host to any spread, as it will be once it is deleted.
+func (m *Model) Excuse(node *Node) {
+	if node.excused || !node.joined {
+		return
+	}
+	set := func(excused bool) {
+		m.leave(node)
+		node.excused = excused
+		m.join(node)
+	}
+	set(true)
+	m.onRollback(func() { set(false) })
+}
+
+// Absent returns how many of the class's pods are not at work or are lifted, and how many there are.
+func (c *Class) Absent() (absent, all int) {
+	for _, pod := range c.pods {
+		if pod.lifted || !pod.Ready() {
+			absent++
+		}
+	}
+	return absent, len(c.pods)
+}
+
+// Excused reports whether the what-if has excused the node.
+func (n *Node) Excused() bool { return n.excused }
