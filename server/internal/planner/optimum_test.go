@@ -170,7 +170,7 @@ func TestPriceIsNearTheExactOptimum(t *testing.T) {
 		}
 	}
 	t.Logf("above the optimum by %.2f%% on average and %.2f%% at worst (seed %d); %d of %d plans are optimal", 100*sum/problems, 100*worst, worstSeed, exact, problems)
-	if sum/problems > 0.03 || worst > 0.15 {
-		t.Error("want at most 3% on average and 15% at worst")
+	if sum/problems > 0.0001 || worst > 0.001 || exact < problems-1 {
+		t.Error("want at most 0.01% on average and 0.1% at worst, and all plans but one optimal")
 	}
 }

@@ -275,18 +275,6 @@ func TestSameChangesGiveTheSamePlans(t *testing.T) {
 
 func TestSteadyDemandComesToRestAfterAnyHistory(t *testing.T) { eachSeries(t, comesToRest) }
 
-func TestRareHistoriesComeToRest(t *testing.T) {
-	for name, seeds := range map[string][]int{
-		"a replacement fits only until its nodes register":     {1818, 2453, 2474},
-		"the scheduler's choices undo a removal":               {3898, 4350},
-		"more is ordered before expired capacity is cancelled": {5994, 6201},
-	} {
-		for _, seed := range seeds {
-			t.Run(name, func(t *testing.T) { comesToRest(t, seed) })
-		}
-	}
-}
-
 func comesToRest(t *testing.T, seed int) {
 	c := newChurn(t, 3000+seed)
 	c.Paced = true

@@ -1,0 +1,94 @@
+package planner_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
+	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
+	pt "github.com/plimsoll-autoscaler/plimsoll/server/internal/plannertest"
+)
+
+// In each of these clusters an action can undo itself, and would then be repeated for as long as demand is steady.
+
+func spareReplicas(n int32) *plimsollv1.Headroom {
+	return &plimsollv1.Headroom{Amount: &plimsollv1.Headroom_Replicas{Replicas: n}}
+}
+
+// wantSettled gives the planner an hour, after which all pods must run and nothing more may happen.
+func wantSettled(w *pt.World) {
+	w.Run(hour)
+	w.WantStill(24 * hour)
+	w.Want("pending pods", w.Pending(), 0)
+}
+
+// Kept room goes to the first node by name, which the replacement is once it has registered.
+func TestReplacementThatKeptRoomTakesIsNotBoughtAgain(t *testing.T) {
+	w := pt.NewWorld(t,
+		pt.Group{ID: "cheap", Price: 0.2}, pt.Group{ID: "dear", Nodes: 1, Price: 0.4},
+		pt.Group{ID: "large", Nodes: 1, Min: 1, CPU: "16", Memory: "64Gi", Price: 0.7})
+	w.Deploy(
+		pt.App{Name: "web", CPU: "3", Spread: pt.Host, On: []string{"dear-1", "large-1"}},
+		pt.App{Name: "api", CPU: "3", On: []string{"large-1"}, Headroom: spareReplicas(3)})
+	wantSettled(w)
+}
+
+// Once the new nodes have registered, headroom moves onto them, and the pod with a spread could be left without room.
+func TestReplacementThatWouldStrandAPodIsNotBoughtAgain(t *testing.T) {
+	w := pt.NewWorld(t,
+		pt.Group{ID: "cheap", Price: 0.2}, pt.Group{ID: "fixed", Nodes: 1, Min: 1, Price: 0.2},
+		pt.Group{ID: "large", Nodes: 1, CPU: "16", Memory: "64Gi", Price: 0.7})
+	w.Deploy(
+		pt.App{Name: "web", CPU: "1", Memory: "5Gi", Spread: pt.Host, On: []string{"fixed-1", "large-1"}},
+		pt.App{Name: "api", CPU: "500m", Memory: "5Gi", On: []string{"large-1", "large-1"}, Headroom: spareReplicas(2)})
+	wantSettled(w)
+}
+
+// Each new node is an empty domain to the spread, so the workload's own headroom has to go there.
+func TestReplacementThatASpreadsHeadroomTakesIsNotBoughtAgain(t *testing.T) {
+	w := pt.NewWorld(t,
+		pt.Group{ID: "a", Zone: "a", Price: 0.2}, pt.Group{ID: "c", Zone: "c", Price: 0.2},
+		pt.Group{ID: "large", Zone: "a", Nodes: 1, CPU: "16", Memory: "64Gi", Price: 0.7})
+	w.Deploy(
+		pt.App{Name: "web", CPU: "3", Memory: "5Gi", Spread: pt.Host, On: []string{"large-1"}, Headroom: spareReplicas(1)},
+		pt.App{Name: "api", CPU: "500m", Memory: "1Gi", Selector: map[string]string{pt.Zone: "a"}, On: slices.Repeat([]string{"large-1"}, 3)})
+	wantSettled(w)
+}
+
+// The forecast replicas need the zone of a DaemonSet's pod, which goes with the group's last node.
+func TestEmptyNodeThatAForecastDependsOnIsNotBoughtAgainAndAgain(t *testing.T) {
+	w := pt.NewWorld(t, pt.Group{ID: "a", Zone: "a", Nodes: 1}, pt.Group{ID: "other", Zone: "a", Nodes: 1, Min: 1})
+	w.Deploy(daemon("agent", "100m", "a"), pt.App{Name: "web", Near: "agent", Forecast: new(int32(3))})
+	w.Deploy(pt.App{Name: "api", On: []string{"other-1"}})
+	wantSettled(w)
+}
+
+// A Deployment's pod is replaced at once, and takes the only room that a StatefulSet's pod can use once it has ended.
+func TestDrainThatLeavesAVolumesPodPendingIsNotRepeated(t *testing.T) {
+	w := pt.NewWorld(t, pt.Group{ID: "a", Zone: "a", Nodes: 2, Price: 0.2}, pt.Group{ID: "b", Zone: "b", Nodes: 2, Min: 2, Price: 0.2})
+	w.Deploy(
+		pt.App{Name: "web", CPU: "3", Memory: "5Gi", On: []string{"a-1"}},
+		pt.App{Name: "cache", CPU: "1", Memory: "5Gi", On: []string{"b-1", "b-2"}, Selector: map[string]string{pt.Zone: "b"}},
+		pt.App{Name: "db", CPU: "500m", Memory: "5Gi", Volume: pt.CSIVolume(map[string]string{pt.Zone: "a"}), On: []string{"a-1", "a-1", "a-2"}})
+	wantSettled(w)
+}
+
+// Cancelling lowers the target by the expired capacity. The newer order must not be taken for expired in its place.
+func TestOrderPlacedBeforeExpiredCapacityIsCancelledStands(t *testing.T) {
+	for name, app := range map[string]pt.App{
+		"for pods":     {Replicas: 2},
+		"for headroom": {Headroom: spareReplicas(2)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := pt.NewWorld(t, pt.Group{ID: "g", Fault: pt.NeverDelivers})
+			w.ConfigureGroups(config.Group{Match: "g", Mode: config.ModeGrowOnly})
+			app.Name, app.CPU = "web", "4"
+			w.Deploy(app)
+			w.RunUntil(hour, "a second order follows the expired one", func() bool { return w.Target("g") == 4 })
+			w.ConfigureGroups(config.Group{Match: "g", Mode: config.ModeFull})
+			w.Run(5 * minute)
+			w.WantSizes(pt.Sizes{"g": 2})
+			w.Want("orders", len(w.Orders), 2)
+		})
+	}
+}
