@@ -1,0 +1,193 @@
+package hetzner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
+)
+
+const (
+	pageSize = 50
+	// actionsPerRequest is as many as the SDK itself asks for.
+	actionsPerRequest = 25
+	// Recipes are made again to pick up a new snapshot or price, and sooner while one is broken.
+	recipeLife, brokenRecipeLife = 15 * time.Minute, time.Minute
+)
+
+// poll keeps the pools up to date until the context ends.
+func (p *Provider) poll(ctx context.Context) {
+	recipesDue := p.makeRecipes(ctx)
+	requests, polled := p.look(ctx), time.Now()
+	close(p.read)
+	for {
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return
+		}
+		// A recipe's network decides which servers are the pool's, so a look follows it.
+		remake := time.Now().After(recipesDue)
+		if remake {
+			recipesDue = p.makeRecipes(ctx)
+		}
+		if remake || time.Since(polled) >= p.meter.pause(requests, p.busy()) {
+			requests, polled = p.look(ctx), time.Now()
+		}
+	}
+}
+
+func (p *Provider) busy() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// A list that failed by mishap keeps every pool unreadable until the next.
+	mishap := p.unlisted != nil && !final(p.unlisted) && !errors.Is(p.unlisted, cloudprovider.ErrThrottled)
+	return mishap || slices.ContainsFunc(p.pools, func(pool *pool) bool { return pool.busy(time.Now()) })
+}
+
+// makeRecipes returns when it is due again. An outage leaves a good recipe in use.
+func (p *Provider) makeRecipes(ctx context.Context) time.Time {
+	names, life := newResolver(p.api, p.config), recipeLife
+	for _, pool := range p.pools {
+		recipe, err := names.recipe(ctx, pool.Pool)
+		p.mu.Lock()
+		switch {
+		case err == nil:
+			pool.recipe, pool.broken = recipe, nil
+		case pool.recipe == nil || errors.Is(err, cloudprovider.ErrMisconfigured):
+			pool.broken, life = err, brokenRecipeLife
+		}
+		p.mu.Unlock()
+	}
+	return time.Now().Add(max(life, time.Duration(len(names.answers))*idlePause))
+}
+
+// look reads the launches' actions and then the servers, and returns how many requests that took.
+func (p *Provider) look(ctx context.Context) int {
+	requests := p.followActions(ctx)
+	began := time.Now()
+	listing := listing{api: p.api}
+	err := listing.read(ctx, p.knownServers())
+	p.mu.Lock()
+	if p.unlisted = err; err == nil {
+		for _, pool := range p.pools {
+			pool.absorb(listing.servers, began)
+		}
+	}
+	p.mu.Unlock()
+	if err == nil {
+		p.startServers(ctx)
+	}
+	return requests + listing.requests
+}
+
+func (p *Provider) knownServers() (ids []int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, pool := range p.pools {
+		for id, server := range pool.servers {
+			if pool.state(server, time.Now()) != cloudprovider.InstanceDeleting {
+				ids = append(ids, id)
+			}
+		}
+	}
+	return ids
+}
+
+// followActions finds the servers that Hetzner accepted and then failed to make.
+// It watches the oldest only, which bounds its cost, and the others get their turn as those end.
+func (p *Provider) followActions(ctx context.Context) (requests int) {
+	var ids []int64
+	owners := map[int64]*launch{}
+	p.mu.Lock()
+	for _, pool := range p.pools {
+		for _, l := range pool.launches {
+			for _, id := range l.actions {
+				ids, owners[id] = append(ids, id), l
+			}
+		}
+	}
+	p.mu.Unlock()
+	slices.Sort(ids)
+	for chunk := range slices.Chunk(ids[:min(len(ids), 4*actionsPerRequest)], actionsPerRequest) {
+		requests++
+		actions, _, err := p.api.Action.List(ctx, hcloud.ActionListOpts{ID: chunk})
+		if err != nil {
+			p.log.Warn("the progress of new servers cannot be read", "error", classify("list actions", err))
+			break
+		}
+		p.mu.Lock()
+		for _, action := range actions {
+			switch l := owners[action.ID]; {
+			case l == nil || l.failure != nil:
+			case action.Error() != nil:
+				l.fail(classify(action.Command, action.Error()))
+			case action.Status == hcloud.ActionStatusSuccess:
+				l.actions = slices.DeleteFunc(l.actions, func(id int64) bool { return id == action.ID })
+			}
+		}
+		p.mu.Unlock()
+	}
+	return requests
+}
+
+// listing reads every server that is in a pool, or fails.
+type listing struct {
+	api      *hcloud.Client
+	servers  []*hcloud.Server
+	requests int
+}
+
+func (l *listing) read(ctx context.Context, known []int64) error {
+	options := hcloud.ServerListOpts{ListOpts: hcloud.ListOpts{LabelSelector: poolLabel, PerPage: pageSize}, Sort: []string{"id:asc"}}
+	for options.Page = 1; ; options.Page++ {
+		l.requests++
+		servers, response, err := l.api.Server.List(ctx, options)
+		if err != nil {
+			return classify("list servers", err)
+		}
+		page := response.Meta.Pagination
+		if page == nil {
+			return errors.New("list servers: the reply does not say how many there are")
+		}
+		due := min(max(page.TotalEntries-(options.Page-1)*page.PerPage, 0), page.PerPage)
+		if len(servers) != due || page.PerPage <= 0 || page.Page != options.Page {
+			return fmt.Errorf("list servers: page %d has %d servers, where %d were due", options.Page, len(servers), due)
+		}
+		l.servers = append(l.servers, servers...)
+		if options.Page*page.PerPage >= page.TotalEntries {
+			break
+		}
+	}
+	if options.Page == 1 {
+		return nil
+	}
+	return l.addSkipped(ctx, known)
+}
+
+// addSkipped asks for each known server that the pages lacked. A deletion between two pages moves one from the later to the earlier.
+func (l *listing) addSkipped(ctx context.Context, known []int64) error {
+	listed := map[int64]bool{}
+	for _, server := range l.servers {
+		listed[server.ID] = true
+	}
+	for _, id := range known {
+		if listed[id] {
+			continue
+		}
+		l.requests++
+		server, _, err := l.api.Server.GetByID(ctx, id)
+		if err != nil {
+			return classify("list servers", err)
+		}
+		if server != nil {
+			l.servers = append(l.servers, server)
+		}
+	}
+	return nil
+}
