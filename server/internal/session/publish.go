@@ -20,14 +20,14 @@ const (
 
 // published is the session's latest plan.
 type published struct {
-	// content is the planner's part of the plan, less the removals, or nil before the first.
+	// content is the planner's part of the plan, less the removals and the finishing nodes, or nil before the first.
 	content *plimsollv1.Plan
 	// removals may be thousands. The planner keeps the messages of those that stay the same, so they are never copied.
-	removals []*plimsollv1.Removal
-	note     *plimsollv1.Note
-	id       uint64
-	created  time.Time
-	seen     uint64
+	removals, finishing []*plimsollv1.Removal
+	note                *plimsollv1.Note
+	id                  uint64
+	created             time.Time
+	seen                uint64
 	// renewal is when the plan is next to be sent.
 	renewal time.Time
 }
@@ -37,12 +37,13 @@ func (s *session) adopt(plan *plimsollv1.Plan, now time.Time) {
 	if s.content == nil {
 		s.hub.planned(s)
 	}
-	note, removals := s.writeNote(plan), plan.GetRemovals()
-	plan.CreateTime, plan.Removals = nil, nil
-	if !proto.Equal(plan, s.content) || !slices.EqualFunc(removals, s.removals, sameRemoval) || note.GetJson() != s.note.GetJson() {
+	note, removals, finishing := s.writeNote(plan), plan.GetRemovals(), plan.GetFinishingNodes()
+	plan.CreateTime, plan.Removals, plan.FinishingNodes = nil, nil, nil
+	sameNodes := slices.EqualFunc(removals, s.removals, sameRemoval) && slices.EqualFunc(finishing, s.finishing, sameRemoval)
+	if !proto.Equal(plan, s.content) || !sameNodes || note.GetJson() != s.note.GetJson() {
 		s.renewal = now
 	}
-	s.content, s.removals, s.note, s.created, s.seen = plan, removals, note, now, s.sequence
+	s.content, s.removals, s.finishing, s.note, s.created, s.seen = plan, removals, finishing, note, now, s.sequence
 }
 
 func sameRemoval(a, b *plimsollv1.Removal) bool { return a == b || proto.Equal(a, b) }
@@ -64,7 +65,7 @@ func (s *session) publish(now time.Time) {
 // current returns the plan without its token and note. The caller may set its fields, but not change a removal.
 func (p *published) current() *plimsollv1.Plan {
 	plan := proto.CloneOf(p.content)
-	plan.Removals = slices.Clip(p.removals)
+	plan.Removals, plan.FinishingNodes = slices.Clip(p.removals), slices.Clip(p.finishing)
 	plan.Id, plan.SeenSequence, plan.CreateTime, plan.ValidFor = p.id, p.seen, timestamppb.New(p.created), durationpb.New(validFor)
 	return plan
 }
