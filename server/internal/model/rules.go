@@ -35,9 +35,9 @@ func (c *Class) DependsOn(other *Class) bool {
 	counts := func(term *counter) bool { return slices.Contains(other.sets, term.set) }
 	if c == other {
 		// One rule that keeps like pods apart leaves as many places in whatever order they come.
-		return slices.ContainsFunc(c.attracts, counts) || len(c.spreads)+len(c.avoids) > 1
+		return c.DrawnTo(c) || len(c.spreads)+len(c.avoids) > 1
 	}
-	return slices.ContainsFunc(c.attracts, counts) || slices.ContainsFunc(c.avoids, counts) ||
+	return c.DrawnTo(other) || slices.ContainsFunc(c.avoids, counts) ||
 		slices.ContainsFunc(c.spreads, func(rule spreadRule) bool { return counts(rule.counter) }) || (len(c.ports) > 0 && len(other.ports) > 0)
 }
 

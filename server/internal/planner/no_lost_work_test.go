@@ -188,6 +188,26 @@ func TestPodsThatShareAHostAreNotSplit(t *testing.T) {
 	}
 }
 
+func TestPairStaysIfASmallNodeScoresNearlyAsWellForItsAnchor(t *testing.T) {
+	for used, listed := range map[string]int{"3": 0, "100m": 1} {
+		w := pt.NewWorld(t, pt.Group{ID: "mid", Nodes: 1, Min: 1, CPU: "8"}, pt.Group{ID: "small", Nodes: 1, Min: 1, CPU: "2"}, pt.Group{ID: "x", Nodes: 1})
+		w.Deploy(pt.App{Name: "filler", On: []string{"mid-1"}, CPU: used},
+			pt.App{Name: "anchor", On: []string{"x-1"}, CPU: "1500m"}, pt.App{Name: "follower", On: []string{"x-1"}, CPU: "1", Edit: onHostOf("anchor")})
+		w.Run(minute)
+		w.Want("removals with "+used+" in use on the larger node", len(w.Plan.GetRemovals()), listed)
+	}
+}
+
+func TestSpreadPodIsNotCrowdedOutOfItsOnlyZone(t *testing.T) {
+	w := pt.NewWorld(t,
+		pt.Group{ID: "a", Zone: "a", Nodes: 40, Min: 40}, pt.Group{ID: "b", Zone: "b", Nodes: 1, Min: 1}, pt.Group{ID: "x", Zone: "b", Nodes: 1, CPU: "8"})
+	w.Deploy(pt.App{Name: "filler", On: w.Nodes()[:40], CPU: "1", Memory: "8Gi"},
+		pt.App{Name: "web", On: []string{"a-1", "x-1"}, CPU: "3", Spread: pt.Zone}, pt.App{Name: "api", On: []string{"x-1"}, CPU: "2"})
+	w.Run(minute)
+	w.Want("removals", len(w.Plan.GetRemovals()), 0)
+	w.WantReason(reason.CouldStrandPod)
+}
+
 func TestSavingDoesNotNarrowASoftSpread(t *testing.T) {
 	selector := &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}}
 	for name, edit := range map[string]func(*corev1.Pod){

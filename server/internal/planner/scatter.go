@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
@@ -29,6 +30,9 @@ func (p *Planner) strands(batches []*batch, lineups []*model.Lineup) *batch {
 	switch {
 	case len(needed) > 0 && entangled(batches):
 		pool = sampleNodes(batches, lineups)
+		if stranded := p.cramps(batches, pool, lineups); stranded != nil {
+			return stranded
+		}
 	case scarce:
 		// With fewer to choose from, the verdict would depend on the nodes' order, which changes as new ones register.
 		pool, _ = p.choices(batches, lineups, mostChoices)
@@ -37,6 +41,50 @@ func (p *Planner) strands(batches []*batch, lineups []*model.Lineup) *batch {
 	}
 	p.scatter(batches, append(pool, needed...))
 	return fillAll(p.model, batches, lineups...)
+}
+
+// closeScores is a difference in free share that the scheduler's other scores can outweigh.
+const closeScores = 0.25
+
+// cramps returns a batch that has no room if the pods that it must run near get the worst of their likely nodes, or nil.
+// A new node would not help such a pod, so it would wait for good. It changes nothing.
+func (p *Planner) cramps(batches []*batch, pool []*model.Node, lineups []*model.Lineup) (stranded *batch) {
+	start := p.model.Mark()
+	for _, b := range batches {
+		if !slices.ContainsFunc(batches, func(other *batch) bool { return other.class().DrawnTo(b.class()) }) {
+			continue
+		}
+		if likely := p.likelyNodes(b, pool); len(likely) > 0 {
+			placeOn(p.model, b, slices.MinFunc(likely, func(x, y *model.Node) int { return cmp.Compare(freeCores(x), freeCores(y)) }), 1)
+		}
+	}
+	if p.model.Mark() != start {
+		stranded = fillAll(p.model, batches, lineups...)
+	}
+	p.model.Rollback(start)
+	for _, b := range batches {
+		b.reset()
+	}
+	return stranded
+}
+
+// likelyNodes returns those of the pool that the scheduler might well choose for the batch's next pod.
+func (p *Planner) likelyNodes(b *batch, pool []*model.Node) []*model.Node {
+	fitting := slices.DeleteFunc(slices.Clone(pool), func(node *model.Node) bool { return !p.model.Fits(b.rest()[0], node) })
+	// Keeping away from replicas that stay counts for more than any free share.
+	if w := b.pods[0].Workload; w != nil && w.Existing > b.count {
+		return fitting
+	}
+	best := 0.0
+	for _, node := range fitting {
+		best = max(best, freeShare(node, b.need()))
+	}
+	return slices.DeleteFunc(fitting, func(node *model.Node) bool { return freeShare(node, b.need()) < best-closeScores })
+}
+
+// freeCores is the scarcer of a node's free CPU and memory, at the ratio of a common node.
+func freeCores(node *model.Node) float64 {
+	return min(float64(node.Free.Of(model.CPU))/1000, float64(node.Free.Of(model.Memory))/(4<<30))
 }
 
 // entangled reports whether the node that one of the pods gets decides which nodes another may use.
@@ -83,10 +131,7 @@ func (p *Planner) scatter(batches []*batch, pool []*model.Node) {
 			var emptiest *model.Node
 			var most float64
 			for _, node := range pool {
-				// A tie is the scheduler's to break, so the node that leaves the least room is taken.
-				share := freeShare(node, b.need())
-				better := emptiest == nil || share > most || (share == most && node.Free.Of(model.CPU) < emptiest.Free.Of(model.CPU))
-				if better && p.model.Fits(b.rest()[0], node) {
+				if share := freeShare(node, b.need()); (emptiest == nil || share > most) && p.model.Fits(b.rest()[0], node) {
 					emptiest, most = node, share
 				}
 			}
