@@ -45,6 +45,7 @@ type Cluster struct {
 	Kubelets *Kubelets
 	Metrics  *Metrics
 
+	etcd      string
 	informers informers.SharedInformerFactory
 	processes map[string]*process.Process
 	cleanups  []func()

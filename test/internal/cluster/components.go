@@ -25,6 +25,7 @@ leaderElection: {leaderElect: false}
 
 func (c *Cluster) startAPIServer(ctx context.Context, address string, flags []string) error {
 	etcd, peer := "http://"+process.FreeAddress(), "http://"+process.FreeAddress()
+	c.etcd = etcd
 	if err := c.run(ctx, "etcd", []string{
 		"--data-dir=" + c.file("etcd"), "--unsafe-no-fsync",
 		"--listen-client-urls=" + etcd, "--advertise-client-urls=" + etcd,
