@@ -2,7 +2,7 @@
 
 VERSION ?= $(shell git describe --tags --match 'v*' --always --dirty 2>/dev/null || echo devel)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
-# The git revision whose API must keep working. Empty means the latest release tag.
+# The git revision whose API must keep working. Empty means the latest release.
 BASELINE ?=
 # Decides the loads and the faults of `make long-faults`.
 SEED ?= 1

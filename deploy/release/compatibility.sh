@@ -1,24 +1,9 @@
 #!/bin/sh
 # Fails if the working tree breaks the protobuf API or the exported Go names of the baseline,
-# which is the git revision given, or else the latest release tag. It needs buf and apidiff.
+# which is the git revision given, or else the latest release. It needs buf and apidiff.
 set -eu
 
-baseline=${1:-}
-if [ -z "$baseline" ]; then
-	if [ "$(git rev-parse --is-shallow-repository)" = true ]; then
-		echo "compatibility: a shallow clone may hide the latest release; run 'git fetch --unshallow --tags'" >&2
-		exit 2
-	fi
-	baseline=$(git tag --merged HEAD --sort=-version:refname | grep -E '^v[0-9]+\.[0-9]+\.[0-9]+$' | head -n 1)
-fi
-if [ -z "$baseline" ]; then
-	echo "compatibility: nothing compared, as there is no release tag (vX.Y.Z) yet; BASELINE=<revision> names another baseline"
-	exit 0
-fi
-if ! git rev-parse --quiet --verify "$baseline^{commit}" >/dev/null; then
-	echo "compatibility: baseline '$baseline' is not a git revision" >&2
-	exit 2
-fi
+baseline=$("$(dirname "$0")/baseline.sh" "${1:-}")
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

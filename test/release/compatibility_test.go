@@ -1,4 +1,4 @@
-// Package release tests the check that guards the compatibility promise.
+// Package release tests the compatibility promise: the check of the API, stored files, and halves of mixed versions.
 package release
 
 import (
@@ -36,7 +36,7 @@ func TestCompatibilityCheck(t *testing.T) {
 		want     string
 		fails    bool
 	}{
-		{name: "says when nothing is released", tag: "v1.0.0-rc.1", want: "nothing compared"},
+		{name: "never passes without a release to compare with", tag: "v1.0.0-rc.1", fails: true, want: "'d9aea51"},
 		{name: "allows additions and internal changes", tag: "v1.0.0", want: "nothing breaks users of v1.0.0", changes: map[string]string{
 			protoFile:              protoHead + "message Group { string id = 1; int32 size = 2; }\n",
 			"proto/kit/v1/kit.go":  "package kitv1\ntype Client interface{ List(); Watch() }\n",

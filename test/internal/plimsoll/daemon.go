@@ -1,6 +1,7 @@
 package plimsoll
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -17,8 +18,9 @@ import (
 // It is killed when the test ends; a data race or a panic in it fails the test.
 type Daemon struct {
 	*process.Process
-	// Args may be changed between runs.
-	Args []string
+	// Args may be changed between runs, and so may Binary, which is the checkout's if empty.
+	Args   []string
+	Binary string
 	// HTTPAddress serves metrics and health, and a backend's status page.
 	HTTPAddress string
 
@@ -42,7 +44,7 @@ func (d *Daemon) Start() {
 	if d.Process != nil {
 		d.Kill()
 	}
-	started, err := process.Start(command(context.Background(), Binary(d.t), d.Args), d.logPath)
+	started, err := process.Start(command(context.Background(), cmp.Or(d.Binary, Binary(d.t)), d.Args), d.logPath)
 	if err != nil {
 		d.t.Fatal(err)
 	}
