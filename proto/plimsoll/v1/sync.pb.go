@@ -22,6 +22,62 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Capability is something that a plan can ask for, and that a controller need not be able to do.
+type Capability int32
+
+const (
+	Capability_CAPABILITY_UNSPECIFIED Capability = 0
+	// Keeping to a Removal's expected_pods and load_balancer_wait.
+	Capability_CAPABILITY_DRAIN_TERMS Capability = 1
+	// Marking a Plan's finishing_nodes.
+	Capability_CAPABILITY_FINISHING_NODES Capability = 2
+	// Following a Plan's evict_local_storage_pods.
+	Capability_CAPABILITY_EVICT_LOCAL_STORAGE_PODS Capability = 3
+)
+
+// Enum value maps for Capability.
+var (
+	Capability_name = map[int32]string{
+		0: "CAPABILITY_UNSPECIFIED",
+		1: "CAPABILITY_DRAIN_TERMS",
+		2: "CAPABILITY_FINISHING_NODES",
+		3: "CAPABILITY_EVICT_LOCAL_STORAGE_PODS",
+	}
+	Capability_value = map[string]int32{
+		"CAPABILITY_UNSPECIFIED":              0,
+		"CAPABILITY_DRAIN_TERMS":              1,
+		"CAPABILITY_FINISHING_NODES":          2,
+		"CAPABILITY_EVICT_LOCAL_STORAGE_PODS": 3,
+	}
+)
+
+func (x Capability) Enum() *Capability {
+	p := new(Capability)
+	*p = x
+	return p
+}
+
+func (x Capability) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Capability) Descriptor() protoreflect.EnumDescriptor {
+	return file_plimsoll_v1_sync_proto_enumTypes[0].Descriptor()
+}
+
+func (Capability) Type() protoreflect.EnumType {
+	return &file_plimsoll_v1_sync_proto_enumTypes[0]
+}
+
+func (x Capability) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Capability.Descriptor instead.
+func (Capability) EnumDescriptor() ([]byte, []int) {
+	return file_plimsoll_v1_sync_proto_rawDescGZIP(), []int{0}
+}
+
 // SyncRequest is one message from the controller.
 type SyncRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -177,6 +233,8 @@ type Hello struct {
 	Note *Note `protobuf:"bytes,6,opt,name=note,proto3" json:"note,omitempty"`
 	// The controller's own cap on parallel drains: a count such as "3", or a share of the nodes such as "10%".
 	MaxDrains string `protobuf:"bytes,7,opt,name=max_drains,json=maxDrains,proto3" json:"max_drains,omitempty"`
+	// What the controller can do. Plans ask for nothing else. The backend passes over values that it does not know.
+	Capabilities []Capability `protobuf:"varint,8,rep,packed,name=capabilities,proto3,enum=plimsoll.v1.Capability" json:"capabilities,omitempty"`
 	// The outcomes that the controller has stored, as gzipped JSON. Empty if it stores none.
 	History       []byte `protobuf:"bytes,12,opt,name=history,proto3" json:"history,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -260,6 +318,13 @@ func (x *Hello) GetMaxDrains() string {
 		return x.MaxDrains
 	}
 	return ""
+}
+
+func (x *Hello) GetCapabilities() []Capability {
+	if x != nil {
+		return x.Capabilities
+	}
+	return nil
 }
 
 func (x *Hello) GetHistory() []byte {
@@ -439,8 +504,10 @@ func (*SyncResponse_Plan) isSyncResponse_Message() {}
 type Welcome struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	BackendVersion string                 `protobuf:"bytes,1,opt,name=backend_version,json=backendVersion,proto3" json:"backend_version,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// What the backend can ask for.
+	Capabilities  []Capability `protobuf:"varint,2,rep,packed,name=capabilities,proto3,enum=plimsoll.v1.Capability" json:"capabilities,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Welcome) Reset() {
@@ -480,6 +547,13 @@ func (x *Welcome) GetBackendVersion() string {
 	return ""
 }
 
+func (x *Welcome) GetCapabilities() []Capability {
+	if x != nil {
+		return x.Capabilities
+	}
+	return nil
+}
+
 var File_plimsoll_v1_sync_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_sync_proto_rawDesc = "" +
@@ -492,7 +566,7 @@ const file_plimsoll_v1_sync_proto_rawDesc = "" +
 	"\fsnapshot_end\x18\x04 \x01(\v2\x18.plimsoll.v1.SnapshotEndH\x00R\vsnapshotEnd\x120\n" +
 	"\aoutcome\x18\x05 \x01(\v2\x14.plimsoll.v1.OutcomeH\x00R\aoutcome\x126\n" +
 	"\theartbeat\x18\x06 \x01(\v2\x16.plimsoll.v1.HeartbeatH\x00R\theartbeatB\x10\n" +
-	"\amessage\x12\x05\xbaH\x02\b\x01\"\x82\x03\n" +
+	"\amessage\x12\x05\xbaH\x02\b\x01\"\xca\x03\n" +
 	"\x05Hello\x12,\n" +
 	"\vcluster_uid\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\x80\x02R\n" +
 	"clusterUid\x12\x14\n" +
@@ -502,7 +576,8 @@ const file_plimsoll_v1_sync_proto_rawDesc = "" +
 	"\texecution\x18\x05 \x01(\x0e2\x16.plimsoll.v1.ExecutionB\b\xbaH\x05\x82\x01\x02\x10\x01R\texecution\x12%\n" +
 	"\x04note\x18\x06 \x01(\v2\x11.plimsoll.v1.NoteR\x04note\x127\n" +
 	"\n" +
-	"max_drains\x18\a \x01(\tB\x18\xbaH\x15r\x132\x11^([0-9]{1,6}%?)?$R\tmaxDrains\x12#\n" +
+	"max_drains\x18\a \x01(\tB\x18\xbaH\x15r\x132\x11^([0-9]{1,6}%?)?$R\tmaxDrains\x12F\n" +
+	"\fcapabilities\x18\b \x03(\x0e2\x17.plimsoll.v1.CapabilityB\t\xbaH\x06\x92\x01\x03\x10\x80\x02R\fcapabilities\x12#\n" +
 	"\ahistory\x18\f \x01(\fB\t\xbaH\x06z\x04\x18\x80\x80@R\ahistory\"\r\n" +
 	"\vSnapshotEnd\"F\n" +
 	"\tHeartbeat\x129\n" +
@@ -510,9 +585,16 @@ const file_plimsoll_v1_sync_proto_rawDesc = "" +
 	"\fSyncResponse\x120\n" +
 	"\awelcome\x18\x01 \x01(\v2\x14.plimsoll.v1.WelcomeH\x00R\awelcome\x12'\n" +
 	"\x04plan\x18\x02 \x01(\v2\x11.plimsoll.v1.PlanH\x00R\x04planB\t\n" +
-	"\amessage\"2\n" +
+	"\amessage\"o\n" +
 	"\aWelcome\x12'\n" +
-	"\x0fbackend_version\x18\x01 \x01(\tR\x0ebackendVersionBFZDgithub.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1;plimsollv1b\x06proto3"
+	"\x0fbackend_version\x18\x01 \x01(\tR\x0ebackendVersion\x12;\n" +
+	"\fcapabilities\x18\x02 \x03(\x0e2\x17.plimsoll.v1.CapabilityR\fcapabilities*\x8d\x01\n" +
+	"\n" +
+	"Capability\x12\x1a\n" +
+	"\x16CAPABILITY_UNSPECIFIED\x10\x00\x12\x1a\n" +
+	"\x16CAPABILITY_DRAIN_TERMS\x10\x01\x12\x1e\n" +
+	"\x1aCAPABILITY_FINISHING_NODES\x10\x02\x12'\n" +
+	"#CAPABILITY_EVICT_LOCAL_STORAGE_PODS\x10\x03BFZDgithub.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1;plimsollv1b\x06proto3"
 
 var (
 	file_plimsoll_v1_sync_proto_rawDescOnce sync.Once
@@ -526,37 +608,41 @@ func file_plimsoll_v1_sync_proto_rawDescGZIP() []byte {
 	return file_plimsoll_v1_sync_proto_rawDescData
 }
 
+var file_plimsoll_v1_sync_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_plimsoll_v1_sync_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_plimsoll_v1_sync_proto_goTypes = []any{
-	(*SyncRequest)(nil),    // 0: plimsoll.v1.SyncRequest
-	(*Hello)(nil),          // 1: plimsoll.v1.Hello
-	(*SnapshotEnd)(nil),    // 2: plimsoll.v1.SnapshotEnd
-	(*Heartbeat)(nil),      // 3: plimsoll.v1.Heartbeat
-	(*SyncResponse)(nil),   // 4: plimsoll.v1.SyncResponse
-	(*Welcome)(nil),        // 5: plimsoll.v1.Welcome
-	(*ClusterChanges)(nil), // 6: plimsoll.v1.ClusterChanges
-	(*Outcome)(nil),        // 7: plimsoll.v1.Outcome
-	(Execution)(0),         // 8: plimsoll.v1.Execution
-	(*Note)(nil),           // 9: plimsoll.v1.Note
-	(*Reason)(nil),         // 10: plimsoll.v1.Reason
-	(*Plan)(nil),           // 11: plimsoll.v1.Plan
+	(Capability)(0),        // 0: plimsoll.v1.Capability
+	(*SyncRequest)(nil),    // 1: plimsoll.v1.SyncRequest
+	(*Hello)(nil),          // 2: plimsoll.v1.Hello
+	(*SnapshotEnd)(nil),    // 3: plimsoll.v1.SnapshotEnd
+	(*Heartbeat)(nil),      // 4: plimsoll.v1.Heartbeat
+	(*SyncResponse)(nil),   // 5: plimsoll.v1.SyncResponse
+	(*Welcome)(nil),        // 6: plimsoll.v1.Welcome
+	(*ClusterChanges)(nil), // 7: plimsoll.v1.ClusterChanges
+	(*Outcome)(nil),        // 8: plimsoll.v1.Outcome
+	(Execution)(0),         // 9: plimsoll.v1.Execution
+	(*Note)(nil),           // 10: plimsoll.v1.Note
+	(*Reason)(nil),         // 11: plimsoll.v1.Reason
+	(*Plan)(nil),           // 12: plimsoll.v1.Plan
 }
 var file_plimsoll_v1_sync_proto_depIdxs = []int32{
-	1,  // 0: plimsoll.v1.SyncRequest.hello:type_name -> plimsoll.v1.Hello
-	6,  // 1: plimsoll.v1.SyncRequest.changes:type_name -> plimsoll.v1.ClusterChanges
-	2,  // 2: plimsoll.v1.SyncRequest.snapshot_end:type_name -> plimsoll.v1.SnapshotEnd
-	7,  // 3: plimsoll.v1.SyncRequest.outcome:type_name -> plimsoll.v1.Outcome
-	3,  // 4: plimsoll.v1.SyncRequest.heartbeat:type_name -> plimsoll.v1.Heartbeat
-	8,  // 5: plimsoll.v1.Hello.execution:type_name -> plimsoll.v1.Execution
-	9,  // 6: plimsoll.v1.Hello.note:type_name -> plimsoll.v1.Note
-	10, // 7: plimsoll.v1.Heartbeat.warnings:type_name -> plimsoll.v1.Reason
-	5,  // 8: plimsoll.v1.SyncResponse.welcome:type_name -> plimsoll.v1.Welcome
-	11, // 9: plimsoll.v1.SyncResponse.plan:type_name -> plimsoll.v1.Plan
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	2,  // 0: plimsoll.v1.SyncRequest.hello:type_name -> plimsoll.v1.Hello
+	7,  // 1: plimsoll.v1.SyncRequest.changes:type_name -> plimsoll.v1.ClusterChanges
+	3,  // 2: plimsoll.v1.SyncRequest.snapshot_end:type_name -> plimsoll.v1.SnapshotEnd
+	8,  // 3: plimsoll.v1.SyncRequest.outcome:type_name -> plimsoll.v1.Outcome
+	4,  // 4: plimsoll.v1.SyncRequest.heartbeat:type_name -> plimsoll.v1.Heartbeat
+	9,  // 5: plimsoll.v1.Hello.execution:type_name -> plimsoll.v1.Execution
+	10, // 6: plimsoll.v1.Hello.note:type_name -> plimsoll.v1.Note
+	0,  // 7: plimsoll.v1.Hello.capabilities:type_name -> plimsoll.v1.Capability
+	11, // 8: plimsoll.v1.Heartbeat.warnings:type_name -> plimsoll.v1.Reason
+	6,  // 9: plimsoll.v1.SyncResponse.welcome:type_name -> plimsoll.v1.Welcome
+	12, // 10: plimsoll.v1.SyncResponse.plan:type_name -> plimsoll.v1.Plan
+	0,  // 11: plimsoll.v1.Welcome.capabilities:type_name -> plimsoll.v1.Capability
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_sync_proto_init() }
@@ -584,13 +670,14 @@ func file_plimsoll_v1_sync_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_sync_proto_rawDesc), len(file_plimsoll_v1_sync_proto_rawDesc)),
-			NumEnums:      0,
+			NumEnums:      1,
 			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_plimsoll_v1_sync_proto_goTypes,
 		DependencyIndexes: file_plimsoll_v1_sync_proto_depIdxs,
+		EnumInfos:         file_plimsoll_v1_sync_proto_enumTypes,
 		MessageInfos:      file_plimsoll_v1_sync_proto_msgTypes,
 	}.Build()
 	File_plimsoll_v1_sync_proto = out.File
