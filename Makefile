@@ -14,7 +14,7 @@ FUZZTIME ?= 10s
 # Further flags for `make demo`, such as --stay.
 DEMOFLAGS ?=
 
-.PHONY: help build demo test lint generate reference drift bench fuzz long long-planner long-scheduler long-clusterapi
+.PHONY: help build demo test lint generate reference drift bench fuzz long long-planner long-scheduler long-clusterapi long-versions long-oldest long-newest
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -73,7 +73,7 @@ fuzz: ## Run each fuzz target for FUZZTIME
 		go -C "$$(dirname "$$file")" test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s </dev/null || exit; \
 	done
 
-long: long-planner long-scheduler long-clusterapi ## Run every long test
+long: long-planner long-scheduler long-clusterapi long-versions ## Run every long test
 
 long-planner: ## Play the planner 500 series of random changes
 	go test -count=1 -timeout=0 ./server/internal/planner -series=500
@@ -83,5 +83,12 @@ long-scheduler: ## Compare 20,000 verdicts with kube-scheduler's
 
 long-clusterapi: ## Test the clusterapi provider with Cluster API's own controllers
 	go test -count=1 -timeout=0 -v ./test/e2e -run '^TestClusterAPI$$' -real-cluster-api
+
+long-versions: long-oldest long-newest ## Run the end-to-end tests and the comparisons on the oldest and the newest Kubernetes
+
+long-oldest long-newest: long-%:
+	PLIMSOLL_KUBERNETES=$* go run ./test/which etcd kube-apiserver kube-controller-manager kube-scheduler kubectl
+	PLIMSOLL_KUBERNETES=$* go test -count=1 -timeout=0 ./test/scheduler -probes=2000
+	PLIMSOLL_KUBERNETES=$* go test -count=1 -timeout=0 -p 1 ./test/hpa ./test/e2e ./test/deploy
 
 include deploy/deploy.mk

@@ -48,7 +48,7 @@ func askScheduler(ctx context.Context, c *cluster.Cluster) (map[string][]string,
 	if err := c.Apply(ctx, lastPod); err != nil {
 		return nil, err
 	}
-	if err := c.StartScheduler(ctx, fmt.Sprintf(schedulerConfig, server.URL), "--feature-gates="+featureGates); err != nil {
+	if err := c.StartScheduler(ctx, fmt.Sprintf(schedulerConfig, server.URL), featureGates()); err != nil {
 		return nil, err
 	}
 	defer c.StopScheduler()

@@ -116,7 +116,7 @@ var placementRules = []rule{
 		}
 		d.Spec.Containers[0].Ports = []corev1.ContainerPort{port}
 	}},
-	{name: "host port of a sidecar", residents: 0.15, apply: func(w *world, d *draft) {
+	{name: "host port of a sidecar", since: 34, residents: 0.15, apply: func(w *world, d *draft) {
 		c := pick(w, sidecar, sidecar, container)("listener", corev1.ResourceRequirements{})
 		c.Ports = []corev1.ContainerPort{w.hostPort()}
 		w.insertInit(d, c)

@@ -31,7 +31,7 @@ var resourceRules = []rule{
 	{name: "overhead", residents: 0.1, apply: func(w *world, d *draft) {
 		d.Spec.Overhead = w.requests(d).Requests
 	}},
-	{name: "pod-level requests", residents: 0.15, apply: func(w *world, d *draft) {
+	{name: "pod-level requests", since: 34, residents: 0.15, apply: func(w *world, d *draft) {
 		d.Spec.Resources = new(w.requests(d))
 		delete(d.Spec.Resources.Requests, pick(w, corev1.ResourceCPU, corev1.ResourceMemory, "neither"))
 	}},

@@ -27,17 +27,20 @@ var (
 
 // featureGates turns on what newer versions have on. Consumable capacity stays off: with it,
 // kube-scheduler 1.34 panics on a prioritised list.
-const featureGates = "DRADeviceTaints=true"
+func featureGates() string {
+	if hasDevices() {
+		return "--feature-gates=DRADeviceTaints=true"
+	}
+	return "--feature-gates="
+}
 
 func TestAgreesWithKubeScheduler(t *testing.T) {
-	c := cluster.New(t, cluster.Options{
-		NoControllerManager: true, NoScheduler: true, NoKubelets: true,
-		// Without the first two, a pod may state its priority and overhead itself.
-		APIServerFlags: []string{
-			"--disable-admission-plugins=Priority,RuntimeClass,StorageObjectInUseProtection", "--feature-gates=" + featureGates,
-			"--runtime-config=resource.k8s.io/v1alpha3=true", "--watch-cache=false",
-		},
-	})
+	// Without the first two plugins, a pod may state its priority and overhead itself.
+	flags := []string{"--disable-admission-plugins=Priority,RuntimeClass,StorageObjectInUseProtection", featureGates(), "--watch-cache=false"}
+	if hasDevices() && !cluster.AtLeast(36) {
+		flags = append(flags, "--runtime-config=resource.k8s.io/v1alpha3=true")
+	}
+	c := cluster.New(t, cluster.Options{NoControllerManager: true, NoScheduler: true, NoKubelets: true, APIServerFlags: flags})
 	c.MustApply(t, namespaces)
 	backend := startBackend(t)
 	counts := newTally()

@@ -66,11 +66,14 @@ func statusOf(object client.Object) reflect.Value {
 // load reads back every object that scheduling depends on, with the API server's defaults.
 func load(ctx context.Context, api client.Client) ([]runtime.Object, error) {
 	var objects []runtime.Object
-	for _, list := range []client.ObjectList{
+	lists := []client.ObjectList{
 		&corev1.NamespaceList{}, &corev1.NodeList{}, &corev1.PodList{}, &corev1.PersistentVolumeList{}, &corev1.PersistentVolumeClaimList{},
 		&storagev1.StorageClassList{}, &storagev1.CSINodeList{}, &storagev1.CSIDriverList{}, &storagev1.CSIStorageCapacityList{}, &storagev1.VolumeAttachmentList{},
-		&resourcev1.DeviceClassList{}, &resourcev1.ResourceSliceList{}, &resourcev1.ResourceClaimList{}, &resourcev1.ResourceClaimTemplateList{},
-	} {
+	}
+	if hasDevices() {
+		lists = append(lists, &resourcev1.DeviceClassList{}, &resourcev1.ResourceSliceList{}, &resourcev1.ResourceClaimList{}, &resourcev1.ResourceClaimTemplateList{})
+	}
+	for _, list := range lists {
 		if err := api.List(ctx, list); err != nil {
 			return nil, err
 		}

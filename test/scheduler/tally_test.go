@@ -41,7 +41,7 @@ func (t *tally) add(p *probe, feasible map[string][]string, ours *plimsollv1.Wai
 }
 
 func (t *tally) idleRules() (names []string) {
-	for _, r := range rules {
+	for _, r := range rules() {
 		if t.decided[r.name] == 0 {
 			names = append(names, r.name)
 		}
@@ -53,7 +53,7 @@ func (t *tally) String() string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "RULE\tPROBES\tDECIDED")
-	for _, r := range rules {
+	for _, r := range rules() {
 		fmt.Fprintf(table, "%s\t%d\t%d\n", r.name, t.used[r.name], t.decided[r.name])
 	}
 	fmt.Fprintln(table, "\nREASON\tNODES REFUSED")

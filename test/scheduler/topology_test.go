@@ -65,7 +65,7 @@ var topologyRules = []rule{
 	{name: "pod anti-affinity: other namespaces", after: []string{"pod anti-affinity"}, residents: 0.3, apply: func(w *world, d *draft) {
 		w.widen(&repulsions(d)[0])
 	}},
-	{name: "pod anti-affinity: label keys", after: []string{"pod anti-affinity"}, residents: 0.3, apply: func(w *world, d *draft) {
+	{name: "pod anti-affinity: label keys", since: 31, after: []string{"pod anti-affinity"}, residents: 0.3, apply: func(w *world, d *draft) {
 		if term := &repulsions(d)[0]; term.LabelSelector != nil {
 			*pick(w, &term.MatchLabelKeys, &term.MismatchLabelKeys) = []string{revisionLabel}
 		}

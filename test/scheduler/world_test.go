@@ -4,12 +4,15 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/plimsoll-autoscaler/plimsoll/test/internal/cluster"
 )
 
 const (
@@ -27,12 +30,24 @@ type rule struct {
 	after []string
 	// residents is the share of bound pods that use the rule.
 	residents float64
+	// since is the first minor version of Kubernetes that has the feature on.
+	since uint
 	// final rules leave a pod with no node at all, so adding more to it would show nothing.
 	final bool
 	apply func(*world, *draft)
 }
 
-var rules = slices.Concat(resourceRules, placementRules, topologyRules, volumeRules, deviceRules)
+// rules are those that the scheduler under test has.
+var rules = sync.OnceValue(func() []rule {
+	all := slices.Concat(resourceRules, placementRules, topologyRules, volumeRules)
+	if hasDevices() {
+		all = append(all, deviceRules...)
+	}
+	return slices.DeleteFunc(all, func(r rule) bool { return !cluster.AtLeast(r.since) })
+})
+
+// hasDevices tells whether the cluster serves resource.k8s.io/v1.
+func hasDevices() bool { return cluster.AtLeast(34) }
 
 // A draft is a pod in the making, and the rules that went into it.
 type draft struct {
@@ -72,7 +87,9 @@ func newWorld(seed uint64, number int) *world {
 		w.addNode()
 	}
 	w.addStorage()
-	w.addDevices(number%2 == 1)
+	if hasDevices() {
+		w.addDevices(number%2 == 1)
+	}
 	for range residentsPerWorld {
 		w.addResident()
 	}
@@ -99,7 +116,7 @@ func (w *world) newDraft() draft {
 
 func (w *world) withResidentRules(d *draft, candidates []rule) {
 	for _, r := range candidates {
-		if w.chance(r.residents) && d.admits(r) {
+		if w.chance(r.residents) && d.admits(r) && cluster.AtLeast(r.since) {
 			w.apply(r, d)
 		}
 	}
@@ -108,14 +125,14 @@ func (w *world) withResidentRules(d *draft, candidates []rule) {
 func (w *world) addResident() {
 	d := w.newDraft()
 	d.Spec.NodeName = pick(w, w.nodes...).Name
-	w.withResidentRules(&d, rules)
+	w.withResidentRules(&d, rules())
 	d.Status.Phase = pick(w, corev1.PodRunning, corev1.PodRunning, corev1.PodRunning, corev1.PodPending)
 	switch {
 	case w.chance(0.08):
 		d.Status.Phase = pick(w, corev1.PodSucceeded, corev1.PodFailed)
 	case w.chance(0.15):
 		d.DeletionTimestamp = &metav1.Time{}
-	case w.chance(0.25):
+	case w.chance(0.25) && cluster.AtLeast(33):
 		w.beginResize(d.Pod)
 	}
 	w.addPod(d)
@@ -142,9 +159,9 @@ func (w *world) addProbes() {
 		w.probes = append(w.probes, root)
 	}
 	for len(w.probes) < probesPerWorld {
-		for _, i := range w.Perm(len(rules)) {
+		for _, i := range w.Perm(len(rules())) {
 			if len(w.probes) < probesPerWorld {
-				w.derive(w.parentFor(rules[i]), rules[i])
+				w.derive(w.parentFor(rules()[i]), rules()[i])
 			}
 		}
 	}
@@ -163,7 +180,7 @@ func (w *world) parentFor(r rule) *probe {
 func (w *world) derive(parent *probe, r rule) *probe {
 	for _, name := range r.after {
 		if !slices.Contains(parent.rules, name) {
-			parent = w.derive(parent, rules[slices.IndexFunc(rules, func(r rule) bool { return r.name == name })])
+			parent = w.derive(parent, rules()[slices.IndexFunc(rules(), func(r rule) bool { return r.name == name })])
 		}
 	}
 	child := &probe{parent: parent, draft: draft{Pod: parent.DeepCopy(), devices: parent.devices.DeepCopy(), rules: slices.Clone(parent.rules)}}

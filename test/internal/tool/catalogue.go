@@ -1,5 +1,10 @@
 package tool
 
+import "fmt"
+
+// OldestKubernetes is the oldest version that Plimsoll supports. The chart requires it.
+const OldestKubernetes = "1.30"
+
 // A source is one pinned installation, which may hold several programs.
 type source struct {
 	// name is the installation's folder in the cache.
@@ -16,8 +21,6 @@ type source struct {
 	additions map[string]string
 	// linkFlags stamps a Go build as its makers do.
 	linkFlags string
-	// onPath accepts whichever version is on PATH. Linters and generators must be the pinned ones.
-	onPath bool
 }
 
 var catalogue = []source{
@@ -30,11 +33,10 @@ var catalogue = []source{
 			"kube-scheduler":          "k8s.io/kubernetes/cmd/kube-scheduler",
 			"kubectl":                 "k8s.io/kubernetes/cmd/kubectl",
 		},
-		conda:  []string{"kubernetes-server=1.34", "kubernetes-client=1.34", "etcd"},
+		conda:  kubernetesFromConda("1.34"),
 		module: "tools/kubernetes",
-		linkFlags: "-X k8s.io/component-base/version.gitVersion=v1.34.3" +
-			" -X k8s.io/component-base/version.gitMajor=1 -X k8s.io/component-base/version.gitMinor=34",
-		onPath: true,
+		linkFlags: "-X k8s.io/component-base/version.gitVersion=v1.37.3" +
+			" -X k8s.io/component-base/version.gitMajor=1 -X k8s.io/component-base/version.gitMinor=37",
 	},
 	{
 		name:     "clusterapi",
@@ -65,7 +67,6 @@ var catalogue = []source{
 		additions: map[string]string{
 			"pkg/runner/internal/module_path.go": "package internal\n\nfunc (*TestDeps) ModulePath() string { return \"\" }\n",
 		},
-		onPath: true,
 	},
 	{
 		name:     "golangci-lint",
@@ -78,7 +79,6 @@ var catalogue = []source{
 		programs: map[string]string{"grpcurl": "github.com/fullstorydev/grpcurl/cmd/grpcurl"},
 		conda:    []string{"grpcurl=1.9.3"},
 		version:  "v1.9.3",
-		onPath:   true,
 	},
 	{
 		name:     "helm",
@@ -91,6 +91,23 @@ var catalogue = []source{
 		name:     "promtool",
 		programs: map[string]string{"promtool": "github.com/prometheus/prometheus/cmd/promtool"},
 		version:  "v0.305.0",
-		onPath:   true,
 	},
+}
+
+func kubernetesFromConda(version string) []string {
+	return []string{"kubernetes-server=" + version, "kubernetes-client=" + version, "etcd"}
+}
+
+// withKubernetes applies PLIMSOLL_KUBERNETES. The default is the newest that conda-forge has, which saves a long build.
+func (s source) withKubernetes(choice string) (source, error) {
+	switch {
+	case s.name != "kubernetes" || choice == "":
+	case choice == "oldest":
+		s.conda, s.module = kubernetesFromConda(OldestKubernetes), ""
+	case choice == "newest":
+		s.conda = nil
+	default:
+		return s, fmt.Errorf("PLIMSOLL_KUBERNETES must be oldest or newest, not %q", choice)
+	}
+	return s, nil
 }

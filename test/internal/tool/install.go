@@ -63,6 +63,9 @@ func (s source) obtain(ctx context.Context, folder, name string) (string, error)
 		// conda-forge does not build every package for every platform.
 		fmt.Fprintln(os.Stderr, err)
 	}
+	if s.module == "" && s.version == "" {
+		return "", errors.New("this version comes only from conda-forge, which needs micromamba")
+	}
 	built := filepath.Join(folder, "go", name)
 	return built, s.fromGo(ctx, name, built)
 }

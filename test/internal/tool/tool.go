@@ -1,7 +1,7 @@
 // Package tool finds the outside programs that builds and tests run, and installs the missing ones.
 //
-// A program comes from the first of these that has it: the folders in PLIMSOLL_TOOLS, PATH (unless
-// its exact version matters), the cache, conda-forge where micromamba exists, and a Go build.
+// A program is the pinned one, unless a folder in PLIMSOLL_TOOLS has it. It is installed into a cache: from
+// conda-forge, which takes seconds, or else by a Go build, which needs nothing but Go.
 package tool
 
 import (
@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -26,10 +25,11 @@ func Path(ctx context.Context, name string) (string, error) {
 			return filepath.Abs(path)
 		}
 	}
-	if path, err := exec.LookPath(name); err == nil && catalogue[i].onPath {
-		return path, nil
+	pinned, err := catalogue[i].withKubernetes(os.Getenv("PLIMSOLL_KUBERNETES"))
+	if err != nil {
+		return "", err
 	}
-	path, err := catalogue[i].install(ctx, name)
+	path, err := pinned.install(ctx, name)
 	if err != nil {
 		return "", fmt.Errorf("install %s (or name its folder in PLIMSOLL_TOOLS): %w", name, err)
 	}
