@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -30,8 +32,13 @@ var (
 // batch is small enough for young pods to stay young until the stock controller has seen them.
 const batch = 125
 
+func hasTolerance() bool { return cluster.AtLeast(33) }
+
 func TestAgreesWithTheStockController(t *testing.T) {
-	const gate = "--feature-gates=HPAConfigurableTolerance=true"
+	gate := "--feature-gates="
+	if hasTolerance() {
+		gate += "HPAConfigurableTolerance=true"
+	}
 	c := cluster.New(t, cluster.Options{
 		Metrics: true, NoScheduler: true, NoKubelets: true, APIServerFlags: []string{gate},
 		ControllerManagerFlags: []string{
@@ -51,7 +58,10 @@ func TestAgreesWithTheStockController(t *testing.T) {
 		for _, w := range workloads {
 			reply, err := backend.Client.GetDesiredReplicas(t.Context(), w.request)
 			must(t, err)
-			if stock, ours := describeStock(verdicts[w.name], w.request), describeOurs(reply, w.request); stock != ours {
+			stock, ours := describeStock(verdicts[w.name], w.request), describeOurs(reply, w.request)
+			if stock != ours && growsWithoutLoad(verdicts[w.name], w.request, reply) {
+				outcomes["only the stock controller grows"]++
+			} else if stock != ours {
 				t.Errorf("%s: the stock controller says %s, we say %s\nstock: %+v\nrequest: %v\nreply: %v", w.name, stock, ours, verdicts[w.name], w.request, reply)
 			}
 			count(outcomes, w.request, reply)
@@ -63,6 +73,21 @@ func TestAgreesWithTheStockController(t *testing.T) {
 			t.Errorf("no case came to %s", outcome)
 		}
 	}
+}
+
+// growsWithoutLoad recognises the one difference that is meant: the stock count is what a metric would ask for,
+// had we not held it because it is not above its target.
+func growsWithoutLoad(stock autoscalingv2.HorizontalPodAutoscalerStatus, request *plimsollv1.GetDesiredReplicasRequest, reply *plimsollv1.GetDesiredReplicasResponse) bool {
+	current, desired := request.GetCurrentReplicas(), reply.GetDesiredReplicas()
+	return slices.ContainsFunc(reply.GetMetrics(), func(metric *plimsollv1.MetricResult) bool {
+		steps := metric.GetSteps()
+		if len(steps) < 2 || !strings.HasPrefix(steps[len(steps)-1], "only load above the target") {
+			return false
+		}
+		before := steps[len(steps)-2]
+		unheld, err := strconv.ParseInt(before[strings.LastIndex(before, " ")+1:], 10, 32)
+		return err == nil && current <= desired && desired <= stock.DesiredReplicas && stock.DesiredReplicas <= int32(unheld)
+	})
 }
 
 // firstVerdicts returns each HPA's status after its first sync. Later ones see the count that it has set.

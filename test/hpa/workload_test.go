@@ -95,7 +95,7 @@ func (w *workload) addPod(name string, load int) {
 		pod.Spec.InitContainers = append(pod.Spec.InitContainers, add("setup", plimsollv1.ContainerRole_CONTAINER_ROLE_INIT))
 	}
 	pod.Spec.Containers = []corev1.Container{add("app", plimsollv1.ContainerRole_CONTAINER_ROLE_REGULAR)}
-	if w.oneIn(6) {
+	if w.oneIn(6) && cluster.AtLeast(34) {
 		replica.Requests = pick(w, map[string]string{"cpu": "1250m"}, map[string]string{"memory": "2Gi"})
 		pod.Spec.Resources = &corev1.ResourceRequirements{Requests: resources(replica.Requests)}
 	}
@@ -215,6 +215,9 @@ func (w *workload) rules() (*autoscalingv2.HPAScalingRules, *plimsollv1.ScalingR
 	rules := &plimsollv1.ScalingRules{
 		StabilizationWindowSeconds: &window, Tolerance: pick(w, "", "", "0", "50m", "0.3"),
 		SelectPolicy: plimsollv1.SelectPolicy(plimsollv1.SelectPolicy_value["SELECT_POLICY_"+strings.ToUpper(string(selection))]),
+	}
+	if !hasTolerance() {
+		rules.Tolerance = ""
 	}
 	if rules.Tolerance != "" {
 		spec.Tolerance = new(resource.MustParse(rules.Tolerance))

@@ -6,6 +6,7 @@ package replicas
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
@@ -80,7 +81,7 @@ func (c *calculation) follow(winner *proposal, proposals []proposal) int32 {
 	if len(proposals) > 1 {
 		c.step("the largest proposal is %d, from %s", recommended, winner.Name)
 	}
-	stable := c.stabilize(recommended)
+	stable := c.stabilize(recommended, slices.ContainsFunc(proposals, func(p proposal) bool { return p.overloaded }))
 	c.remember(recommended)
 	c.reply.ForecastReplicas = new(c.forecast(stable, proposals))
 	desired := c.limit(stable)
@@ -102,7 +103,7 @@ func (c *calculation) follow(winner *proposal, proposals []proposal) int32 {
 // forecast is the count to make room for. A scale-up window holds it back, since a spike that
 // will add no pods should buy no nodes.
 func (c *calculation) forecast(stable int32, proposals []proposal) int32 {
-	// Load that has passed buys none either, though without a behavior its recommendation can still add pods.
+	// A peak that has passed buys none either, though without a behavior it can add pods while some overload lasts.
 	stable = min(stable, max(c.current, c.reply.GetRecommendedReplicas()))
 	// Starting pods take load while they still count as idle, which makes the proposal dip on the way up.
 	for _, p := range proposals {

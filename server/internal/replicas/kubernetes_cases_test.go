@@ -159,7 +159,7 @@ func checkLimit(t *testing.T, uc upstreamCase, c *calculation) {
 }
 
 func checkStabilize(t *testing.T, uc upstreamCase, c *calculation) {
-	equal(t, "replicas", c.stabilize(uc.Input.Proposal), *uc.Expect.Replicas)
+	equal(t, "replicas", c.stabilize(uc.Input.Proposal, uc.Input.Proposal > c.current), *uc.Expect.Replicas)
 }
 
 func checkRequest(t *testing.T, uc upstreamCase, c *calculation) {

@@ -32,6 +32,8 @@ type metric struct {
 // proposal is what one metric calls for.
 type proposal struct {
 	*plimsollv1.MetricResult
+	// overloaded is set if the metric is above its target by more than the tolerance.
+	overloaded bool
 	// ifAllAsBusy is the count if the pods without a usable sample were as overloaded as the others. Otherwise 0.
 	ifAllAsBusy int32
 	// standstill is used if the proposal turns out to be the current count.
@@ -123,9 +125,20 @@ func (c *calculation) proposeAll() ([]proposal, error) {
 			c.fallBack(m.GetExternal().GetFallback(), failingSince[p.Name], p)
 		} else if err != nil {
 			return nil, err
+		} else {
+			c.forbidIdleGrowth(p)
 		}
 	}
 	return proposals, nil
+}
+
+// forbidIdleGrowth departs from Kubernetes, which takes a rollout's or a canary's extra pods for replicas
+// that are needed, and so raises the count at any load.
+func (c *calculation) forbidIdleGrowth(p *proposal) {
+	if !p.overloaded && p.GetProposedReplicas() > c.current && c.current > 0 {
+		p.settle(c.current, "only load above the target raises the count")
+		p.standstill = standstill{clause: ", measured on more pods than the count asks for"}
+	}
 }
 
 func (c *calculation) fallBack(fallback *plimsollv1.MetricFallback, since *timestamppb.Timestamp, p *proposal) {
@@ -150,6 +163,8 @@ func (c *calculation) fallBack(fallback *plimsollv1.MetricFallback, since *times
 func (c *calculation) tolerates(ratio float64) bool {
 	return 1.0-c.down.tolerance <= ratio && ratio <= 1.0+c.up.tolerance
 }
+
+func (c *calculation) exceeds(ratio float64) bool { return ratio > 1.0+c.up.tolerance }
 
 // keep proposes no change, because the ratio is within the tolerance.
 func (c *calculation) keep(p *proposal, replicas int32, ratio float64) {

@@ -22,7 +22,7 @@ type policy struct {
 }
 
 // stabilize moves towards the recommendation only as far as the earlier ones in the windows agree.
-func (c *calculation) stabilize(recommended int32) int32 {
+func (c *calculation) stabilize(recommended int32, overloaded bool) int32 {
 	lowest, highest := recommended, recommended
 	for _, earlier := range c.history.GetRecommendations() {
 		age := c.age(earlier.GetTime())
@@ -34,7 +34,8 @@ func (c *calculation) stabilize(recommended int32) int32 {
 		}
 	}
 	stable := min(max(c.current, lowest), highest)
-	if c.legacy {
+	// Without a behavior, Kubernetes goes on growing towards an earlier peak, even once the load has gone.
+	if c.legacy && overloaded {
 		stable = highest
 	}
 	if stable > recommended {

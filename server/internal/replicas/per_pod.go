@@ -45,7 +45,8 @@ func (c *calculation) proposeFromPods(m metric, p *proposal) error {
 	measured.include(&pods.groups[groupUnlisted], m.kind != utilization)
 	level, ratio := m.measure(measured, p)
 	p.Current = m.level(level)
-	if ratio > 1 && !c.tolerates(ratio) && unready+missing > 0 {
+	p.overloaded = c.exceeds(ratio)
+	if p.overloaded && unready+missing > 0 {
 		p.ifAllAsBusy = ceil(ratio * float64(ready+unready+missing))
 	}
 	switch {

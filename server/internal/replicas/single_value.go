@@ -20,7 +20,7 @@ func (c *calculation) proposeFromValue(index int, p *proposal) error {
 		return nil
 	}
 	ratio := float64(value) / float64(m.target)
-	p.Current = m.amount(value)
+	p.Current, p.overloaded = m.amount(value), c.exceeds(ratio)
 	p.step("%s / target %s = %.6g", p.Current, p.Target, ratio)
 	switch {
 	case c.current == 0:
@@ -41,10 +41,12 @@ func (c *calculation) proposeFromValue(index int, p *proposal) error {
 func (c *calculation) proposeFromAverage(m metric, value int64, p *proposal) {
 	p.Current = m.amount(value)
 	replicas := ceil(float64(value) / float64(m.target))
+	p.overloaded = value > 0 // Any load is too much for no pods.
 	if c.observed > 0 {
 		average := math.Ceil(float64(value) / float64(c.observed))
 		p.Current = m.amount(int64(min(max(average, -largestFloat), largestFloat)))
 		ratio := float64(value) / (float64(m.target) * float64(c.observed))
+		p.overloaded = c.exceeds(ratio)
 		p.step("%s / (target %s × %s) = %.6g", m.amount(value), p.Target, counted(int64(c.observed), "replica"), ratio)
 		if c.tolerates(ratio) {
 			c.keep(p, c.observed, ratio)
