@@ -104,7 +104,7 @@ func (c *controller) assemble(ctx context.Context) (err error) {
 	if _, err := nodes.AddEventHandler(watch.Handler(c.executor.Observe)); err != nil {
 		return err
 	}
-	if err := scaler.Setup(c.manager, scaler.Options{Backend: c.Backend, Board: board, DryRun: c.DryRun}); err != nil {
+	if err := scaler.Setup(c.manager, scaler.Options{Backend: c.Backend, Board: board, MetricsInterval: c.CustomMetricsInterval, DryRun: c.DryRun}); err != nil {
 		return err
 	}
 	return c.manager.Add(manager.RunnableFunc(c.lead))

@@ -20,6 +20,8 @@ import (
 const (
 	DefaultLeaseDuration = 15 * time.Second
 	DefaultDrainTimeout  = 5 * time.Minute
+	// DefaultCustomMetricsInterval is the stock HPA controller's pace.
+	DefaultCustomMetricsInterval = 15 * time.Second
 )
 
 // Options says what to scale and how. Only Cluster and Backend are required.
@@ -40,6 +42,8 @@ type Options struct {
 	// DrainTimeout is how long evictions may be refused before the node is given back.
 	// It also limits the wait for stopped pods' volumes to detach.
 	DrainTimeout time.Duration
+	// CustomMetricsInterval is the time between two reads of a custom or external metric.
+	CustomMetricsInterval time.Duration
 	// DryRun logs and reports all that would happen, and writes nothing to the cluster or the cloud.
 	DryRun bool
 	// HTTPListener, if set, serves /metrics, /healthz and /readyz. Run closes it.
@@ -60,6 +64,7 @@ func (o Options) settle() (s settings, err error) {
 	o.Namespace = cmp.Or(o.Namespace, "default")
 	o.LeaseDuration = cmp.Or(o.LeaseDuration, DefaultLeaseDuration)
 	o.DrainTimeout = cmp.Or(o.DrainTimeout, DefaultDrainTimeout)
+	o.CustomMetricsInterval = cmp.Or(o.CustomMetricsInterval, DefaultCustomMetricsInterval)
 	o.Logger = cmp.Or(o.Logger, slog.Default())
 	s.Options = o
 	s.maxDrains, err = amount.Parse(cmp.Or(o.MaxDrains, drainrule.DefaultMaxDrains.String()))
@@ -72,6 +77,8 @@ func (o Options) settle() (s settings, err error) {
 		return s, fmt.Errorf("namespace: %q is not a valid name", o.Namespace)
 	case o.LeaseDuration < time.Second:
 		return s, fmt.Errorf("lease duration: %s is less than a second", o.LeaseDuration)
+	case o.CustomMetricsInterval < 0:
+		return s, fmt.Errorf("custom metrics interval: %s is negative", o.CustomMetricsInterval)
 	case o.DrainTimeout < 0:
 		return s, fmt.Errorf("drain timeout: %s is negative", o.DrainTimeout)
 	}

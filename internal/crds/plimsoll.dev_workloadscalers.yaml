@@ -239,8 +239,8 @@ spec:
                 type: object
               decider:
                 description: |-
-                  Who decides the count: the stock HPA controller, or the Plimsoll backend. The default is HPA, unless the
-                  spec asks for what a stock HPA cannot do: OwnerReference, zero replicas or a metric's fallback.
+                  Who decides the count: the stock HPA controller, or the Plimsoll backend. The default is HPA, unless
+                  selectionStrategy is OwnerReference. Either way, Plimsoll scales to and from zero and applies fallbacks.
                 enum:
                 - HPA
                 - Backend
@@ -932,14 +932,6 @@ spec:
               message: a stock HPA cannot select pods by owner; use Backend
               rule: '!has(self.decider) || self.decider != ''HPA'' || !has(self.selectionStrategy)
                 || self.selectionStrategy != ''OwnerReference'''
-            - fieldPath: .decider
-              message: a stock HPA cannot scale to zero; use Backend
-              rule: '!has(self.decider) || self.decider != ''HPA'' || !has(self.minReplicas)
-                || self.minReplicas > 0'
-            - fieldPath: .decider
-              message: a stock HPA has no fallback for a metric; use Backend
-              rule: '!has(self.decider) || self.decider != ''HPA'' || !has(self.metrics)
-                || !self.metrics.exists(m, has(m.external) && has(m.external.fallback))'
           status:
             description: |-
               What the controller last saw and did. Measured values are left out, so that steady load causes no writes:

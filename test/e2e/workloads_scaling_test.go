@@ -72,7 +72,9 @@ func testZero(s *scalerSite) {
 	await.Equal(s, "the ready replicas", 4, func() int32 { return s.deployment().Status.ReadyReplicas })
 	s.Metrics.SetExternal(s.namespace, "queue", nil, "11")
 	s.awaitReplicas(2)
-	s.awaitEvent("Rescale", "Shrink from 4 to 2: queue is 2.75") // The average is over status.replicas.
+	s.awaitEvent("Rescale", "Grow from 0 to 4: queue is")
+	s.awaitHPAs("web-plimsoll 1-10")
+	s.awaitCondition("ScalingActive", "True ValidMetricFound: the HPA was able to")
 }
 
 func testMetricFallback(s *scalerSite) {
@@ -82,6 +84,11 @@ func testMetricFallback(s *scalerSite) {
 	  metric: {name: queue}, target: {type: Value, value: 10}, fallback: {replicas: 3, failureDurationSeconds: 2}}}]`)
 	s.awaitReplicas(3)
 	s.awaitCondition("Ready", "False FallbackActive: queue: external.metrics.k8s.io: Internal error occurred: the source of queue is down")
+	s.awaitHPAs("web-plimsoll 3-10")
+	s.Metrics.SetExternal(s.namespace, "queue", nil, "10")
+	s.Metrics.SetFailing(s.namespace, "queue", false)
+	s.awaitHPAs("web-plimsoll 1-10")
+	s.awaitCondition("Ready", "True")
 }
 
 func testPodLevelRequests(s *scalerSite) {
@@ -90,6 +97,9 @@ func testPodLevelRequests(s *scalerSite) {
 	s.applyScaler(`decider: Backend, ` + scalerOnCPU + `, ` + scalerAtOnce)
 	s.awaitCondition("Ready", "has no cpu request")
 	s.awaitReplicas(2)
+	if !cluster.AtLeast(34) {
+		return // The API server drops pod-level requests.
+	}
 
 	s.applyScaler(`paused: true`)
 	s.awaitCondition("Ready", "False Paused")

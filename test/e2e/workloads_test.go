@@ -35,7 +35,7 @@ func TestWorkloads(t *testing.T) {
 		t.Fatal(err)
 	}
 	backend := plimsoll.NewBackend(t)
-	controller := plimsoll.Control(t, c, backend.Address)
+	controller := plimsoll.Control(t, c, backend.Address, "--custom-metrics-interval=1s")
 
 	t.Run("a backend that starts late", func(t *testing.T) { testLateBackend(newScalerSite(t, c, "late"), backend) })
 	// These only wait, each in its own namespace, so they run side by side whatever -parallel says.

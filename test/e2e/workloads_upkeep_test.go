@@ -101,7 +101,6 @@ func testScalerSchema(s *scalerSite) {
 	for _, c := range [][2]string{
 		{`minReplicas: 11`, "spec.minReplicas: Invalid value"},
 		{`minReplicas: 0, ` + scalerOnCPU, "needs an Object or External metric"},
-		{`minReplicas: 0, decider: HPA, ` + scalerOnQueue, "cannot scale to zero"},
 		{`selectionStrategy: OwnerReference, decider: HPA`, "cannot select pods by owner"},
 		{`selectionStrategy: Owner`, "supported values"},
 		{`headroom: lots`, "a percentage such as 20%"},
@@ -165,6 +164,9 @@ func testLeaving(s *scalerSite, backend *plimsoll.Backend, controller *plimsoll.
 		s.Fatalf("with a controller active, release gave %+v", result)
 	}
 	controller.Stop()
+	// Zero needs the controller, but no other count does.
+	abandoned.Metrics.SetExternal(abandoned.namespace, "queue", nil, "40")
+	abandoned.awaitReplicas(4)
 	addDrainingNode(s)
 	previewed := plimsoll.Output(s, append(release, "--dry-run")...)
 	asleep.awaitReplicas(0)

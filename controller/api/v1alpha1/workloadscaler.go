@@ -52,8 +52,6 @@ type WorkloadScalerList struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.minReplicas) || self.minReplicas > 0 || (has(self.metrics) && self.metrics.exists(m, m.type in ['Object', 'External']))",message="0 needs an Object or External metric, since no other could wake the workload",fieldPath=".minReplicas"
 // +kubebuilder:validation:XValidation:rule="!has(self.schedules) || self.schedules.all(s, s.replicas <= self.maxReplicas)",message="a schedule's replicas must not be above maxReplicas",fieldPath=".schedules"
 // +kubebuilder:validation:XValidation:rule="!has(self.decider) || self.decider != 'HPA' || !has(self.selectionStrategy) || self.selectionStrategy != 'OwnerReference'",message="a stock HPA cannot select pods by owner; use Backend",fieldPath=".decider"
-// +kubebuilder:validation:XValidation:rule="!has(self.decider) || self.decider != 'HPA' || !has(self.minReplicas) || self.minReplicas > 0",message="a stock HPA cannot scale to zero; use Backend",fieldPath=".decider"
-// +kubebuilder:validation:XValidation:rule="!has(self.decider) || self.decider != 'HPA' || !has(self.metrics) || !self.metrics.exists(m, has(m.external) && has(m.external.fallback))",message="a stock HPA has no fallback for a metric; use Backend",fieldPath=".decider"
 type WorkloadScalerSpec struct {
 	// The workload to scale: any kind with a /scale subresource, in the same namespace.
 	// +kubebuilder:validation:XValidation:rule="self.kind == 'ReplicationController' || (has(self.apiVersion) && self.apiVersion.contains('/'))",message="must name the kind's API group, as in apps/v1",fieldPath=".apiVersion"
@@ -78,8 +76,8 @@ type WorkloadScalerSpec struct {
 	// OwnerReference takes only those of them that the target owns, directly or through other objects.
 	// +optional
 	SelectionStrategy SelectionStrategy `json:"selectionStrategy,omitempty"`
-	// Who decides the count: the stock HPA controller, or the Plimsoll backend. The default is HPA, unless the
-	// spec asks for what a stock HPA cannot do: OwnerReference, zero replicas or a metric's fallback.
+	// Who decides the count: the stock HPA controller, or the Plimsoll backend. The default is HPA, unless
+	// selectionStrategy is OwnerReference. Either way, Plimsoll scales to and from zero and applies fallbacks.
 	// +optional
 	Decider Decider `json:"decider,omitempty"`
 	// Stretches of time in which the minimum is higher. Nodes are ordered ahead of each start.

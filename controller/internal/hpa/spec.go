@@ -53,6 +53,13 @@ func HasFallback(spec v1alpha1.WorkloadScalerSpec) bool {
 	return slices.ContainsFunc(spec.Metrics, func(m v1alpha1.Metric) bool { return m.External != nil && m.External.Fallback != nil })
 }
 
+// HasValueTarget tells whether a metric's count is its ratio to the target times the pods that are ready.
+func HasValueTarget(spec Spec) bool {
+	return slices.ContainsFunc(spec.Metrics, func(m autoscalingv2.MetricSpec) bool {
+		return (m.Object != nil && m.Object.Target.Value != nil) || (m.External != nil && m.External.Target.Value != nil)
+	})
+}
+
 // Bounded returns the spec with other bounds.
 func Bounded(spec Spec, minimum, maximum int32) Spec {
 	spec.MinReplicas, spec.MaxReplicas = &minimum, maximum

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -14,13 +15,13 @@ const (
 	mostNamespaces = 50 // Beyond these, the whole cluster's resource usage is read.
 )
 
-// Batch makes each read once, and widens reads that many callers would make. It is safe for concurrent use.
-// Its answers never change, so it serves one round of polling.
+// Batch is one round of polling. It widens reads that many callers would make, and is safe for concurrent use.
+// No call takes much over a second: it then has the previous answer, or ErrPending.
 type Batch struct {
 	client *Client
+	time   time.Time
 
-	mu      sync.Mutex
-	answers map[query]func() (*indexed, error)
+	mu sync.Mutex
 	// For each wider read, the narrower ones that it could stand for: in this batch, and how many in the one before.
 	asked  map[query]map[string]bool
 	before map[query]int
@@ -37,8 +38,9 @@ type indexed struct {
 type Metric struct{ Name, Selector string }
 
 // NewBatch starts a batch that expects the same callers as the previous one, which may be nil.
-func (c *Client) NewBatch(previous *Batch) *Batch {
-	b := &Batch{client: c, answers: map[query]func() (*indexed, error){}, asked: map[query]map[string]bool{}, before: map[query]int{}}
+func (c *Client) NewBatch(previous *Batch, now time.Time) *Batch {
+	c.cache.sweep(now)
+	b := &Batch{client: c, time: now, asked: map[query]map[string]bool{}, before: map[query]int{}}
 	if previous != nil {
 		previous.mu.Lock()
 		defer previous.mu.Unlock()
@@ -122,20 +124,7 @@ func (b *Batch) isCrowded(wider query, part string, most int) bool {
 }
 
 func (b *Batch) read(ctx context.Context, q query) (*indexed, error) {
-	b.mu.Lock()
-	read, started := b.answers[q]
-	if !started {
-		read = sync.OnceValues(func() (*indexed, error) {
-			list, err := b.client.read(ctx, q)
-			if err != nil {
-				return nil, err
-			}
-			return index(list), nil
-		})
-		b.answers[q] = read
-	}
-	b.mu.Unlock()
-	return read()
+	return b.client.cache.get(ctx, q, b.time)
 }
 
 func index(list *answer) *indexed {

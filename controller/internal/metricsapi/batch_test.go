@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -39,7 +40,7 @@ func serve(t *testing.T, body string) *api {
 	mapper := meta.NewDefaultRESTMapper([]schema.GroupVersion{corev1.SchemeGroupVersion})
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Service"), meta.RESTScopeNamespace)
 	var err error
-	if a.Client, err = New(&rest.Config{Host: server.URL}, server.Client(), mapper); err != nil {
+	if a.Client, err = New(&rest.Config{Host: server.URL}, server.Client(), mapper, interval); err != nil {
 		t.Fatal(err)
 	}
 	return a
@@ -49,18 +50,14 @@ func TestAThousandScalersShareTheirReads(t *testing.T) {
 	for namespaces, want := range map[int]int{1: 1, 20: 20, 1000: 1} {
 		a := serve(t, `{"items": [{"metadata": {"namespace": "n0", "name": "web"}, "window": "15s", "containers": [{"name": "app", "usage": {"cpu": "5m"}}]}]}`)
 		var batch *Batch
-		for range 2 {
-			a.reads, batch = nil, a.NewBatch(batch)
-			var callers sync.WaitGroup
+		for round := range 2 {
+			a.reads, batch = nil, a.NewBatch(batch, noon.Add(time.Duration(round)*time.Second))
 			for i := range 1000 {
-				callers.Go(func() {
-					usageOf, err := batch.Usage(t.Context(), fmt.Sprint("n", i%namespaces), fmt.Sprint("app=", i))
-					if err != nil || (usageOf("web") != nil) != (i%namespaces == 0) {
-						t.Errorf("scaler %d got another namespace's sample, or %v", i, err)
-					}
-				})
+				usageOf, err := batch.Usage(t.Context(), fmt.Sprint("n", i%namespaces), fmt.Sprint("app=", i))
+				if err != nil || (usageOf("web") != nil) != (i%namespaces == 0) {
+					t.Fatalf("scaler %d got another namespace's sample, or %v", i, err)
+				}
 			}
-			callers.Wait()
 		}
 		if len(a.reads) != want {
 			t.Errorf("in %d namespaces a round took %d reads, want %d", namespaces, len(a.reads), want)
@@ -70,7 +67,7 @@ func TestAThousandScalersShareTheirReads(t *testing.T) {
 
 func TestPathsAreThoseOfTheStockController(t *testing.T) {
 	a := serve(t, `{"items": [{"describedObject": {"name": "web"}, "value": 7}]}`)
-	batch, metric := a.NewBatch(nil), Metric{Name: "Hits|all", Selector: "verb=get"}
+	batch, metric := a.NewBatch(nil, noon), Metric{Name: "Hits|all", Selector: "verb=get"}
 	_, _ = batch.Usage(t.Context(), "shop", "app=web")
 	pods, _ := batch.PodValues(t.Context(), "shop", "app=web", metric)
 	service, _ := batch.ObjectValue(t.Context(), "shop", schema.GroupKind{Kind: "Service"}, "web", metric)
@@ -96,7 +93,7 @@ func TestNonsenseIsAFailure(t *testing.T) {
 		`{"items": [{}]}`:                             "0 values for one object",
 		`{"items": [{"val`:                            "malformed answer",
 	} {
-		_, err := serve(t, body).NewBatch(nil).ObjectValue(t.Context(), "shop", schema.GroupKind{Kind: "Service"}, "web", Metric{Name: "hits"})
+		_, err := serve(t, body).NewBatch(nil, noon).ObjectValue(t.Context(), "shop", schema.GroupKind{Kind: "Service"}, "web", Metric{Name: "hits"})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want %s", body, err, want)
 		}

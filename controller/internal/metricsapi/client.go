@@ -29,8 +29,6 @@ const (
 	resourceGroup = "metrics.k8s.io"
 	customGroup   = "custom.metrics.k8s.io"
 	externalGroup = "external.metrics.k8s.io"
-
-	timeout = 10 * time.Second
 )
 
 // Client reaches the three APIs. It is safe for concurrent use.
@@ -38,20 +36,24 @@ type Client struct {
 	rest     rest.Interface
 	mapper   meta.RESTMapper
 	versions sync.Map // The preferred version of each group.
+	cache    *cache
 }
 
 // New makes no call yet: any of the APIs may be installed later, or never.
-func New(config *rest.Config, transport *http.Client, mapper meta.RESTMapper) (*Client, error) {
+// A custom or external metric is read once in each interval.
+func New(config *rest.Config, transport *http.Client, mapper meta.RESTMapper, interval time.Duration) (*Client, error) {
 	config = rest.CopyConfig(config)
 	config.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
 	config.ContentType, config.AcceptContentTypes = "application/json", "application/json"
-	// The callers' concurrency is the limit. A rate limit would turn many scalers into late answers.
+	// The cache's lanes are the limit. A rate limit would turn many scalers into late answers.
 	config.QPS, config.RateLimiter = -1, nil
 	client, err := rest.UnversionedRESTClientForConfigAndClient(config, transport)
-	return &Client{rest: client, mapper: mapper}, err
+	c := &Client{rest: client, mapper: mapper}
+	c.cache = newCache(c.read, interval)
+	return c, err
 }
 
-// query is one read. It is the key under which a batch shares the answer.
+// query is one read. It is the key under which the answer is shared.
 type query struct {
 	group, namespace              string
 	resource, name, metric        string
@@ -97,9 +99,7 @@ func (q *Quantity) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-func (c *Client) read(ctx context.Context, q query) (*answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
+func (c *Client) read(ctx context.Context, q query) (*indexed, error) {
 	version, err := c.version(ctx, q.group)
 	if err != nil {
 		return nil, err
@@ -123,7 +123,7 @@ func (c *Client) read(ctx context.Context, q query) (*answer, error) {
 		}
 		return nil, fmt.Errorf("%s: %w", q.group, err)
 	}
-	return list, nil
+	return index(list), nil
 }
 
 func (c *Client) version(ctx context.Context, group string) (string, error) {

@@ -14,6 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/api/v1alpha1"
+	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/hpa"
+	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/metricsapi"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -59,17 +61,20 @@ func (o *outage) note(now time.Time, err error) (turnedOff bool) {
 	return turnedOff
 }
 
-// consult asks the backend for a count. With decider HPA the answer serves only to forecast and explain.
-func (p *pass) consult(ctx context.Context) {
+// consult asks the backend for a count. With decider HPA the answer serves to forecast, to explain, and for zero
+// and fallbacks. It returns false if a metric has yet to be read for the first time.
+func (p *pass) consult(ctx context.Context) (informed bool) {
 	if p.scale == nil || p.scaler.Spec.Paused {
 		p.history = nil
 		p.unset(v1alpha1.ConditionBackendAvailable, v1alpha1.ConditionMetricsAvailable, v1alpha1.ConditionPodsSelected)
-		return
+		return true
 	}
 	reply, err := p.call(ctx)
-	if err != nil {
+	if errors.Is(err, metricsapi.ErrPending) {
+		return false
+	} else if err != nil {
 		p.noteFailure(err)
-		return
+		return true
 	}
 	p.set(v1alpha1.ConditionBackendAvailable, true, "Answering", "the backend calculates replica counts")
 	p.history, reply.History = reply.GetHistory(), nil
@@ -78,13 +83,17 @@ func (p *pass) consult(ctx context.Context) {
 	if p.status.Decider == v1alpha1.DeciderBackend {
 		p.recordShrinks()
 	}
+	return true
 }
 
 func (p *pass) call(ctx context.Context) (*plimsollv1.GetDesiredReplicasResponse, error) {
 	if err := p.outage.at(p.now); err != nil {
 		return nil, err
 	}
-	request := p.request(ctx)
+	request, err := p.request(ctx)
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	reply, err := p.Backend.GetDesiredReplicas(ctx, request)
@@ -100,11 +109,11 @@ func (p *pass) call(ctx context.Context) (*plimsollv1.GetDesiredReplicasResponse
 func (p *pass) noteFailure(err error) {
 	reason, message := "BackendFailed", "the backend gives no replica count: "+status.Convert(err).Message()
 	if status.Code(err) == codes.Unimplemented {
-		reason, message = reasonUnimplemented, "the backend does not offer GetDesiredReplicas, so forecasts and decider Backend are off"
+		reason, message = reasonUnimplemented, "the backend does not offer GetDesiredReplicas, so forecasts, zero, fallbacks and decider Backend are off"
 	}
 	p.set(v1alpha1.ConditionBackendAvailable, false, reason, message)
 	p.unset(v1alpha1.ConditionMetricsAvailable)
-	if p.status.Decider == v1alpha1.DeciderBackend {
+	if p.status.Decider == v1alpha1.DeciderBackend || p.status.MinReplicas == 0 || hpa.HasFallback(p.scaler.Spec) {
 		p.obstruct(reason, message)
 	}
 	if p.backendIsLost() {

@@ -88,7 +88,7 @@ func (p *pass) mirror() {
 	switch {
 	case p.scaler.Spec.Paused || p.rival != nil || p.scale == nil:
 		p.unset(v1alpha1.ConditionScalingActive, v1alpha1.ConditionScalingLimited)
-	case p.status.Decider == v1alpha1.DeciderHPA:
+	case p.status.Decider == v1alpha1.DeciderHPA && !p.hpaIsAsleep():
 		for _, kind := range []string{v1alpha1.ConditionScalingActive, v1alpha1.ConditionScalingLimited} {
 			if condition := p.conditionOfHPA(kind); condition != nil {
 				p.copyCondition(condition)
@@ -96,12 +96,20 @@ func (p *pass) mirror() {
 				p.unset(kind)
 			}
 		}
+	case p.decision == nil && p.status.Decider == v1alpha1.DeciderHPA:
+		p.unset(v1alpha1.ConditionScalingActive, v1alpha1.ConditionScalingLimited)
 	case p.decision == nil:
 		p.set(v1alpha1.ConditionScalingActive, false, "HoldingCount", "the count is held until the backend answers")
 		p.unset(v1alpha1.ConditionScalingLimited)
 	default:
 		p.mirrorDecision()
 	}
+}
+
+// hpaIsAsleep tells whether the HPA stands aside for a zero of the scaler's, or has yet to see that it has ended.
+func (p *pass) hpaIsAsleep() bool {
+	active := p.conditionOfHPA(v1alpha1.ConditionScalingActive)
+	return p.mayWake() || (p.scale.Specified > 0 && active != nil && active.Reason == "ScalingDisabled")
 }
 
 func (p *pass) mirrorDecision() {

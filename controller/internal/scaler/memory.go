@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/api/v1alpha1"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/forecast"
@@ -56,12 +55,13 @@ func (m *memory) parse(scaler *v1alpha1.WorkloadScaler) (err error) {
 	return nil
 }
 
-// deciderOf fills in the default.
+// deciderOf fills in the default. A pinned HPA stands still without the controller, so it is pinned only
+// where it would count the wrong pods.
 func deciderOf(spec v1alpha1.WorkloadScalerSpec) v1alpha1.Decider {
 	switch {
 	case spec.Decider != "":
 		return spec.Decider
-	case spec.SelectionStrategy == v1alpha1.SelectByOwner || ptr.Deref(spec.MinReplicas, 1) == 0 || hpa.HasFallback(spec):
+	case spec.SelectionStrategy == v1alpha1.SelectByOwner:
 		return v1alpha1.DeciderBackend
 	default:
 		return v1alpha1.DeciderHPA

@@ -47,14 +47,6 @@ type pass struct {
 	stale bool
 }
 
-// orders are what the HPA is to hold, and the count that the target is to have.
-type orders struct {
-	spec     hpa.Spec
-	replicas int32
-	// direct is set if the controller writes the count itself, because the HPA would do it late or never.
-	direct bool
-}
-
 func (p *pass) run(ctx context.Context) {
 	if err := p.parse(p.scaler); err != nil {
 		p.obstruct("InvalidSpec", err.Error())
@@ -62,7 +54,9 @@ func (p *pass) run(ctx context.Context) {
 		p.obstruct("FailedGetHPA", err.Error())
 	} else {
 		p.observe(ctx)
-		p.consult(ctx)
+		if !p.consult(ctx) {
+			return // Nothing is wrong yet, and the next poll will know more.
+		}
 		p.carryOut(ctx, p.decide())
 		p.mirror()
 	}
@@ -90,44 +84,6 @@ func (p *pass) observe(ctx context.Context) {
 	p.status.MinReplicas, p.status.Decider = min(floor, p.scaler.Spec.MaxReplicas), deciderOf(p.scaler.Spec)
 }
 
-func (p *pass) decide() orders {
-	if p.status.Decider == v1alpha1.DeciderBackend && p.backendIsLost() && p.scaler.Spec.SelectionStrategy != v1alpha1.SelectByOwner {
-		p.status.Decider = v1alpha1.DeciderHPA
-	}
-	current, least := p.status.CurrentReplicas, max(p.status.MinReplicas, 1)
-	switch {
-	case p.scaler.Spec.Paused:
-		return orders{hpa.Frozen(p.stock), ptr.Deref(p.scaler.Spec.PausedReplicas, current), p.rival == nil}
-	case p.status.Decider == v1alpha1.DeciderHPA || p.rival != nil:
-		stock := orders{spec: hpa.Bounded(p.stock, least, p.scaler.Spec.MaxReplicas), replicas: current}
-		if p.mayWake() {
-			stock.replicas, stock.direct = least, true // An HPA ignores a target at zero.
-		} else if p.own != nil && p.own.Status.DesiredReplicas > 0 && current > 0 {
-			stock.replicas = p.own.Status.DesiredReplicas
-		}
-		return stock
-	case p.scale == nil || (current == 0 && !p.mayWake()):
-		return orders{spec: hpa.Frozen(p.stock), replicas: current}
-	case p.decision != nil:
-		if p.decision.GetDesiredReplicas() != current {
-			p.move = p.decision
-		}
-		return p.pin(p.decision.GetDesiredReplicas())
-	case p.backendIsLost():
-		return p.pin(max(current, 1))
-	default:
-		return p.pin(current)
-	}
-}
-
-func (p *pass) pin(replicas int32) orders {
-	replicas = min(max(replicas, p.status.MinReplicas), p.scaler.Spec.MaxReplicas)
-	if replicas == 0 {
-		return orders{hpa.Frozen(p.stock), 0, true}
-	}
-	return orders{hpa.Bounded(p.stock, replicas, replicas), replicas, replicas > p.status.CurrentReplicas}
-}
-
 // mayWake tells whether the target is at zero for a reason of the scaler's, not switched off by hand.
 func (p *pass) mayWake() bool {
 	// Beside a rival such as KEDA's HPA, a zero that was not marked before is the rival's.
@@ -141,6 +97,10 @@ func (p *pass) zeroIsMarked() bool {
 
 func (p *pass) carryOut(ctx context.Context, o orders) {
 	p.status.DesiredReplicas = o.replicas
+	ours := o.direct || p.status.Decider == v1alpha1.DeciderBackend
+	if ours && p.decision != nil && p.decision.GetDesiredReplicas() == o.replicas && o.replicas != p.status.CurrentReplicas {
+		p.move = p.decision
+	}
 	// The HPA comes first, or it would undo the count.
 	kept := p.keepHPA(ctx, o.spec)
 	if p.scale == nil {

@@ -71,10 +71,10 @@ func (r *reconciler) roundAt(now time.Time) *round {
 	start := now.Truncate(pollInterval)
 	switch {
 	case r.round == nil:
-		r.round = &round{start: start, metrics: r.metrics.NewBatch(nil)}
+		r.round = &round{start: start, metrics: r.metrics.NewBatch(nil, start)}
 	// A worker that read the clock just before the round began joins it. Anything earlier is a clock set back.
 	case start.After(r.round.start) || r.round.start.Sub(start) > pollInterval:
-		r.round = &round{start: start, metrics: r.metrics.NewBatch(r.round.metrics)}
+		r.round = &round{start: start, metrics: r.metrics.NewBatch(r.round.metrics, start)}
 	}
 	return r.round
 }

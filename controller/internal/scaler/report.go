@@ -52,7 +52,7 @@ func (p *pass) announceCount(before *v1alpha1.WorkloadScalerStatus) {
 	moved := desired != p.status.CurrentReplicas || p.scaledAt.Equal(p.now)
 	switch {
 	case p.scale == nil || desired == before.DesiredReplicas && before.ObservedGeneration > 0:
-	case p.status.Decider == v1alpha1.DeciderBackend && p.move.GetSummary() != "" && p.move.GetDesiredReplicas() == desired:
+	case p.move.GetSummary() != "" && p.move.GetDesiredReplicas() == desired:
 		p.event(corev1.EventTypeNormal, "Rescale", p.move.GetSummary())
 		p.move = nil
 	case moved || before.ObservedGeneration > 0:

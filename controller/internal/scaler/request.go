@@ -2,6 +2,7 @@ package scaler
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -23,8 +24,9 @@ var selectPolicies = map[autoscalingv2.ScalingPolicySelect]plimsollv1.SelectPoli
 }
 
 // request gathers all that the backend needs. What cannot be read becomes its metric's failure.
-func (p *pass) request(ctx context.Context) *plimsollv1.GetDesiredReplicasRequest {
-	request := &plimsollv1.GetDesiredReplicasRequest{
+// The only error is metricsapi.ErrPending.
+func (p *pass) request(ctx context.Context) (request *plimsollv1.GetDesiredReplicasRequest, pending error) {
+	request = &plimsollv1.GetDesiredReplicasRequest{
 		CurrentReplicas:  new(p.scale.Specified),
 		ObservedReplicas: new(p.scale.Observed),
 		MinReplicas:      new(p.status.MinReplicas),
@@ -39,7 +41,9 @@ func (p *pass) request(ctx context.Context) *plimsollv1.GetDesiredReplicasReques
 	pods := p.selectPods(ctx)
 	for i, spec := range p.stock.Metrics {
 		metric, err := p.readMetric(ctx, spec, pods)
-		if err != nil {
+		if errors.Is(err, metricsapi.ErrPending) {
+			pending = err // The other metrics' reads are started all the same.
+		} else if err != nil {
 			metric.Failure = clip(err.Error())
 		}
 		if external := metric.GetExternal(); external != nil {
@@ -48,7 +52,7 @@ func (p *pass) request(ctx context.Context) *plimsollv1.GetDesiredReplicasReques
 		request.Metrics = append(request.Metrics, metric)
 	}
 	request.Pods = pods.replicas
-	return request
+	return request, pending
 }
 
 // readMetric returns the metric also when reading it fails. Per-pod samples go to the pods.

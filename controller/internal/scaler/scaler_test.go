@@ -97,7 +97,9 @@ func TestALostBackend(t *testing.T) {
 	}{
 		{`decider: Backend, minReplicas: 2`, 4, "4, 4-4, BackendFailed", "4, 2-20, BackendFailed"},
 		{`selectionStrategy: OwnerReference`, 4, "4, 4-4, BackendFailed", "4, 4-4, BackendFailed"},
-		{`minReplicas: 0, ` + onQueue, 0, "0, frozen, BackendFailed", "1, 1-20, BackendFailed"},
+		{`minReplicas: 0, ` + onQueue, 0, "0, 1-20, BackendFailed", "1, 1-20, BackendFailed"},
+		{`minReplicas: 0, ` + onQueue, 4, "4, 1-20, BackendFailed", "4, 1-20, BackendFailed"},
+		{`minReplicas: 0, decider: Backend, ` + onQueue, 0, "0, frozen, BackendFailed", "1, 1-20, BackendFailed"},
 		{`minReplicas: 0, selectionStrategy: OwnerReference, ` + onQueue, 0, "0, frozen, BackendFailed", "1, 1-1, BackendFailed"},
 		{`minReplicas: 0, paused: true, ` + onQueue, 0, "0, frozen, Paused", "0, frozen, Paused"},
 		{`decider: Backend`, 0, "0, frozen, BackendFailed", "0, 1-20, BackendFailed"},
@@ -128,8 +130,8 @@ func TestABackendWithoutTheRPC(t *testing.T) {
 	w.expect("5, 5-5, Scaling")
 }
 
-func TestZero(t *testing.T) {
-	w := newWorld(t, 3, `minReplicas: 0, `+onQueue)
+func TestZeroWithAPinnedHPA(t *testing.T) {
+	w := newWorld(t, 3, `decider: Backend, minReplicas: 0, `+onQueue)
 	w.poll(1)
 	equal(t, "the metric's value", fmt.Sprint(w.lastRequest().GetMetrics()[0].GetExternal().GetValues()), "[60]")
 	w.answer(0)

@@ -35,8 +35,8 @@ import (
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
 const (
-	// workers also bounds the reads of metrics that are under way at once.
-	workers = 32
+	// Half of the workers are free however many reads of metrics hang.
+	workers = 2 * metricsapi.MostWaiting
 
 	byTarget = "target"
 	byOwner  = "owner"
@@ -46,6 +46,8 @@ const (
 type Options struct {
 	Backend plimsollv1.AutoscalerServiceClient
 	Board   *forecast.Board
+	// MetricsInterval is the time between two reads of a custom or external metric.
+	MetricsInterval time.Duration
 	// DryRun logs each write instead of making it.
 	DryRun bool
 	// Clock is the real one if nil.
@@ -55,7 +57,7 @@ type Options struct {
 // Setup adds the scalers to a manager. They start once the cluster has the CRD, so that a missing one
 // does not keep nodes from being scaled.
 func Setup(mgr manager.Manager, options Options) error {
-	metrics, err := metricsapi.New(mgr.GetConfig(), mgr.GetHTTPClient(), mgr.GetRESTMapper())
+	metrics, err := metricsapi.New(mgr.GetConfig(), mgr.GetHTTPClient(), mgr.GetRESTMapper(), options.MetricsInterval)
 	if err != nil {
 		return fmt.Errorf("connect to the metrics APIs: %w", err)
 	}

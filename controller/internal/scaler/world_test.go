@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -39,6 +40,8 @@ import (
 )
 
 const (
+	metricsInterval = 15 * time.Second
+
 	aimedAtWeb = `scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, maxReplicas: 20`
 	onQueue    = `metrics: [{type: External, external: {metric: {name: queue}, target: {type: AverageValue, averageValue: 10}}}]`
 )
@@ -57,6 +60,8 @@ type world struct {
 	// writes are the reconciler's. refusal is what its writes of an HPA fail with.
 	writes  []string
 	refusal error
+
+	adapterHangs atomic.Bool
 
 	reply    *plimsollv1.GetDesiredReplicasResponse
 	failure  error
@@ -77,17 +82,24 @@ func newWorld(t *testing.T, replicas int32, spec string) *world {
 }
 
 func (w *world) restart() {
-	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {
-		_, _ = io.WriteString(out, `{"preferredVersion": {"version": "v1"}, "items": [{"value": "60"}]}`)
-	}))
-	w.t.Cleanup(server.Close)
-	metrics, err := metricsapi.New(&rest.Config{Host: server.URL}, server.Client(), nil)
+	metrics, err := metricsapi.New(&rest.Config{Host: "127.0.0.1"}, &http.Client{Transport: w}, nil, metricsInterval)
 	must(w.t, err)
 	w.r = &reconciler{
-		Options: Options{Backend: w, Board: &forecast.Board{}, Clock: w.clock},
+		Options: Options{Backend: w, Board: &forecast.Board{}, MetricsInterval: metricsInterval, Clock: w.clock},
 		client:  interceptor.NewClient(w.objects, w.apiServer()), events: w.events, metrics: metrics,
 		owners: &owner.Resolver{Cache: w.objects, API: w.objects},
 	}
+}
+
+// RoundTrip is the metrics APIs.
+func (w *world) RoundTrip(request *http.Request) (*http.Response, error) {
+	if w.adapterHangs.Load() {
+		<-request.Context().Done()
+		return nil, request.Context().Err()
+	}
+	reply := httptest.NewRecorder()
+	_, _ = io.WriteString(reply, `{"preferredVersion": {"version": "v1"}, "items": [{"value": "60"}]}`)
+	return reply.Result(), nil
 }
 
 // apiServer records writes, serves /scale, and drops an HPA's tolerance as Kubernetes 1.34 does.
