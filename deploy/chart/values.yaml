@@ -52,6 +52,7 @@ backend:
     cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
   nodeSelector:
     kubernetes.io/os: linux
+  # The chart adds 30 s for not-ready and unreachable, unless you name those taints here.
   tolerations: []
   affinity: {}
 
@@ -78,6 +79,7 @@ controller:
   podAnnotations: {}
   nodeSelector:
     kubernetes.io/os: linux
+  # The chart adds 30 s for not-ready and unreachable, unless you name those taints here.
   tolerations: []
   affinity: {}
 
@@ -90,6 +92,10 @@ networkPolicy:
     - namespaceSelector:
         matchLabels:
           kubernetes.io/metadata.name: monitoring
+  # Egress rules for the way to the cloud, and to the API server. Empty allows all, also under default-deny.
+  # Rules of yours replace that, and the chart adds DNS and the controller's way to the backend.
+  backendEgress: []
+  controllerEgress: []
 
 monitoring:
   # Two PodMonitors and a PrometheusRule.

@@ -31,7 +31,7 @@ spec:
       app.kubernetes.io/name: plimsoll
       app.kubernetes.io/instance: "plimsoll"
       app.kubernetes.io/component: backend
-  policyTypes: [Ingress]
+  policyTypes: [Ingress, Egress]
   ingress:
     - from:
       - podSelector:
@@ -47,6 +47,8 @@ spec:
             kubernetes.io/metadata.name: monitoring
       ports:
       - port: http
+  egress:
+    - {}
 ---
 # Source: plimsoll/templates/network-policy.yaml
 apiVersion: networking.k8s.io/v1
@@ -65,7 +67,7 @@ spec:
       app.kubernetes.io/name: plimsoll
       app.kubernetes.io/instance: "plimsoll"
       app.kubernetes.io/component: controller
-  policyTypes: [Ingress]
+  policyTypes: [Ingress, Egress]
   ingress:
     - from:
       - namespaceSelector:
@@ -73,6 +75,8 @@ spec:
             kubernetes.io/metadata.name: monitoring
       ports:
       - port: http
+  egress:
+    - {}
 
 ---
 # Source: plimsoll/templates/controller.yaml
@@ -380,8 +384,8 @@ spec:
                 type: object
               decider:
                 description: |-
-                  Who decides the count: the stock HPA controller, or the Plimsoll backend. The default is HPA, unless the
-                  spec asks for what a stock HPA cannot do: OwnerReference, zero replicas or a metric's fallback.
+                  Who decides the count: the stock HPA controller, or the Plimsoll backend. The default is HPA, unless
+                  selectionStrategy is OwnerReference. Either way, Plimsoll scales to and from zero and applies fallbacks.
                 enum:
                 - HPA
                 - Backend
@@ -1073,14 +1077,6 @@ spec:
               message: a stock HPA cannot select pods by owner; use Backend
               rule: '!has(self.decider) || self.decider != ''HPA'' || !has(self.selectionStrategy)
                 || self.selectionStrategy != ''OwnerReference'''
-            - fieldPath: .decider
-              message: a stock HPA cannot scale to zero; use Backend
-              rule: '!has(self.decider) || self.decider != ''HPA'' || !has(self.minReplicas)
-                || self.minReplicas > 0'
-            - fieldPath: .decider
-              message: a stock HPA has no fallback for a metric; use Backend
-              rule: '!has(self.decider) || self.decider != ''HPA'' || !has(self.metrics)
-                || !self.metrics.exists(m, has(m.external) && has(m.external.fallback))'
           status:
             description: |-
               What the controller last saw and did. Measured values are left out, so that steady load causes no writes:
@@ -1575,6 +1571,15 @@ spec:
           type: RuntimeDefault
       nodeSelector:
         kubernetes.io/os: linux
+      tolerations:
+      - effect: NoExecute
+        key: node.kubernetes.io/not-ready
+        operator: Exists
+        tolerationSeconds: 30
+      - effect: NoExecute
+        key: node.kubernetes.io/unreachable
+        operator: Exists
+        tolerationSeconds: 30
       containers:
         - name: backend
           image: "ghcr.io/plimsoll-autoscaler/plimsoll:v0.1.0"
@@ -1658,6 +1663,15 @@ spec:
           type: RuntimeDefault
       nodeSelector:
         kubernetes.io/os: linux
+      tolerations:
+      - effect: NoExecute
+        key: node.kubernetes.io/not-ready
+        operator: Exists
+        tolerationSeconds: 30
+      - effect: NoExecute
+        key: node.kubernetes.io/unreachable
+        operator: Exists
+        tolerationSeconds: 30
       # Only a preference, so that a standby never buys a node.
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname

@@ -27,7 +27,20 @@ imagePullSecrets:
   - name: {{ quote . }}
   {{- end }}
 {{- end }}
-{{- range $key, $value := pick (get $root.Values (last .)) "nodeSelector" "tolerations" "affinity" }}
+{{- $values := get $root.Values (last .) }}
+{{- /* Kubernetes would leave the pod on a dead node for five minutes. The first toleration that matches counts, so these precede a blanket one. */}}
+{{- $tolerations := list }}
+{{- range $key := list "node.kubernetes.io/not-ready" "node.kubernetes.io/unreachable" }}
+{{- $stated := false }}
+{{- range $values.tolerations }}
+{{- $stated = or $stated (and (eq (default "" .key) $key) (eq (default "NoExecute" .effect) "NoExecute")) }}
+{{- end }}
+{{- if not $stated }}
+{{- $tolerations = append $tolerations (dict "key" $key "operator" "Exists" "effect" "NoExecute" "tolerationSeconds" 30) }}
+{{- end }}
+{{- end }}
+{{- $tolerations = concat $tolerations (default (list) $values.tolerations) }}
+{{- range $key, $value := set (pick $values "nodeSelector" "affinity") "tolerations" $tolerations }}
 {{- with $value }}
 {{ dict $key . | toYaml }}
 {{- end }}

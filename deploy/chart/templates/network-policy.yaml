@@ -1,4 +1,3 @@
-{{- /* Egress stays open: the chart cannot know the addresses of the API server or the cloud. */}}
 {{- range $component := list "backend" "controller" }}
 {{- if and $.Values.networkPolicy.enabled (get $.Values $component).enabled }}
 {{- $peers := dict "http" $.Values.networkPolicy.metricsFrom }}
@@ -13,6 +12,19 @@
 {{- $rules = append $rules (dict "from" $from "ports" (list (dict "port" $port))) }}
 {{- end }}
 {{- end }}
+{{- /* The chart cannot know where the API server or the cloud is, so until it is told, one empty rule allows all. */}}
+{{- $egress := list (dict) }}
+{{- with get $.Values.networkPolicy (print $component "Egress") }}
+{{- $dns := dict "ports" (list (dict "port" 53 "protocol" "UDP") (dict "port" 53 "protocol" "TCP")) }}
+{{- $egress = append . $dns }}
+{{- if and (eq $component "controller") $.Values.controller.backendAddress }}
+{{- $egress = append $egress (dict "ports" (list (dict "port" (splitList ":" $.Values.controller.backendAddress | last | atoi)))) }}
+{{- end }}
+{{- if and (eq $component "controller") $.Values.backend.enabled }}
+{{- $backend := dict "podSelector" (dict "matchLabels" (include "plimsoll.selector" (list $ "backend") | fromYaml)) }}
+{{- $egress = append $egress (dict "to" (list $backend) "ports" (list (dict "port" 9090))) }}
+{{- end }}
+{{- end }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -22,8 +34,10 @@ spec:
   podSelector:
     matchLabels:
       {{- include "plimsoll.selector" (list $ $component) | nindent 6 }}
-  policyTypes: [Ingress]
+  policyTypes: [Ingress, Egress]
   ingress:
     {{- toYaml $rules | nindent 4 }}
+  egress:
+    {{- toYaml $egress | nindent 4 }}
 {{- end }}
 {{- end }}
