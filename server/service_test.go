@@ -196,7 +196,7 @@ func TestTheConfigFileChangesWithoutARestart(t *testing.T) {
 		}
 		b.wantWarnings("FILE_NOT_APPLIED")
 		b.wantMetrics(`plimsoll_file_valid{file="config"} 0`)
-		if b.log.count("WARN", "line 1", "did you mean") != 1 {
+		if b.log.count("WARN", "unknown key") != 1 {
 			t.Errorf("want one warning in:\n%s", &b.log)
 		}
 

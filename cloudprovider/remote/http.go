@@ -18,7 +18,6 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/plimsoll-autoscaler/plimsoll/internal/document"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
@@ -90,7 +89,6 @@ func (c httpConn) post(ctx context.Context, method string, body []byte) (int, []
 }
 
 func decodeReply(statusCode int, body []byte, reply proto.Message) error {
-	body = document.Text(body)
 	if statusCode < 200 || statusCode > 299 {
 		return decodeFailure(statusCode, body)
 	}

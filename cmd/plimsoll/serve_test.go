@@ -34,7 +34,7 @@ func TestServeSaysWhyItDoesNotStart(t *testing.T) {
 		"--insecure --provider aws":                                              "--provider must be sim,",
 		"--insecure --provider-address 127.0.0.1:1":                              "need --provider",
 		"--insecure --listen 9090":                                               "--listen: listen tcp: address 9090: missing port",
-		"--insecure --config " + writeConfig(t, "\nplaning: {}"):                 `line 2: unknown key "planing"; did you mean "planning"?`,
+		"--insecure --config " + writeConfig(t, "\nplaning: {}"):                 `unknown key "planing"`,
 		"--insecure --listen 127.0.0.1:0 --http-listen " + taken.Addr().String(): "--http-listen: listen tcp",
 	} {
 		if got := runCommandLine(t, "", "serve "+flags); got.code == 0 || !strings.Contains(got.stderr, want) {

@@ -28,7 +28,8 @@ func JSON(message proto.Message) ([]byte, error) {
 	return indented.Bytes(), nil
 }
 
-// YAML returns the message's JSON form as YAML.
+// YAML returns the message's JSON form as YAML. JSONToYAML would sort the fields, and leave characters that
+// reorder a terminal's text in unquoted strings, where they cannot be escaped.
 func YAML(message proto.Message) ([]byte, error) {
 	compact, err := protojson.Marshal(message)
 	if err != nil {

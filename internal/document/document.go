@@ -1,7 +1,9 @@
+// Package document reads users' YAML and JSON files: manifests as kubectl does, and settings more forgivingly.
 package document
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -22,60 +24,69 @@ type Document struct {
 // Read splits a file into its documents and leaves out the empty ones. Errors name their line.
 func Read(data []byte) ([]Document, error) {
 	text := Text(data)
-	start := bytes.TrimSpace(text)
-	if !bytes.HasPrefix(start, []byte("{")) && !bytes.HasPrefix(start, []byte("[")) {
-		return readYAML(text)
-	}
-	documents, jsonErr := readJSON(text)
-	if jsonErr == nil {
+	// YAML cannot stand in for this: it takes neither all of JSON's escapes nor values in a row, as jq writes them.
+	if documents, err := readJSON(text); err == nil {
 		return documents, nil
 	}
-	// YAML's flow style starts like JSON.
-	if documents, err := readYAML(text); err == nil {
-		return documents, nil
-	}
-	return nil, jsonErr
+	return readYAML(text)
 }
 
-// JSON returns the document as JSON, with YAML's scalars read as kubectl reads them.
-func (d Document) JSON() ([]byte, error) {
-	if d.tree == nil {
-		return d.json, nil
-	}
-	return appendJSON(nil, d.tree)
-}
-
-func readYAML(text []byte) ([]Document, error) {
-	var documents []Document
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	expansion := expander{budget: expansionFactor*len(text) + expansionAllowance}
-	for {
-		var wrapper yaml.Node
-		err := decoder.Decode(&wrapper)
-		if errors.Is(err, io.EOF) {
-			return documents, nil
-		}
-		if err != nil {
-			return nil, syntaxError(err, text)
-		}
-		if len(wrapper.Content) == 0 || isNull(wrapper.Content[0]) {
-			continue
-		}
-		tree, err := expansion.expand(wrapper.Content[0], 0)
-		if err != nil {
+func readJSON(text []byte) ([]Document, error) {
+	var values []json.RawMessage
+	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
+		var value json.RawMessage
+		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
+			return locate(values, text, 1), nil
+		} else if err != nil {
 			return nil, err
 		}
-		documents = append(documents, Document{Line: tree.Line, tree: tree})
+		values = append(values, value)
+	}
+}
+
+// locate finds the lines of values that were copied from a text, in order.
+func locate(values []json.RawMessage, text []byte, line int) (documents []Document) {
+	for _, value := range values {
+		before, after, _ := bytes.Cut(text, value)
+		line += bytes.Count(before, []byte("\n"))
+		if string(value) != "null" {
+			documents = append(documents, Document{Line: line, json: value})
+		}
+		text, line = after, line+bytes.Count(value, []byte("\n"))
+	}
+	return documents
+}
+
+func readYAML(text []byte) (documents []Document, err error) {
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var file yaml.Node
+		var content any
+		if err = decoder.Decode(&file); err == nil {
+			// This refuses repeated keys, and aliases that loop or explode.
+			err = file.Decode(&content)
+		}
+		switch {
+		case errors.Is(err, io.EOF):
+			return documents, nil
+		case err != nil:
+			return nil, syntaxError(err, text)
+		case content != nil:
+			documents = append(documents, Document{Line: file.Content[0].Line, tree: file.Content[0]})
+		}
 	}
 }
 
 func syntaxError(err error, text []byte) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	// The parser's own words seldom point to what pasting leaves behind.
+	if list, ok := errors.AsType[*yaml.TypeError](err); ok {
+		message = list.Errors[0]
+	}
+	// The parser's own words seldom point to what pasting and saving leave behind.
 	for _, trap := range [][2]string{
 		{"\n\t", "YAML is indented with spaces, not tabs"},
 		{"\u00a0", "the file has no-break spaces, which YAML takes for text"},
 		{"```", "the file has a Markdown fence"},
+		{"\x00", "save the file as UTF-8"},
 	} {
 		if bytes.Contains(text, []byte(trap[0])) {
 			message += " (" + trap[1] + ")"
@@ -84,8 +95,33 @@ func syntaxError(err error, text []byte) error {
 	return errors.New(message)
 }
 
-func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
+// List returns the items of the list under a top-level key, or for "" those of the document itself.
+// Each item has its own line.
+func (d Document) List(key string) (items []Document, err error) {
+	if d.tree == nil {
+		var values []json.RawMessage
+		err = listIn(json.RawMessage(d.json), key, &values, func(value json.RawMessage, into any) error { return json.Unmarshal(value, into) })
+		items = locate(values, d.json, d.Line)
+	} else {
+		var nodes []yaml.Node
+		err = listIn(*d.tree, key, &nodes, func(node yaml.Node, into any) error { return node.Decode(into) })
+		for _, node := range nodes {
+			items = append(items, Document{Line: node.Line, tree: &node})
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("line %d: %s must be a list", d.Line, key)
+	}
+	return items, nil
+}
 
-func errorAt(node *yaml.Node, format string, arguments ...any) error {
-	return fmt.Errorf("line %d: %w", node.Line, fmt.Errorf(format, arguments...))
+func listIn[T any](value T, key string, items *[]T, decode func(T, any) error) error {
+	if key == "" {
+		return decode(value, items)
+	}
+	var entries map[string]T
+	if err := decode(value, &entries); err != nil {
+		return err
+	}
+	return decode(entries[key], items)
 }

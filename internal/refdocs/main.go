@@ -1,4 +1,7 @@
 // Command refdocs writes the manual's reference pages from the code that they describe. `make generate` runs it.
+//
+// No library documents a config struct or the reason codes. Generators for the other three pages would each be a
+// further pinned tool, with a template about as long as the code here.
 package main
 
 import (

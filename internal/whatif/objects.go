@@ -42,8 +42,12 @@ var endlessQuantity = regexp.MustCompile(`[":]\s*[-+]?[\d.]+[eE]-\d{4,}\s*["},]`
 // longExponent is far quicker to look for, since it starts with a literal.
 var longExponent = regexp.MustCompile(`-\d{4,}\s*["},]`)
 
+func hasEndlessQuantity(data []byte) bool {
+	return longExponent.Match(data) && endlessQuantity.Match(data)
+}
+
 func decodeStored(data []byte, o object) error {
-	if longExponent.Match(data) && endlessQuantity.Match(data) {
+	if hasEndlessQuantity(data) {
 		return errors.New("a quantity has an absurd exponent")
 	}
 	return json.Unmarshal(data, o)
@@ -81,7 +85,7 @@ func (in *input) readObject(d document.Document, data []byte, head envelope) err
 		return nil
 	}
 	// What a cluster stored may have fields newer than ours. In a manifest, an unknown key is a misspelt one.
-	if head.Metadata.UID == "" {
+	if head.Metadata.UID == "" && !hasEndlessQuantity(data) {
 		err = d.Decode(o)
 	} else if err = decodeStored(data, o); err != nil {
 		err = fmt.Errorf("line %d: %s: %w", d.Line, head.Kind, err)
