@@ -24,6 +24,7 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/watch"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/version"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -154,7 +155,7 @@ func (c *controller) lead(ctx context.Context) error {
 func (c *controller) hello(ctx context.Context) (*plimsollv1.Hello, error) {
 	hello := &plimsollv1.Hello{
 		ClusterUid: c.cluster.uid, Epoch: c.lock.Epoch(), ControllerVersion: version.String(), KubernetesVersion: c.cluster.release,
-		Execution: plimsollv1.Execution_EXECUTION_APPLY, MaxDrains: c.maxDrains.String(),
+		Execution: plimsollv1.Execution_EXECUTION_APPLY, MaxDrains: c.maxDrains.String(), Capabilities: wire.Capabilities(),
 	}
 	var err error
 	hello.Note, err = c.notes.Load(ctx)

@@ -3,6 +3,7 @@ package stream
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"time"
 
@@ -90,7 +91,8 @@ func (s *session) receive() error {
 			s.setErr(nil)
 			s.Metrics.Connected.Set(1)
 			s.Metrics.Streams.Inc()
-			s.Log.Info("connected to the backend", "backendVersion", response.GetWelcome().GetBackendVersion())
+			welcome := response.GetWelcome()
+			s.Log.Info("connected to the backend", "backendVersion", welcome.GetBackendVersion(), "capabilities", fmt.Sprint(welcome.GetCapabilities()))
 		}
 		if plan := response.GetPlan(); plan != nil {
 			s.Metrics.LastPlan.SetToCurrentTime()

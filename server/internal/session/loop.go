@@ -102,7 +102,7 @@ func (s *session) await(ctx context.Context, timer *time.Timer) error {
 		s.setGroups()
 	case <-s.reconfigured:
 		s.dirty = true
-		s.planner.Configure(s.hub.planning())
+		s.planner.Configure(s.planning())
 	case question := <-questions:
 		question()
 	case question := <-s.urgentQuestions:
@@ -192,6 +192,7 @@ func (s *session) plan() {
 	s.hub.metrics.PlanDuration.Observe(time.Since(began).Seconds())
 	s.schedule = schedule{searching: true}
 	s.setWake()
+	capabilities(s.hello.GetCapabilities()).restrictPlan(plan)
 	s.adopt(plan, began)
 	s.publish(time.Now())
 }

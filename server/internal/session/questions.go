@@ -85,7 +85,7 @@ func (s *session) report(request *plimsollv1.GetPlanRequest, backendWarnings []*
 	if s.notes.trimmed != nil {
 		state = append(state, s.notes.trimmed)
 	}
-	response.Report.Warnings = slices.Concat(state, response.Report.Warnings, s.controllerWarnings, s.warnings, backendWarnings)
+	response.Report.Warnings = slices.Concat(state, response.Report.Warnings, s.controllerWarnings, s.warnings, s.settingWarnings, backendWarnings)
 	return response, nil
 }
 

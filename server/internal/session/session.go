@@ -49,7 +49,9 @@ type session struct {
 	heard    time.Time
 	// warnings date from the stream's start, and controllerWarnings from the last heartbeat.
 	warnings, controllerWarnings []*plimsollv1.Reason
-	notes                        noteWriter
+	// settingWarnings name the settings that the controller cannot follow.
+	settingWarnings []*plimsollv1.Reason
+	notes           noteWriter
 
 	schedule
 	published
@@ -83,10 +85,10 @@ func (s *session) isLive() bool { return !s.dryRun() }
 // start follows the admission, so that a refused stream's note is never read.
 func (s *session) start() {
 	s.log.Info("a controller has connected", "controllerVersion", s.hello.GetControllerVersion(), "kubernetesVersion", s.hello.GetKubernetesVersion())
-	s.planner = planner.New(s.hub.planning())
+	s.planner = planner.New(s.planning())
 	if err := s.restore(s.hello.GetNote()); err != nil {
 		s.warn(reason.NoteIgnored.With("error", err.Error()))
-		s.planner = planner.New(s.hub.planning())
+		s.planner = planner.New(s.planning())
 	}
 	if s.maxDrains != nil {
 		s.planner.LimitDrains(*s.maxDrains)

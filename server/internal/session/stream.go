@@ -115,7 +115,7 @@ func (o *outbox) take() (plan *plimsollv1.Plan) {
 
 // send drops a plan's note here, where it is known which plans were skipped.
 func (s *session) send(ctx context.Context, stream plimsollv1.AutoscalerService_SyncServer) error {
-	welcome := &plimsollv1.Welcome{BackendVersion: version.String()}
+	welcome := &plimsollv1.Welcome{BackendVersion: version.String(), Capabilities: wire.Capabilities()}
 	if err := stream.Send(&plimsollv1.SyncResponse{Message: &plimsollv1.SyncResponse_Welcome{Welcome: welcome}}); err != nil {
 		return err
 	}

@@ -1,0 +1,12 @@
+package wire
+
+import plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
+
+// Capabilities returns what this release's controller can do, and its backend can ask for.
+func Capabilities() []plimsollv1.Capability {
+	return []plimsollv1.Capability{
+		plimsollv1.Capability_CAPABILITY_DRAIN_TERMS,
+		plimsollv1.Capability_CAPABILITY_FINISHING_NODES,
+		plimsollv1.Capability_CAPABILITY_EVICT_LOCAL_STORAGE_PODS,
+	}
+}

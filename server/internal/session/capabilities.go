@@ -1,0 +1,62 @@
+package session
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
+	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
+)
+
+// capabilities is what a session's controller can do beyond the first release's.
+type capabilities []plimsollv1.Capability
+
+func (c capabilities) lack(wanted plimsollv1.Capability) bool { return !slices.Contains(c, wanted) }
+
+// restrictSettings turns off what the controller would veto, and warns of each setting that has no effect.
+func (c capabilities) restrictSettings(settings config.Planning) (_ config.Planning, warnings []*plimsollv1.Reason) {
+	if settings.Removal.EvictLocalStoragePods && c.lack(plimsollv1.Capability_CAPABILITY_EVICT_LOCAL_STORAGE_PODS) {
+		settings.Removal.EvictLocalStoragePods = false
+		warnings = append(warnings, reason.ControllerLacks.With("detail", "follow planning.removal.evictLocalStoragePods"))
+	}
+	if settings.Removal.LoadBalancerWait != nil && c.lack(plimsollv1.Capability_CAPABILITY_DRAIN_TERMS) {
+		warnings = append(warnings, reason.ControllerLacks.With("detail", "follow planning.removal.loadBalancerWait"))
+	}
+	return settings, warnings
+}
+
+// restrictPlan leaves out what the controller would ignore, so that the plan on show is the one carried out.
+func (c capabilities) restrictPlan(plan *plimsollv1.Plan) {
+	if c.lack(plimsollv1.Capability_CAPABILITY_FINISHING_NODES) {
+		plan.FinishingNodes = nil
+	}
+	if c.lack(plimsollv1.Capability_CAPABILITY_DRAIN_TERMS) {
+		plan.Removals = withoutDrainTerms(plan.GetRemovals())
+	}
+}
+
+// withoutDrainTerms copies what it changes, since the planner shares both the list and its entries.
+func withoutDrainTerms(removals []*plimsollv1.Removal) []*plimsollv1.Removal {
+	removals = slices.Clone(removals)
+	for i, removal := range removals {
+		if removal.GetExpectedPods() != nil || removal.GetLoadBalancerWait() != nil {
+			removals[i] = proto.CloneOf(removal)
+			removals[i].ExpectedPods, removals[i].LoadBalancerWait = nil, nil
+		}
+	}
+	return removals
+}
+
+// planning returns the settings in force for this session's controller.
+func (s *session) planning() config.Planning {
+	settings, warnings := capabilities(s.hello.GetCapabilities()).restrictSettings(s.hub.planning())
+	for _, warning := range warnings {
+		if !slices.ContainsFunc(s.settingWarnings, func(old *plimsollv1.Reason) bool { return proto.Equal(old, warning) }) {
+			s.log.Warn(warning.GetMessage(), "code", warning.GetCode())
+		}
+	}
+	s.settingWarnings = warnings
+	return settings
+}
