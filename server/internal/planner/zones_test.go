@@ -110,3 +110,14 @@ func TestPodsThatRunAnywhereDoNotCareWhereNodesComeUp(t *testing.T) {
 		w.WantSizes(pt.Sizes{"g": replicas})
 	}
 }
+
+// With a node in each zone, a vote on each label alone can pair one zone with another's driver label.
+func TestDriversZoneLabelFollowsTheZoneWhateverTheVote(t *testing.T) {
+	const driverZone = "topology.ebs.csi.aws.com/zone"
+	for _, zone := range []string{"a", "b", "c"} {
+		w := pt.NewWorld(t, pt.Group{ID: "g", Nodes: 3, Zones: []string{"a", "b", "c"}, ZoneLabel: driverZone})
+		w.Fill(w.Nodes()...)
+		w.Deploy(pt.App{Name: "db", Replicas: 1, Volume: pt.CSIVolume(map[string]string{driverZone: zone})})
+		w.RunUntil(4*boot, "the pod runs in zone "+zone, func() bool { return w.Spread("db", pt.Zone)[zone] == 1 })
+	}
+}

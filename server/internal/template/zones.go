@@ -109,8 +109,10 @@ func (g *Group) inZone(from *stored.NodeSpec, zone string) *stored.NodeSpec {
 	spec, was := *from, from.Labels[corev1.LabelTopologyZone]
 	spec.Labels = map[string]string{corev1.LabelTopologyZone: zone}
 	for key, value := range from.Labels {
+		// Nodes vote on each label alone, so one may name another of the group's zones than the rest do.
+		_, isZone := g.learned.Zones[value]
 		switch {
-		case !goesWithZone(key) || zone == was:
+		case !goesWithZone(key) || (zone == was && !isZone):
 			spec.Labels[key] = value
 		case namesZone(key):
 			spec.Labels[key] = zone
