@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"sync"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/metrics"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/sleep"
@@ -18,7 +20,6 @@ import (
 )
 
 const (
-	firstRetry = 50 * time.Millisecond
 	// lastRetry is short, because an attempt on a backend that is down costs nothing.
 	lastRetry = time.Second
 	// refusedRetry is longer, because each refusal leaves an audit line and may have cost a snapshot.
@@ -27,6 +28,8 @@ const (
 	// queuedOutcomes bounds what waits for a backend that is gone.
 	queuedOutcomes = 1024
 )
+
+var reconnectBackoff = wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Cap: lastRetry, Steps: math.MaxInt}
 
 // Cluster is the source of the changes.
 type Cluster interface {
@@ -97,7 +100,7 @@ func (s *Stream) setErr(err error) {
 // Run opens the stream, and opens it again whenever it ends, until the context does.
 func (s *Stream) Run(ctx context.Context) {
 	s.setErr(errors.New("connecting to the backend"))
-	retry, said := firstRetry, ""
+	backoff, said := reconnectBackoff, ""
 	for {
 		start := time.Now()
 		attempt := &session{Stream: s, welcome: make(chan struct{})}
@@ -108,16 +111,15 @@ func (s *Stream) Run(ctx context.Context) {
 			return
 		}
 		if attempt.welcomed() && time.Since(start) > lastRetry {
-			retry, said = firstRetry, ""
+			backoff, said = reconnectBackoff, ""
 		}
 		if err.Error() != said {
 			said = err.Error()
 			s.explain(err)
 		}
-		if !sleep.For(ctx, retryAfter(err, retry)) {
+		if !sleep.For(ctx, retryAfter(err, backoff.Step())) {
 			return
 		}
-		retry = min(2*retry, lastRetry)
 	}
 }
 

@@ -159,7 +159,7 @@ func TestEveryStreamStartsOver(t *testing.T) {
 			t.Error("the stream claims to be open")
 		}
 		s.Report(&plimsollv1.Outcome{})
-		e.want(t, 2*firstRetry, "1 hello", "2 changes", "3 snapshot_end", "4 heartbeat", "5 outcome")
+		e.want(t, 2*reconnectBackoff.Duration, "1 hello", "2 changes", "3 snapshot_end", "4 heartbeat", "5 outcome")
 		if s.Err() != nil {
 			t.Error(s.Err())
 		}
