@@ -193,6 +193,7 @@ func TestAnInstancesNumberIsANodesOnlyWithinItsOwnSet(t *testing.T) {
 		{sets + "named-otherwise/virtualMachines/0", "0", sets + "Named-Otherwise/virtualMachines/0", true},
 		{"hcloud://4711", "4711", "", true},
 		{"hcloud://4711", "4711", "hetzner://4711", true},
+		{"cloud://project/region/zone/81234567", "81234567", "", true},
 		{"proxmox://region/100", "100", "", true},
 		{"cloud://a/1", "1", "cloud://g/1", false},
 		{"aws:///zone-a/i-1", "i-1", "aws:///zone-b/i-1", true},

@@ -73,16 +73,17 @@ func normalID(id string) string { return strings.TrimRight(strings.ToLower(id), 
 
 // mayBe reports whether the node may be the group's machine of that provider ID, which may be a bare name or number.
 func (n nodeIdentity) mayBe(group, id string) bool {
+	const longestOrdinal = 6
 	name := path.Base(id)
 	switch {
 	case id == n.providerID || name == n.name:
 		return true
 	case name != path.Base(n.providerID):
 		return false
-	case strings.Trim(name, "0123456789") != "":
+	case len(name) > longestOrdinal || strings.Trim(name, "0123456789") != "":
 		return true
 	}
-	// A number may be a place in a set of machines, as on Azure, where each set counts from 0.
+	// A small number may be a place in a set of machines, as on Azure, where each set counts from 0.
 	scheme, rest, _ := strings.Cut(n.providerID, "://")
 	if strings.HasPrefix(id, scheme+"://") {
 		return false
