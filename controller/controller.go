@@ -15,6 +15,7 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/events"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/execute"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/forecast"
+	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/journal"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/lease"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/metrics"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/note"
@@ -62,6 +63,7 @@ type controller struct {
 	lock      *lease.Lock
 	manager   manager.Manager
 	notes     note.Store
+	journal   *journal.Journal
 	watch     *watch.Watch
 	stream    *stream.Stream
 	executor  *execute.Executor
@@ -77,6 +79,7 @@ func (c *controller) assemble(ctx context.Context) (err error) {
 	newer := warning.NewerKubernetes(c.cluster.release)
 	c.warnings.Set(reason.KubernetesIsNewer, newer)
 	c.notes = note.Store{ConfigMaps: c.cluster.CoreV1().ConfigMaps(c.Namespace)}
+	c.journal = journal.New(c.cluster.CoreV1().ConfigMaps(c.Namespace))
 	c.lock = lease.New(c.cluster, c.Namespace, c.LeaseDuration)
 	if c.SkipLeaderElection && !c.DryRun {
 		if err := c.lock.Seize(ctx); err != nil {
@@ -128,7 +131,7 @@ func (c *controller) wireNodes(ctx context.Context, volumes execute.Volumes) {
 	})
 	c.executor = execute.New(execute.Options{
 		Cluster: c.cluster, Backend: c.Backend, Ownership: c.watch.Ownership, InjectedVolumes: c.watch.InjectedVolumes,
-		Volumes: volumes, SaveNote: c.saveNote, Report: c.stream.Report,
+		Volumes: volumes, SaveNote: c.saveNote, Report: c.report,
 		MaxDrains: c.maxDrains, DrainTimeout: c.DrainTimeout, DryRun: c.DryRun, Events: recorder, Metrics: c.metrics, Log: c.Logger,
 	})
 }
@@ -139,7 +142,7 @@ func (c *controller) lead(ctx context.Context) error {
 	defer c.metrics.Leader.Set(0)
 	var parts sync.WaitGroup
 	parts.Go(func() { c.stream.Run(ctx) })
-	parts.Go(func() { c.executor.Run(ctx) })
+	parts.Go(func() { c.execute(ctx) })
 	parts.Go(func() { c.watch.Discover(ctx, c.manager.GetCache()) })
 	parts.Go(func() { c.warnings.WatchClusterAutoscaler(ctx, c.cluster) })
 	if !c.DryRun {
@@ -152,12 +155,42 @@ func (c *controller) lead(ctx context.Context) error {
 	return nil
 }
 
+// execute carries plans out, and stores the history until the last outcome is in.
+func (c *controller) execute(ctx context.Context) {
+	storing, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var stored sync.WaitGroup
+	if !c.DryRun {
+		stored.Go(func() { c.journal.Run(storing, c.historySaved) })
+	}
+	c.executor.Run(ctx)
+	stop()
+	stored.Wait()
+}
+
+func (c *controller) report(outcome *plimsollv1.Outcome) {
+	if !c.DryRun {
+		c.journal.Record(outcome)
+	}
+	c.stream.Report(outcome)
+}
+
+func (c *controller) historySaved(err error) {
+	var failure *plimsollv1.Reason
+	if err != nil {
+		failure = reason.HistoryNotStored.With("error", err.Error())
+	}
+	c.warnings.Set(reason.HistoryNotStored, failure)
+}
+
 func (c *controller) hello(ctx context.Context) (*plimsollv1.Hello, error) {
 	hello := &plimsollv1.Hello{
 		ClusterUid: c.cluster.uid, Epoch: c.lock.Epoch(), ControllerVersion: version.String(), KubernetesVersion: c.cluster.release,
 		Execution: plimsollv1.Execution_EXECUTION_APPLY, MaxDrains: c.maxDrains.String(), Capabilities: wire.Capabilities(),
 	}
 	var err error
+	if !c.DryRun {
+		hello.History = c.journal.Encoded(ctx)
+	}
 	hello.Note, err = c.notes.Load(ctx)
 	if c.DryRun { // It buys nothing, so it can do without the note, and without the right to read it.
 		hello.Execution, err = plimsollv1.Execution_EXECUTION_DRY_RUN, nil

@@ -26,6 +26,10 @@ func (s *Server) newHTTPServer(statusPage http.Handler) *http.Server {
 		profiles.HandleFunc("/debug/pprof/trace", pprof.Trace)
 		routes.Handle("/debug/pprof/", s.guard.Require(auth.Operator, profiles))
 	}
+	return s.httpServerFor(routes)
+}
+
+func (s *Server) httpServerFor(routes http.Handler) *http.Server {
 	return &http.Server{
 		Handler:           routes,
 		TLSConfig:         s.guard.TLS(),

@@ -19,6 +19,8 @@ type options struct {
 	log                             *slog.Logger
 	policy                          ReplicaPolicy
 	profiling                       bool
+	providerNames                   []string
+	clusterReaders                  *ClusterReaders
 }
 
 // ReplicaPolicy answers GetDesiredReplicas. Requests have passed the rules in the proto file, and may come concurrently.
@@ -58,6 +60,10 @@ func WithLogger(log *slog.Logger) Option { return func(o *options) { o.log = log
 
 // WithReplicaPolicy replaces StockReplicaPolicy.
 func WithReplicaPolicy(policy ReplicaPolicy) Option { return func(o *options) { o.policy = policy } }
+
+// WithProviderNames names the provider in the warning of an outage, in place of its Go type.
+// With several names, each group's ID starts with one of them and a slash.
+func WithProviderNames(names ...string) Option { return func(o *options) { o.providerNames = names } }
 
 // WithProfiling serves Go's profiles to operators, under /debug/pprof/.
 func WithProfiling() Option { return func(o *options) { o.profiling = true } }

@@ -39,6 +39,8 @@ type Server struct {
 	service   *service
 	validator validator
 	health    *health.Server
+	// clusterReaders is nil without WithClusterReaders.
+	clusterReaders *clusterReaders
 
 	started, stopping atomic.Bool
 }
@@ -62,8 +64,14 @@ func New(provider cloudprovider.Provider, choices ...Option) (*Server, error) {
 	if s.files, err = openFiles(o, gate, s.metrics); err != nil {
 		return nil, err
 	}
+	if s.clusterReaders, err = newClusterReaders(o); err != nil {
+		return nil, err
+	}
 	writer := groups.NewWriter(provider, o.log, s.metrics)
 	s.service = &service{writer: writer, hub: session.NewHub(writer, s.files.settings(), o.log, s.metrics), policy: o.policy}
+	if s.service.providerNames = o.providerNames; len(o.providerNames) == 0 {
+		s.service.providerNames = []string{fmt.Sprintf("%T", provider)}
+	}
 	s.metrics.Registry.MustRegister(metrics.Plan{GetPlan: s.service.GetPlan, Groups: func() []*plimsollv1.NodeGroup { return writer.View().Groups }})
 	return s, nil
 }
@@ -74,7 +82,7 @@ func (s *Server) GetPlan(ctx context.Context, request *plimsollv1.GetPlanRequest
 	if err := s.validator.Validate(request); err != nil {
 		return nil, invalid(err)
 	}
-	return s.service.hub.GetPlan(ctx, request)
+	return s.service.report(ctx, request)
 }
 
 // Serve answers the gRPC API on one listener, and health, metrics and the status page on the other, which may be nil.
@@ -93,7 +101,7 @@ func (s *Server) Serve(ctx context.Context, api, web net.Listener) error {
 	running.Go(func() { s.files.follow(background, s.service.hub) })
 	running.Go(func() { s.awaitGroups(background) })
 
-	failed := make(chan error, 2)
+	failed := make(chan error, 3)
 	grpcServer := s.newGRPCServer()
 	running.Go(func() { failed <- grpcServer.Serve(api) })
 	s.log.Info("serving the API", "address", api.Addr().String(), "tls", s.guard.TLS() != nil, "version", version.String())
@@ -101,8 +109,13 @@ func (s *Server) Serve(ctx context.Context, api, web net.Listener) error {
 	statusPage := page.New(s.service.GetPlan)
 	httpServer := s.newHTTPServer(statusPage)
 	if web != nil {
-		running.Go(func() { statusPage.Run(background) })
 		running.Go(func() { failed <- s.serveHTTP(httpServer, web) })
+	}
+	if s.clusterReaders != nil {
+		running.Go(func() { failed <- s.serveClusterReaders(background, statusPage) })
+	}
+	if web != nil || s.clusterReaders != nil {
+		running.Go(func() { statusPage.Run(background) })
 	}
 
 	var err error

@@ -24,6 +24,8 @@ type service struct {
 	writer *groups.Writer
 	hub    *session.Hub
 	policy ReplicaPolicy
+	// providerNames has one name at least.
+	providerNames []string
 }
 
 // StockReplicaPolicy is the HPA's calculation. A custom policy can call it and adjust the reply.
@@ -67,7 +69,7 @@ func (s *service) Sync(stream plimsollv1.AutoscalerService_SyncServer) error {
 func (s *service) GetPlan(ctx context.Context, request *plimsollv1.GetPlanRequest) (*plimsollv1.GetPlanResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, longestGetPlan)
 	defer cancel()
-	return s.hub.GetPlan(ctx, request)
+	return s.report(ctx, request)
 }
 
 func invalid(err error) error { return wire.Errorf(wire.InvalidArgument, "%v", err) }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
@@ -24,8 +23,20 @@ func (f *backendFlags) describe(err error) error {
 	case code == codes.Unimplemented:
 		return fmt.Errorf("the server at %s does not offer GetPlan", f.address)
 	default:
-		return errors.New(failure.Message())
+		return refusal{failure}
 	}
+}
+
+// refusal is a backend's error in its own words. It keeps its status, for callers that go by the reason.
+type refusal struct{ status *status.Status }
+
+func (r refusal) GRPCStatus() *status.Status { return r.status }
+
+func (r refusal) Error() string {
+	if r.status.Code() == codes.InvalidArgument && strings.Contains(r.status.Message(), "view: ") {
+		return "the backend is too old to answer this; upgrade it"
+	}
+	return r.status.Message()
 }
 
 // connectionAdvice goes by gRPC's words, since it keeps nothing else of a failed dial.

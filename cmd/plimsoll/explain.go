@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -23,8 +24,8 @@ func newExplainCommand() *cobra.Command {
 		Short: "Say why a pod waits, a node stays, or a group or workload has its size",
 		Long: `Say why a pod waits, a node stays or goes, a group has its size, or a workload its
 replicas. Each answer has its numbers and ends with what would change it.`,
-		Example: `  plimsoll explain pod shop/web-6d5f9-x2x7k --insecure
-  plimsoll explain node general-2 --insecure`,
+		Example: `  plimsoll explain pod shop/web-6d5f9-x2x7k
+  plimsoll explain node general-2`,
 		Args: noUnknownCommand,
 		RunE: showHelp,
 	}
@@ -33,27 +34,27 @@ replicas. Each answer has its numbers and ends with what would change it.`,
 			Use:     "pod [NAMESPACE/]NAME",
 			Aliases: []string{"pods", "po"},
 			Short:   "Say why a pod waits, group by group, or whether it may be evicted",
-			Example: `  plimsoll explain pod shop/web-6d5f9-x2x7k --insecure
+			Example: `  plimsoll explain pod shop/web-6d5f9-x2x7k
   plimsoll explain pod web-6d5f9-x2x7k -n shop --snapshot cluster.json`,
 		}),
 		newSubjectCommand(subject.Node, &cobra.Command{
 			Use:     "node NAME",
 			Aliases: []string{"nodes", "no"},
-			Short:   "Say why a node stays, or when it will go",
-			Example: "  plimsoll explain node general-2 --insecure",
+			Short:   "Say why a node stays, when it will go, or why it went",
+			Example: "  plimsoll explain node general-2",
 		}),
 		newSubjectCommand(subject.Group, &cobra.Command{
 			Use:     "group ID",
 			Aliases: []string{"groups"},
 			Short:   "Say why a node group has its size, and what holds it back",
-			Example: "  plimsoll explain group general --insecure",
+			Example: "  plimsoll explain group general",
 		}),
 		newSubjectCommand(subject.Workload, &cobra.Command{
 			Use:     "workload [KIND/][NAMESPACE/]NAME",
 			Aliases: []string{"workloads"},
 			Short:   "Say how a workload's replica count came about",
-			Example: `  plimsoll explain workload web --insecure
-  plimsoll explain workload deployment/web -n shop --insecure`,
+			Example: `  plimsoll explain workload web
+  plimsoll explain workload deployment/web -n shop`,
 		}),
 	)
 	return cmd
@@ -67,7 +68,7 @@ func newSubjectCommand(kind subject.Kind, cmd *cobra.Command) *cobra.Command {
 	flags.register(cmd)
 	switch kind {
 	case subject.Pod:
-		cmd.Flags().StringVarP(&namespace, "namespace", "n", defaultNamespace, "the pod's `namespace`, if its name has none")
+		cmd.Flags().StringVarP(&namespace, "namespace", "n", "", "the pod's `namespace`, if its name has none (default: the context's, or default)")
 	case subject.Workload:
 		cmd.Flags().StringVarP(&namespace, "namespace", "n", "", "the workload's `namespace`, needed only if the name is in several")
 	case subject.Node, subject.Group:
@@ -84,6 +85,9 @@ func newSubjectCommand(kind subject.Kind, cmd *cobra.Command) *cobra.Command {
 			return err
 		}
 		defer source.close()
+		if kind == subject.Pod {
+			namespace = cmp.Or(namespace, source.namespace, defaultNamespace)
+		}
 		done := showProgress(cmd, "Getting the plan")
 		request, reply, err := kind.Ask(cmd.Context(), source.getPlan, namespace, args[0])
 		done()
@@ -104,13 +108,14 @@ func newSubjectCommand(kind subject.Kind, cmd *cobra.Command) *cobra.Command {
 
 // completeSubject offers nothing if the backend cannot be asked: a shell has nowhere to show why.
 func completeSubject(cmd *cobra.Command, flags *reportFlags, kind subject.Kind, prefix string) (names []string) {
+	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+	defer cancel()
+	cmd.SetContext(ctx)
 	source, err := flags.open(cmd)
 	if err != nil {
 		return nil
 	}
 	defer source.close()
-	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
-	defer cancel()
 	reply, _ := source.getPlan(ctx, &plimsollv1.GetPlanRequest{View: plimsollv1.PlanView_PLAN_VIEW_FULL})
 	for _, name := range kind.Names(reply.GetReport()) {
 		if strings.HasPrefix(name, prefix) && display.Escape(name) == name {

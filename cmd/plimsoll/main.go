@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -17,7 +19,15 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// Once a graceful stop has begun, a second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
-	os.Exit(execute(ctx, newRootCommand()))
+	os.Exit(execute(ctx, calledAs(os.Args[0], newRootCommand())))
+}
+
+// calledAs makes the help fit a binary that kubectl runs as its plugin.
+func calledAs(program string, root *cobra.Command) *cobra.Command {
+	if strings.HasPrefix(filepath.Base(program), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl plimsoll"}
+	}
+	return root
 }
 
 func newRootCommand() *cobra.Command {
@@ -46,6 +56,8 @@ Output has colour only on a terminal, and never when NO_COLOR is set.
 		newServeCommand(),
 		newStatusCommand(),
 		newExplainCommand(),
+		newHistoryCommand(),
+		newPageCommand(),
 		newSnapshotCommand(),
 		newPlanCommand(),
 		newCRDsCommand(),

@@ -19,6 +19,8 @@ type planSource struct {
 	getPlan func(context.Context, *plimsollv1.GetPlanRequest) (*plimsollv1.GetPlanResponse, error)
 	now     func() time.Time
 	close   func()
+	// namespace is that of the kubeconfig's context, if the backend was found through one.
+	namespace string
 }
 
 func (s *planSource) askWithProgress(cmd *cobra.Command, request *plimsollv1.GetPlanRequest) (*plimsollv1.GetPlanResponse, error) {
@@ -65,7 +67,7 @@ func snapshotSource(cmd *cobra.Command, paths []string, options whatif.Options) 
 
 // reportFlags say where status and explain get a report, and how they show it.
 type reportFlags struct {
-	backend  backendFlags
+	backend  askingFlags
 	snapshot string
 	output   outputFlag
 }
@@ -79,7 +81,7 @@ func (f *reportFlags) register(cmd *cobra.Command) {
 
 func (f *reportFlags) open(cmd *cobra.Command) (*planSource, error) {
 	if f.snapshot == "" {
-		return backendSource(&f.backend)
+		return f.backend.open(cmd.Context())
 	}
 	return snapshotSource(cmd, []string{f.snapshot}, whatif.Options{Namespace: defaultNamespace})
 }

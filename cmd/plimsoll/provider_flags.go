@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"log/slog"
@@ -44,6 +45,18 @@ func (f *providerFlags) settings() ([]config.Provider, error) {
 		return nil, usageErrorf("%v", err)
 	}
 	return []config.Provider{provider}, nil
+}
+
+// names returns what the operator knows each provider by.
+func (f *providerFlags) names() (names []string, err error) {
+	settings, err := f.settings()
+	for _, provider := range settings {
+		names = append(names, cmp.Or(provider.Name, string(provider.Type)))
+	}
+	if len(names) == 0 {
+		names = []string{string(config.ProviderSim)}
+	}
+	return names, err
 }
 
 func (f *providerFlags) open(log *slog.Logger) (cloudprovider.Provider, io.Closer, error) {

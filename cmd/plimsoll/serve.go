@@ -17,6 +17,8 @@ type serveFlags struct {
 	log      logFlags
 
 	listen, httpListen              string
+	clusterListen                   string
+	clusterReaders                  server.ClusterReaders
 	insecure, profiling             bool
 	certificateFile, keyFile        string
 	clientCAFile, tokenFile         string
@@ -52,6 +54,10 @@ config file are read again when they change. Flags win over the config file.`,
 	flags.DurationVar(&f.unneededAfter, "unneeded-after", defaults.UnneededAfter.Duration, "how long a node must be unneeded before it is removed or replaced")
 	flags.DurationVar(&f.provisionTimeout, "provision-timeout", defaults.ProvisionTimeout.Duration, "how long an ordered node may take to become ready")
 	flags.BoolVar(&f.profiling, "pprof", false, "serve Go's profiles to operators, under /debug/pprof/")
+	flags.StringVar(&f.clusterListen, "cluster-listen", "", "`host:port` for readers who come through the cluster's API server; empty for none")
+	flags.StringVar(&f.clusterReaders.User, "cluster-reader", "", "the `user` whose tokens admit those readers, as system:serviceaccount:NAMESPACE:NAME")
+	flags.StringVar(&f.clusterReaders.APIServer, "cluster-url", "https://kubernetes.default.svc", "`URL` of the API server, which says whose a token is")
+	flags.StringVar(&f.clusterReaders.CAFile, "cluster-ca", "", "PEM `file` of the authorities that vouch for the API server (default: the system's)")
 	f.provider.register(cmd)
 	f.log.register(cmd)
 	return cmd
@@ -70,7 +76,19 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	defer closer.Close()
-	backend, err := server.New(provider, f.options(cmd, log)...)
+	names, err := f.provider.names()
+	if err != nil {
+		return err
+	}
+	options := append(f.options(cmd, log), server.WithProviderNames(names...))
+	if f.clusterListen != "" {
+		if f.clusterReaders.Listener, err = f.open("--cluster-listen", f.clusterListen, log); err != nil {
+			return err
+		}
+		defer f.clusterReaders.Listener.Close()
+		options = append(options, server.WithClusterReaders(f.clusterReaders))
+	}
+	backend, err := server.New(provider, options...)
 	if err != nil {
 		return err
 	}
@@ -94,6 +112,8 @@ func (f *serveFlags) check() error {
 		return usageErrorf("--insecure excludes --tls-cert, --tls-key, --client-ca and --token-file")
 	case !f.insecure && (f.certificateFile == "" || f.keyFile == "" || f.clientCAFile+f.tokenFile == ""):
 		return usageErrorf("refusing to serve without credentials: give --tls-cert and --tls-key with --token-file or --client-ca, or try it out with --insecure")
+	case (f.clusterListen == "") != (f.clusterReaders.User == ""):
+		return usageErrorf("--cluster-listen and --cluster-reader go together")
 	case f.listen == "":
 		return usageErrorf("--listen must be host:port")
 	case f.unneededAfter < 0:

@@ -12,7 +12,7 @@ import (
 )
 
 func newSnapshotCommand() *cobra.Command {
-	var backend backendFlags
+	var backend askingFlags
 	cmd := &cobra.Command{
 		Use:   "snapshot [FILE]",
 		Short: "Save all that the current plan depends on",
@@ -25,7 +25,7 @@ It holds names, labels and scheduling fields, and no environment value, command 
   plimsoll snapshot --insecure | gzip > cluster.json.gz`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			source, err := backendSource(&backend)
+			source, err := backend.open(cmd.Context())
 			if err != nil {
 				return err
 			}

@@ -25,10 +25,12 @@ func newStatusCommand() *cobra.Command {
 		Use:   "status",
 		Short: "Show groups, waiting pods, drains and cost",
 		Long: `Show each group's size, the nodes on their way in and out, back-offs, waiting pods,
-the controller's latest actions, the cost an hour and what could be saved.
+the controller's latest actions, the cost an hour and what could be saved. Without a
+controller, it shows the last plan and its age, or else the groups and what is missing.
 
 JSON and YAML hold GetPlan's whole reply.`,
-		Example: `  plimsoll status --insecure
+		Example: `  plimsoll status
+  plimsoll status --insecure
   plimsoll status --backend plimsoll.example.com:9090 --token-file reader.token --watch
   plimsoll status --snapshot cluster.json -o yaml`,
 		Args:              cobra.NoArgs,
@@ -42,7 +44,7 @@ JSON and YAML hold GetPlan's whole reply.`,
 			if follow {
 				return watchStatus(cmd, source, flags.output)
 			}
-			reply, err := source.askWithProgress(cmd, &plimsollv1.GetPlanRequest{})
+			reply, err := source.askWithProgress(cmd, &plimsollv1.GetPlanRequest{AllowPartial: true})
 			if err != nil {
 				return err
 			}
@@ -68,7 +70,7 @@ func watchStatus(cmd *cobra.Command, source *planSource, output outputFlag) erro
 		}
 	}
 	for tick := time.Tick(watchInterval); ; {
-		reply, failure := source.getPlan(ctx, &plimsollv1.GetPlanRequest{})
+		reply, failure := source.getPlan(ctx, &plimsollv1.GetPlanRequest{AllowPartial: true})
 		if ctx.Err() != nil {
 			return nil
 		}

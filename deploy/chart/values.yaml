@@ -32,6 +32,8 @@ backend:
   config: {}
   # Lets the clusterapi provider scale the Machines in these namespaces of this cluster.
   clusterAPINamespaces: []
+  # Lets users with the Role plimsoll-reader run `plimsoll status` and the like with only their kubeconfig.
+  clusterReaders: true
   service:
     type: ClusterIP
     annotations: {}
@@ -87,6 +89,8 @@ networkPolicy:
   enabled: true
   # NetworkPolicy peers, besides the controller, that may reach the API.
   apiFrom: []
+  # NetworkPolicy peers from which the API server's proxy calls, for backend.clusterReaders. Empty admits any.
+  readersFrom: []
   # NetworkPolicy peers that may reach the metrics and the status page.
   metricsFrom:
     - namespaceSelector:

@@ -47,6 +47,8 @@ spec:
             kubernetes.io/metadata.name: monitoring
       ports:
       - port: http
+    - ports:
+      - port: readers
   egress:
     - {}
 ---
@@ -110,6 +112,20 @@ metadata:
     app.kubernetes.io/name: plimsoll
     app.kubernetes.io/instance: "plimsoll"
     app.kubernetes.io/component: backend
+    app.kubernetes.io/version: "v0.1.0"
+automountServiceAccountToken: false
+---
+# Source: plimsoll/templates/cluster-readers.yaml
+# The backend admits this account's tokens as a reader's. Give it no rights: readers can act as it.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: plimsoll-reader
+  namespace: "plimsoll"
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/component: reader
     app.kubernetes.io/version: "v0.1.0"
 automountServiceAccountToken: false
 ---
@@ -1443,6 +1459,32 @@ subjects:
     name: plimsoll-controller
     namespace: "plimsoll"
 ---
+# Source: plimsoll/templates/cluster-readers.yaml
+# It has no port-forward, which would also reach a provider on the pod's loopback, and no Secret.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: plimsoll-reader
+  namespace: "plimsoll"
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/component: reader
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [services/proxy]
+    resourceNames: ["https:plimsoll-reader:https"]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: [plimsoll-reader]
+    verbs: [create]
+
+---
 # Source: plimsoll/templates/controller-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -1461,6 +1503,15 @@ rules:
     - configmaps
     verbs:
     - create
+  - apiGroups:
+    - ""
+    resourceNames:
+    - plimsoll-history
+    resources:
+    - configmaps
+    verbs:
+    - get
+    - update
   - apiGroups:
     - ""
     resourceNames:
@@ -1527,6 +1578,27 @@ spec:
   ports:
     - {name: grpc, port: 9090, targetPort: grpc}
     - {name: https, port: 9091, targetPort: http}
+---
+# Source: plimsoll/templates/cluster-readers.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: plimsoll-reader
+  namespace: "plimsoll"
+  labels:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/component: reader
+    app.kubernetes.io/version: "v0.1.0"
+spec:
+  # A backend whose provider has never answered is not ready, and can say so.
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: plimsoll
+    app.kubernetes.io/instance: "plimsoll"
+    app.kubernetes.io/component: backend
+  ports:
+    - {name: https, port: 9093, targetPort: readers}
 ---
 # Source: plimsoll/templates/backend.yaml
 apiVersion: apps/v1
@@ -1610,13 +1682,18 @@ spec:
             - --tls-cert=/etc/plimsoll/tls/tls.crt
             - --tls-key=/etc/plimsoll/tls/tls.key
             - --client-ca=/etc/plimsoll/tls/ca.crt
+            - --cluster-listen=:9093
+            - --cluster-reader=system:serviceaccount:plimsoll:plimsoll-reader
+            - --cluster-ca=/etc/plimsoll/cluster/ca.crt
             - --log-format=json
           ports:
             - {name: grpc, containerPort: 9090}
             - {name: http, containerPort: 9091}
+            - {name: readers, containerPort: 9093}
           volumeMounts:
             - {name: config, mountPath: /etc/plimsoll/config, readOnly: true}
             - {name: tls, mountPath: /etc/plimsoll/tls, readOnly: true}
+            - {name: cluster-ca, mountPath: /etc/plimsoll/cluster, readOnly: true}
       volumes:
         - name: config
           configMap:
@@ -1624,6 +1701,9 @@ spec:
         - name: tls
           secret:
             secretName: plimsoll-backend
+        - name: cluster-ca
+          configMap:
+            name: kube-root-ca.crt
 
 ---
 # Source: plimsoll/templates/controller.yaml

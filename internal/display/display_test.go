@@ -96,6 +96,47 @@ func TestAStaleReplySaysSoFirst(t *testing.T) {
 	}
 }
 
+func TestAPlanWhoseControllerHasJustGoneSaysItsAge(t *testing.T) {
+	reply := decodeReply(t, []byte(`{age: 4s, report: {warnings: [{code: CONTROLLER_AWAY}]}}`))
+	if text := Status(reply, noon); !strings.HasPrefix(text, "No word from the controller for 4s") {
+		t.Error(text)
+	}
+}
+
+func TestWithoutAPlanStatusShowsTheGroupsAndWhatIsMissing(t *testing.T) {
+	golden.Check(t, "testdata/status-without-plan.txt", Status(decodeReply(t, []byte(`report: {
+  warnings: [{message: no controller has sent the cluster yet, remedy: Start it.}], totals: {hourlyCost: 0.8},
+  groups: [{id: general, mode: Full, targetSize: 4, plannedSize: 4, maxSize: 9, hourlyPrice: 0.2},
+    {id: large, mode: Full, reasons: [{code: GROUP_UNREADABLE, message: large cannot be read, remedy: Fix the provider.}]}]}`)), noon))
+}
+
+func TestACostSaysWhatItLeavesOut(t *testing.T) {
+	reply := decodeReply(t, []byte(`{age: 0s, report: {totals: {hourlyCost: 0.8, unmanagedNodes: 3}, groups: [
+  {id: never-read, hourlyPrice: 1, reasons: [{code: GROUP_UNREADABLE}]}, {id: unpriced, targetSize: 2},
+  {id: read-before, targetSize: 4, hourlyPrice: 0.2, reasons: [{code: GROUP_UNREADABLE}]}]}}`))
+	for _, text := range []string{Status(reply, noon), WhatIf(reply, noon)} {
+		if !strings.Contains(text, "(without never-read, which cannot be read; 2 unpriced nodes; 3 nodes of no known group)") {
+			t.Error(text)
+		}
+	}
+}
+
+func TestHistoryWording(t *testing.T) {
+	reply := decodeReply(t, []byte(`report: {historyStartTime: "2026-01-05T08:00:00Z", outcomes: [
+  {time: "2026-01-05T11:30:00Z", action: ACTION_DELETE, result: OUTCOME_RESULT_DONE, groupId: general, nodeName: general-2, reason: {message: it is drained}},
+  {time: "2026-01-05T11:20:00Z", firstTime: "2026-01-05T11:10:00Z", repeats: 4, action: ACTION_DELETE, result: OUTCOME_RESULT_FAILED,
+    groupId: general, nodeName: general-2, reason: {message: "the cloud refused\e[2J"}},
+  {time: "2026-01-05T11:00:00Z", action: ACTION_DRAIN, result: OUTCOME_RESULT_DONE, groupId: general, nodeName: general-2, reason: {message: it is empty}}]}`))
+	dayAgo := noon.Now.Add(-24 * time.Hour)
+	gone := &plimsollv1.GetPlanRequest{Subject: &plimsollv1.GetPlanRequest_Node{Node: "general-2"}, View: plimsollv1.PlanView_PLAN_VIEW_HISTORY}
+	golden.Check(t, "testdata/history.txt", strings.Join([]string{
+		History(reply, dayAgo, noon),
+		History(decodeReply(t, []byte(`report: {historyStartTime: "2026-01-01T08:00:00Z"}`)), dayAgo, noon),
+		History(nil, dayAgo, noon),
+		Explain(gone, reply, noon),
+	}, "---\n"))
+}
+
 func TestColourChangesNothingElse(t *testing.T) {
 	codes, reply := regexp.MustCompile("\x1b\\[\\d+m"), sampleReply(t)
 	plainAnswers := answers(reply, "", noon)

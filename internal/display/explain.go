@@ -17,6 +17,9 @@ func Explain(request *plimsollv1.GetPlanRequest, reply *plimsollv1.GetPlanRespon
 	case *plimsollv1.GetPlanRequest_Pod:
 		return s.pod(subject.Pod, reply.GetReport())
 	case *plimsollv1.GetPlanRequest_Node:
+		if request.GetView() == plimsollv1.PlanView_PLAN_VIEW_HISTORY {
+			return s.pastNode(subject.Node, reply.GetReport().GetOutcomes())
+		}
 		return s.node(subject.Node, reply.GetReport())
 	case *plimsollv1.GetPlanRequest_Group:
 		return s.group(subject.Group, reply)

@@ -3,9 +3,11 @@ package display
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -18,6 +20,9 @@ const (
 // Status words a summary: totals, groups, waiting pods, nodes on their way out and recent actions.
 func Status(reply *plimsollv1.GetPlanResponse, style Style) string {
 	s, report := &sheet{Style: style}, reply.GetReport()
+	if reply.GetPlan() == nil && reply.GetAge() == nil {
+		return s.withoutPlan(report)
+	}
 	s.staleness(reply)
 	s.totals(report)
 	s.groupTable(report.GetGroups())
@@ -29,8 +34,30 @@ func Status(reply *plimsollv1.GetPlanResponse, style Style) string {
 	return s.text.String()
 }
 
-// Stale reports whether the controller has been silent for too long to trust the reply.
-func Stale(reply *plimsollv1.GetPlanResponse) bool { return reply.GetAge().AsDuration() > staleAfter }
+// withoutPlan words what the provider alone tells, after what is missing.
+func (s *sheet) withoutPlan(report *plimsollv1.Report) string {
+	for _, warning := range report.GetWarnings() {
+		s.linef(bad, "Missing: %s.", s.why(warning))
+	}
+	rows := []row{{strong, strings.Fields("GROUP MODE SIZE BOUNDS COST/H")}}
+	for _, g := range report.GetGroups() {
+		rows = append(rows, row{cells: []string{g.GetId(), g.GetMode(), sizeWords(g), boundsWords(g), priceOf(g.HourlyPrice, g.GetTargetSize())}})
+	}
+	if len(rows) > 1 {
+		s.blank()
+		s.linef(plain, "Cost  %s", costWords(report))
+		s.blank()
+		s.table("", rows)
+	}
+	s.section("Why the groups have their size", s.groupReasonRows(report.GetGroups()))
+	s.section("Recent actions", s.outcomeRows(report.GetOutcomes()))
+	return s.conclude("A controller that is connected, and a provider that answers.")
+}
+
+// Stale reports whether the controller has gone, or has been silent for too long to trust the reply.
+func Stale(reply *plimsollv1.GetPlanResponse) bool {
+	return reply.GetAge().AsDuration() > staleAfter || slices.ContainsFunc(reply.GetReport().GetWarnings(), reason.ControllerAway.Is)
+}
 
 func (s *sheet) staleness(reply *plimsollv1.GetPlanResponse) {
 	if Stale(reply) {
@@ -69,7 +96,7 @@ func costWords(report *plimsollv1.Report) string {
 	if t == nil || t.HourlyCost == nil {
 		return "unknown: no group has a price"
 	}
-	words := price(t.GetHourlyCost()) + " an hour" + unpricedWords(report)
+	words := price(t.GetHourlyCost()) + " an hour" + omissionWords(report)
 	if t.GetAddedHourlyCost() > 0 {
 		words += ", " + price(t.GetAddedHourlyCost()) + " being added"
 	}
@@ -79,18 +106,32 @@ func costWords(report *plimsollv1.Report) string {
 	return words
 }
 
-// unpricedWords keeps a partial cost from passing for the whole.
-func unpricedWords(report *plimsollv1.Report) string {
-	var nodes int32
+// omissionWords keeps a partial cost from passing for the whole.
+func omissionWords(report *plimsollv1.Report) string {
+	var unpriced int32
+	var unread, omitted []string
 	for _, g := range report.GetGroups() {
 		if g.HourlyPrice == nil {
-			nodes += g.GetTargetSize()
+			unpriced += g.GetTargetSize()
+		}
+		// A group that has been read before counts as it was then.
+		if g.GetTargetSize() == 0 && slices.ContainsFunc(g.GetReasons(), reason.GroupUnreadable.Is) {
+			unread = append(unread, g.GetId())
 		}
 	}
-	if nodes == 0 {
+	if len(unread) > 0 {
+		omitted = append(omitted, some(unread)+", which cannot be read")
+	}
+	if unpriced > 0 {
+		omitted = append(omitted, Count(unpriced, "unpriced node"))
+	}
+	if unmanaged := report.GetTotals().GetUnmanagedNodes(); unmanaged > 0 {
+		omitted = append(omitted, Count(unmanaged, "node")+" of no known group")
+	}
+	if len(omitted) == 0 {
 		return ""
 	}
-	return " (without " + Count(nodes, "unpriced node") + ")"
+	return " (without " + strings.Join(omitted, "; ") + ")"
 }
 
 func (s *sheet) groupTable(groups []*plimsollv1.GroupReport) {
@@ -106,13 +147,17 @@ func (s *sheet) groupTable(groups []*plimsollv1.GroupReport) {
 			r.tone, backoff = notable, span(end.AsTime().Sub(s.Now))
 		}
 		r.cells = []string{
-			g.GetId(), g.GetMode(), sizeWords(g), fmt.Sprintf("%d-%d", g.GetMinSize(), g.GetMaxSize()),
+			g.GetId(), g.GetMode(), sizeWords(g), boundsWords(g),
 			fmt.Sprint(g.GetReadyNodes()), fmt.Sprint(g.GetUpcomingNodes()), fmt.Sprint(g.GetUnreadyNodes()),
 			fmt.Sprint(g.GetDrainingNodes()), priceOf(g.HourlyPrice, g.GetTargetSize()), backoff,
 		}
 		rows = append(rows, r)
 	}
 	s.table("", rows)
+}
+
+func boundsWords(g *plimsollv1.GroupReport) string {
+	return fmt.Sprintf("%d-%d", g.GetMinSize(), g.GetMaxSize())
 }
 
 func sizeWords(g *plimsollv1.GroupReport) string {
@@ -187,20 +232,25 @@ func (s *sheet) removalRows(removals []*plimsollv1.Removal) (rows []row) {
 
 func (s *sheet) outcomeRows(outcomes []*plimsollv1.Outcome) (rows []row) {
 	for _, o := range outcomes[:min(len(outcomes), recentOutcomes)] {
-		r := row{cells: []string{
-			s.ago(o.GetTime().AsTime()),
-			enumWords(o.GetAction(), "ACTION_") + " " + cmp.Or(o.GetNodeName(), o.GetInstanceId(), o.GetGroupId()),
-			enumWords(o.GetResult(), "OUTCOME_RESULT_"),
-		}}
-		// What was done needs no remedy.
-		words := wordsOf(o.GetReason())
-		if result := o.GetResult(); result == plimsollv1.OutcomeResult_OUTCOME_RESULT_FAILED || result == plimsollv1.OutcomeResult_OUTCOME_RESULT_VETOED {
-			r.tone, words = bad, s.why(o.GetReason())
-		}
-		r.cells = append(r.cells, words)
-		rows = append(rows, r)
+		rows = append(rows, s.outcomeRow(o, s.ago(o.GetTime().AsTime())))
 	}
 	return rows
+}
+
+func (s *sheet) outcomeRow(o *plimsollv1.Outcome, when string) (r row) {
+	// What was done needs no remedy.
+	words := wordsOf(o.GetReason())
+	if result := o.GetResult(); result == plimsollv1.OutcomeResult_OUTCOME_RESULT_FAILED || result == plimsollv1.OutcomeResult_OUTCOME_RESULT_VETOED {
+		r.tone, words = bad, s.why(o.GetReason())
+	}
+	if o.GetRepeats() > 0 {
+		words += fmt.Sprintf(" (%d times in %s)", o.GetRepeats()+1, span(o.GetTime().AsTime().Sub(o.GetFirstTime().AsTime())))
+	}
+	r.cells = []string{
+		when, enumWords(o.GetAction(), "ACTION_") + " " + cmp.Or(o.GetNodeName(), o.GetInstanceId(), o.GetGroupId()),
+		enumWords(o.GetResult(), "OUTCOME_RESULT_"), words,
+	}
+	return r
 }
 
 func (s *sheet) warnings(warnings []*plimsollv1.Reason) {

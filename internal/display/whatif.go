@@ -40,7 +40,7 @@ func (s *sheet) bill(report *plimsollv1.Report) {
 	if t.GetHourlyCost() == 0 {
 		return
 	}
-	words := "The cluster costs " + price(t.GetHourlyCost()) + " an hour now" + unpricedWords(report)
+	words := "The cluster costs " + price(t.GetHourlyCost()) + " an hour now" + omissionWords(report)
 	if t.GetAddedHourlyCost() > 0 {
 		words += ", and " + price(t.GetHourlyCost()+t.GetAddedHourlyCost()) + " with the new nodes"
 	}

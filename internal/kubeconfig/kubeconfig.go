@@ -15,9 +15,14 @@ var ErrNone = errors.New("kubeconfig: none found")
 // Load returns the connection, and the namespace of the pod or of the kubeconfig's context.
 // Without a path it tries $KUBECONFIG, ~/.kube/config and the pod's service account.
 func Load(path string) (config *rest.Config, namespace string, err error) {
+	return LoadContext(path, "")
+}
+
+// LoadContext is Load for a context other than the current one, if it names one.
+func LoadContext(path, context string) (config *rest.Config, namespace string, err error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = path, nil, false
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context})
 	if config, err = loader.ClientConfig(); err == nil {
 		namespace, _, err = loader.Namespace()
 	}

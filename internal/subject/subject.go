@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -64,7 +65,32 @@ func (k Kind) Ask(ctx context.Context, getPlan GetPlan, namespace, name string) 
 		request.Subject = &plimsollv1.GetPlanRequest_Workload{Workload: key}
 	}
 	reply, err := getPlan(ctx, request)
+	if k == Node && wire.ReasonOf(err) == wire.SubjectNotFound {
+		past := &plimsollv1.GetPlanRequest{Subject: request.GetSubject(), View: plimsollv1.PlanView_PLAN_VIEW_HISTORY}
+		// If the history cannot be had either, the first error says the most.
+		if history, _ := getPlan(ctx, past); len(history.GetReport().GetOutcomes()) > 0 {
+			return past, history, nil
+		}
+	}
 	return request, reply, err
+}
+
+// HistoryRequest asks for the history of what the words name, as in "node NAME", "node/NAME" or "group ID". No words name all.
+func HistoryRequest(words []string) (*plimsollv1.GetPlanRequest, error) {
+	request := &plimsollv1.GetPlanRequest{View: plimsollv1.PlanView_PLAN_VIEW_HISTORY}
+	if len(words) == 0 {
+		return request, nil
+	}
+	kind, name, _ := strings.Cut(strings.Join(words, "/"), "/")
+	switch kind = strings.TrimSuffix(kind, "s"); {
+	case len(words) > 2 || name == "" || (Kind(kind) != Node && Kind(kind) != Group):
+		return nil, fmt.Errorf(`%q is not "node NAME" or "group ID"`, strings.Join(words, " "))
+	case Kind(kind) == Node:
+		request.Subject = &plimsollv1.GetPlanRequest_Node{Node: strings.TrimPrefix(name, "node/")}
+	default:
+		request.Subject = &plimsollv1.GetPlanRequest_Group{Group: name}
+	}
+	return request, nil
 }
 
 // Names lists a full report's subjects of this kind. Of the pods, it names only those that wait.

@@ -43,6 +43,9 @@ const (
 	WrongCluster         Reason = "WRONG_CLUSTER"
 	WrongGroup           Reason = "WRONG_GROUP"
 
+	// ClusterUnavailable means that the API server could not be asked who a caller is. No RPC gives it.
+	ClusterUnavailable Reason = "CLUSTER_UNAVAILABLE"
+
 	InvalidArgument  Reason = "INVALID_ARGUMENT"
 	PermissionDenied Reason = "PERMISSION_DENIED"
 	Unauthenticated  Reason = "UNAUTHENTICATED"
@@ -61,7 +64,7 @@ func (r Reason) Code() codes.Code {
 		return codes.FailedPrecondition
 	case LimitExceeded, OutOfCapacity, Quota, RateLimited, Throttled:
 		return codes.ResourceExhausted
-	case GroupUnreadable, OutcomeUnknown, ProviderUnavailable, ShuttingDown, SilentStream:
+	case ClusterUnavailable, GroupUnreadable, OutcomeUnknown, ProviderUnavailable, ShuttingDown, SilentStream:
 		return codes.Unavailable
 	case InvalidArgument:
 		return codes.InvalidArgument

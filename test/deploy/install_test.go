@@ -78,7 +78,10 @@ func TestChartInARealCluster(t *testing.T) {
 }
 
 func install(t *testing.T) *installation {
-	c := cluster.New(t, cluster.Options{Metrics: true})
+	return installIn(t, cluster.New(t, cluster.Options{Metrics: true}))
+}
+
+func installIn(t *testing.T, c *cluster.Cluster) *installation {
 	c.MustApply(t, restrictedNamespace)
 	system := cloudprovider.NodeTemplate{Allocatable: map[string]string{"cpu": "1"}}
 	if err := errors.Join(apiextensionsv1.AddToScheme(c.Objects.Scheme()), c.AddNode(t.Context(), "system", "", system)); err != nil {
@@ -99,6 +102,7 @@ func install(t *testing.T) *installation {
 	host, port, _ := net.SplitHostPort(strings.TrimPrefix(in.controller.Args[at], "--backend="))
 	in.controller.Args[at] = "--backend=" + in.follow(t, strings.TrimSuffix(host, "."+namespace+".svc"), port)
 	in.controller.Args = append(in.controller.Args, "--tls-server-name="+host, "--kubeconfig="+kubeconfig)
+	in.backend.Args = append(in.backend.Args, "--cluster-url="+c.Config.Host)
 	in.backend.Start()
 	in.controller.Start()
 	c.Register(t, plimsoll.MachinesOf(in.connectAsReader(t)))

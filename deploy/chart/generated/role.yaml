@@ -191,6 +191,15 @@ rules:
 - apiGroups:
   - ""
   resourceNames:
+  - plimsoll-history
+  resources:
+  - configmaps
+  verbs:
+  - get
+  - update
+- apiGroups:
+  - ""
+  resourceNames:
   - plimsoll-note
   resources:
   - configmaps

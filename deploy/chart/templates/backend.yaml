@@ -69,6 +69,11 @@ spec:
             {{- if $tokenSecret }}
             - --token-file=/etc/plimsoll/tokens/tokens
             {{- end }}
+            {{- if .Values.backend.clusterReaders }}
+            - --cluster-listen=:9093
+            - --cluster-reader=system:serviceaccount:{{ .Release.Namespace }}:{{ include "plimsoll.name" . }}-reader
+            - --cluster-ca=/etc/plimsoll/cluster/ca.crt
+            {{- end }}
             - --log-format=json
             {{- range .Values.backend.args }}
             - {{ quote . }}
@@ -76,11 +81,17 @@ spec:
           ports:
             - {name: grpc, containerPort: 9090}
             - {name: http, containerPort: 9091}
+            {{- if .Values.backend.clusterReaders }}
+            - {name: readers, containerPort: 9093}
+            {{- end }}
           volumeMounts:
             - {name: config, mountPath: /etc/plimsoll/config, readOnly: true}
             - {name: tls, mountPath: /etc/plimsoll/tls, readOnly: true}
             {{- if $tokenSecret }}
             - {name: tokens, mountPath: /etc/plimsoll/tokens, readOnly: true}
+            {{- end }}
+            {{- if .Values.backend.clusterReaders }}
+            - {name: cluster-ca, mountPath: /etc/plimsoll/cluster, readOnly: true}
             {{- end }}
             {{- with .Values.backend.volumeMounts }}
             {{- toYaml . | nindent 12 }}
@@ -101,6 +112,11 @@ spec:
             secretName: {{ quote $tokenSecret }}
             items:
               - {key: tokens, path: tokens}
+        {{- end }}
+        {{- if .Values.backend.clusterReaders }}
+        - name: cluster-ca
+          configMap:
+            name: kube-root-ca.crt
         {{- end }}
         {{- with .Values.backend.volumes }}
         {{- toYaml . | nindent 8 }}

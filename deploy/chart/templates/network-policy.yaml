@@ -25,6 +25,14 @@
 {{- $egress = append $egress (dict "to" (list $backend) "ports" (list (dict "port" 9090))) }}
 {{- end }}
 {{- end }}
+{{- if and (eq $component "backend") $.Values.backend.clusterReaders }}
+{{- /* The API server's calls come from addresses that the chart cannot know. The port admits only tokens that it vouches for. */}}
+{{- $rule := dict "ports" (list (dict "port" "readers")) }}
+{{- with $.Values.networkPolicy.readersFrom }}
+{{- $_ := set $rule "from" . }}
+{{- end }}
+{{- $rules = append $rules $rule }}
+{{- end }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

@@ -68,6 +68,7 @@ WOULD_NARROW_ZONES.pod: pod shop/web-6d5f9-x2x7k
 NO_ROOM_ELSEWHERE.pod: pod shop/web-6d5f9-x2x7k
 port: 8080/TCP
 priority: "-100"
+provider: aws
 provider_id: aws:///eu-west-1a/i-0abc123
 quota: shop/compute
 remedy: Lower the pod's request to 16, or add a group of larger nodes.

@@ -11,15 +11,23 @@ import (
 // Require lets only callers with a role through to a handler.
 // Browsers cannot send a bearer token, so it is also taken as a Basic password.
 func (g Guard) Require(role Role, next http.Handler) http.Handler {
+	return g.require(role, g.identifyRequest, next)
+}
+
+func (g Guard) identifyRequest(r *http.Request) (Caller, error) {
+	credentials := Credentials{Token: bearerToken(r.Header.Get("Authorization"))}
+	if _, password, basic := r.BasicAuth(); basic {
+		credentials.Token = password
+	}
+	if r.TLS != nil {
+		credentials.Chain = r.TLS.PeerCertificates
+	}
+	return g.Identify(credentials)
+}
+
+func (g Guard) require(role Role, identify func(*http.Request) (Caller, error), next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		credentials := Credentials{Token: bearerToken(r.Header.Get("Authorization"))}
-		if _, password, basic := r.BasicAuth(); basic {
-			credentials.Token = password
-		}
-		if r.TLS != nil {
-			credentials.Chain = r.TLS.PeerCertificates
-		}
-		caller, err := g.Identify(credentials)
+		caller, err := identify(r)
 		if err == nil {
 			err = g.Admit(caller, role)
 		}
@@ -38,6 +46,8 @@ func (g Guard) Require(role Role, next http.Handler) http.Handler {
 		case wire.RateLimited:
 			code = http.StatusTooManyRequests
 			w.Header().Set("Retry-After", "1")
+		case wire.ClusterUnavailable:
+			code = http.StatusServiceUnavailable
 		}
 		http.Error(w, status.Convert(err).Message(), code)
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/wire/history"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/groups"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/metrics"
@@ -22,6 +23,9 @@ type Settings struct {
 
 // Hub holds a backend's sessions: at most one live one, and a few dry runs. Its errors are gRPC errors.
 type Hub struct {
+	// History is what live controllers have stored and reported. It outlives their streams.
+	History history.History
+
 	writer  *groups.Writer
 	log     *slog.Logger
 	metrics *metrics.Metrics
@@ -200,7 +204,8 @@ func (h *Hub) find(matches func(*session) bool) *session {
 	return nil
 }
 
-func (h *Hub) planning() config.Planning {
+// Planning returns the settings in force.
+func (h *Hub) Planning() config.Planning {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.settings.Planning

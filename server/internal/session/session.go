@@ -90,11 +90,26 @@ func (s *session) start() {
 		s.warn(reason.NoteIgnored.With("error", err.Error()))
 		s.planner = planner.New(s.planning())
 	}
+	s.adoptHistory()
 	if s.maxDrains != nil {
 		s.planner.LimitDrains(*s.maxDrains)
 	}
 	if theirs := s.hello.GetControllerVersion(); skewed(theirs, version.String()) {
 		s.warn(reason.VersionSkew.With("controller", theirs, "backend", version.String()))
+	}
+}
+
+// adoptHistory takes in what a live controller has stored. Without it, the history begins now.
+func (s *session) adoptHistory() {
+	if !s.isLive() {
+		return
+	}
+	now := time.Now()
+	s.hub.History.Begin(now)
+	if stored := s.hello.GetHistory(); len(stored) > 0 {
+		if err := s.hub.History.Merge(stored, now); err != nil {
+			s.log.Warn("the controller's history cannot be read", "error", err)
+		}
 	}
 }
 
@@ -160,6 +175,9 @@ func (s *session) endSnapshot(ctx context.Context) error {
 }
 
 func (s *session) record(outcome *plimsollv1.Outcome, now time.Time) {
+	if s.isLive() {
+		s.hub.History.Add(outcome, now)
+	}
 	s.planner.Record(outcome, now)
 	s.dirty = true
 	s.hub.metrics.Acted(outcome)
