@@ -19,6 +19,12 @@ type Planning struct {
 	UnneededAfter metav1.Duration `json:"unneededAfter"`
 	// ProvisionTimeout is how long an ordered node may take to become ready.
 	ProvisionTimeout metav1.Duration `json:"provisionTimeout"`
+	// UnreadyAfter is how long a node may be unready before it is replaced. The default is twice unneededAfter, up to 20m, and at least a third of provisionTimeout.
+	UnreadyAfter *metav1.Duration `json:"unreadyAfter,omitempty"`
+	// SettleTimeout is how long a Ready node may lack a label or have an unexpected taint and still count as starting. The default is a third of provisionTimeout.
+	SettleTimeout *metav1.Duration `json:"settleTimeout,omitempty"`
+	// Backoff is how long a group is passed over after its first failure. It doubles up to six times as long. The default is a third of provisionTimeout.
+	Backoff *metav1.Duration `json:"backoff,omitempty"`
 	// SchedulerNames lists the schedulers that follow the default scheduler's rules.
 	SchedulerNames []string `json:"schedulerNames,omitempty"`
 	// StartupTaints lists taint keys, beyond the well-known ones, that a node sheds once it has started.
@@ -93,6 +99,16 @@ type Group struct {
 	Headroom *amount.Amount `json:"headroom,omitempty"`
 	// BootTime is how far ahead of a schedule's rise to order, until a boot has been timed. The default is 5m.
 	BootTime *metav1.Duration `json:"bootTime,omitempty"`
+	// UnneededAfter replaces the cluster's, for the group's nodes.
+	UnneededAfter *metav1.Duration `json:"unneededAfter,omitempty"`
+	// ProvisionTimeout replaces the cluster's, for the group's nodes.
+	ProvisionTimeout *metav1.Duration `json:"provisionTimeout,omitempty"`
+	// UnreadyAfter replaces the cluster's, for the group's nodes.
+	UnreadyAfter *metav1.Duration `json:"unreadyAfter,omitempty"`
+	// SettleTimeout replaces the cluster's, for the group's nodes.
+	SettleTimeout *metav1.Duration `json:"settleTimeout,omitempty"`
+	// Backoff replaces the cluster's, for the group.
+	Backoff *metav1.Duration `json:"backoff,omitempty"`
 	// Template states what the provider's template lacks. Real nodes correct it.
 	Template *Template `json:"template,omitempty"`
 }
@@ -158,6 +174,11 @@ func (p *Planning) ForGroup(id string) Group {
 		override(&merged.HourlyPrice, entry.HourlyPrice)
 		override(&merged.Headroom, entry.Headroom)
 		override(&merged.BootTime, entry.BootTime)
+		override(&merged.UnneededAfter, entry.UnneededAfter)
+		override(&merged.ProvisionTimeout, entry.ProvisionTimeout)
+		override(&merged.UnreadyAfter, entry.UnreadyAfter)
+		override(&merged.SettleTimeout, entry.SettleTimeout)
+		override(&merged.Backoff, entry.Backoff)
 		override(&merged.Template, entry.Template)
 	}
 	return merged

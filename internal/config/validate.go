@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/document"
 )
@@ -31,6 +32,7 @@ func (p *Planning) Validate() error {
 		return errors.New("removal.loadBalancerWait must not be negative")
 	}
 	return cmp.Or(
+		allPositive(map[string]*metav1.Duration{"unreadyAfter": p.UnreadyAfter, "settleTimeout": p.SettleTimeout, "backoff": p.Backoff}),
 		noneNegative("limits.resources", p.Limits.Resources, negativeQuantity),
 		noneNegative("limits.devices", p.Limits.Devices, negativeCount),
 		each("removal.quietHours", p.Removal.QuietHours, func(q QuietHours) error { _, err := q.Parse(); return err }),
@@ -46,8 +48,13 @@ func (g Group) validate() error {
 		return errors.New("hourlyPrice must not be negative")
 	case g.BootTime != nil && g.BootTime.Duration < 0:
 		return errors.New("bootTime must not be negative")
+	case g.UnneededAfter != nil && g.UnneededAfter.Duration < 0:
+		return errors.New("unneededAfter must not be negative")
 	}
-	err := oneOf("mode", string(cmp.Or(g.Mode, ModeFull)), string(ModeObserve), string(ModeGrowOnly), string(ModeRemoveEmpty), string(ModeFull))
+	err := cmp.Or(
+		allPositive(map[string]*metav1.Duration{"provisionTimeout": g.ProvisionTimeout, "unreadyAfter": g.UnreadyAfter, "settleTimeout": g.SettleTimeout, "backoff": g.Backoff}),
+		oneOf("mode", string(cmp.Or(g.Mode, ModeFull)), string(ModeObserve), string(ModeGrowOnly), string(ModeRemoveEmpty), string(ModeFull)),
+	)
 	if err != nil || g.Template == nil {
 		return err
 	}
@@ -100,6 +107,16 @@ func noneNegative[T any](path string, values map[string]T, negative func(T) bool
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		if negative(values[key]) {
 			return fmt.Errorf("%s[%q] must not be negative", path, key)
+		}
+	}
+	return nil
+}
+
+// allPositive checks the waits that are set, by key.
+func allPositive(waits map[string]*metav1.Duration) error {
+	for _, key := range slices.Sorted(maps.Keys(waits)) {
+		if wait := waits[key]; wait != nil && wait.Duration <= 0 {
+			return fmt.Errorf("%s must be above zero", key)
 		}
 	}
 	return nil

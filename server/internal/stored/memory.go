@@ -1,0 +1,129 @@
+package stored
+
+import (
+	"time"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/amount"
+)
+
+// Memory is all that a planner remembers. A snapshot holds the whole, and a note the lessons.
+type Memory struct {
+	Lessons Lessons `json:"lessons"`
+	Timers  Timers  `json:"timers"`
+}
+
+// Lessons is what a restart should not lose.
+type Lessons struct {
+	Groups map[string]GroupLessons `json:"groups,omitempty"`
+	// ZoneLabels are the other names of the zone label that nodes have shown.
+	ZoneLabels []string `json:"zoneLabels,omitempty"`
+	// Lapsed holds the workloads whose missing replicas did not come.
+	Lapsed map[string]Shortfall `json:"lapsed,omitempty"`
+	// Retries holds the failures that hold back orders.
+	Retries []Retry `json:"retries,omitempty"`
+	// Commands holds those for which nodes have been ordered.
+	Commands []Command `json:"commands,omitempty"`
+}
+
+// Timers is the rest. Losing it can only delay or repeat something.
+type Timers struct {
+	DrainLimit *amount.Amount         `json:"drainLimit,omitempty"`
+	Groups     map[string]GroupTimers `json:"groups,omitempty"`
+	Orders     map[string]Order       `json:"orders,omitempty"`
+	// Started holds the young nodes that have been seen fully up, by name.
+	Started map[string]bool `json:"started,omitempty"`
+	// Doubted holds the classes that are pending although they seem to fit, and since when.
+	Doubted map[string]time.Time `json:"doubted,omitempty"`
+	// Shortfalls holds the workloads that lack replicas.
+	Shortfalls map[string]Shortfall `json:"shortfalls,omitempty"`
+	Retries    []Retry              `json:"retries,omitempty"`
+	// Commands holds them all, and so outranks the lessons' list.
+	Commands []Command `json:"commands,omitempty"`
+	// Evicted holds the classes and workloads whose pods drains have evicted lately.
+	Evicted map[string]Span `json:"evicted,omitempty"`
+	// Excused holds the draining nodes, by name, whose pods wait for the Node to be deleted, and until when.
+	Excused map[string]time.Time `json:"excused,omitempty"`
+	// Shrinks holds the groups that have just lost nodes. Demand is the digest of all demand, as last seen.
+	Shrinks map[string]Shrink `json:"shrinks,omitempty"`
+	Demand  uint64            `json:"demand,omitempty"`
+}
+
+// Span is a stretch of time.
+type Span struct {
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+}
+
+// GroupLessons is what has been learned of one group.
+type GroupLessons struct {
+	Template
+	BootTime time.Duration `json:"bootTime,omitempty"`
+	// Refused is the time of the last refused write that has been counted.
+	Refused time.Time `json:"refused,omitzero"`
+	// Unanswered is set if the last failure is an order that got no answer and did not show. It holds the target then.
+	Unanswered *int `json:"unanswered,omitempty"`
+	// ZoneOrders is set for a group that spans zones.
+	ZoneOrders map[string]ZoneOrder `json:"zoneOrders,omitempty"`
+}
+
+// ZoneOrder is where one zone of a group stands.
+type ZoneOrder struct {
+	// Registered is the zone's nodes, as last counted.
+	Registered int `json:"registered,omitempty"`
+	// Needed counts the nodes on their way whose pods can run only there.
+	Needed int `json:"needed,omitempty"`
+}
+
+// GroupTimers times a group's nodes to come.
+type GroupTimers struct {
+	// Awaited holds the instances that have no working node yet.
+	Awaited map[string]Awaited `json:"awaited,omitempty"`
+	// Instances and Unfulfilled are the instances and the part of the target that has none, as last seen.
+	Instances   int `json:"built,omitempty"`
+	Unfulfilled int `json:"unbuilt,omitempty"`
+	// UnfulfilledSince is when that part last saw progress, and Expired how much of it is past the timeout.
+	UnfulfilledSince time.Time `json:"unbuiltSince,omitzero"`
+	Expired          int       `json:"expired,omitempty"`
+	// Excess is by how many the instances outnumbered the target, as last seen.
+	Excess int `json:"excess,omitempty"`
+	// CancelAfter holds back lowering the target while the list may be stale.
+	CancelAfter time.Time `json:"cancelAfter,omitzero"`
+}
+
+// Awaited is an instance that has no working node yet.
+type Awaited struct {
+	// Since is when it was first seen so. Deletion counts from here, so a restart can only delay it.
+	Since time.Time `json:"since"`
+	// Untimed is set if it was ordered well before then, so that it tells nothing of boot times.
+	Untimed bool `json:"untimed,omitempty"`
+	// Blamed is set once its failure has been held against its group.
+	Blamed bool `json:"blamed,omitempty"`
+	// Outside is set while the target seems not to count it, as with a machine on standby.
+	Outside bool `json:"outside,omitempty"`
+}
+
+// Order is what the last pass meant a group's empty nodes for.
+type Order struct {
+	// SurplusSince is since when no pod has needed some of the unfulfilled target.
+	SurplusSince time.Time `json:"surplusSince,omitzero"`
+	// Layouts holds the pods meant for each node, the oldest node first.
+	Layouts [][]PodCount `json:"layouts,omitempty"`
+}
+
+// PodCount is a number of pods that need the same room, which Need is a digest of.
+type PodCount struct {
+	Need  uint64 `json:"need,string"`
+	Count int    `json:"count"`
+}
+
+// Shortfall is a workload that has fewer pods than its spec asks for.
+type Shortfall struct {
+	// Replicas and Template are the spec's. A change to either starts the record over.
+	Replicas int    `json:"replicas"`
+	Template string `json:"template,omitempty"`
+	// Progress is the most that the workload has had of pods created plus pods bound, which it reached at Since.
+	Progress int       `json:"progress,omitempty"`
+	Since    time.Time `json:"since"`
+	// Lapsed is set once no pod has come for too long. From then on only the next replica is expected.
+	Lapsed bool `json:"lapsed,omitempty"`
+}
