@@ -111,8 +111,8 @@ func (c *Class) HasClaims() bool { return c.hasVolumes || c.hasDevices }
 // Plain reports whether nothing but resources limits how many of the class's pods share a node that takes one.
 func (c *Class) Plain() bool { return !c.HasClaims() && len(c.ports) == 0 && c.hasNoRules() }
 
-// Aloof reports whether other pods matter to the class only through the room that they take.
-func (c *Class) Aloof() bool {
+// FreeOfInterPodRules reports whether other pods matter to the class only through the room that they take.
+func (c *Class) FreeOfInterPodRules() bool {
 	return len(c.ports) == 0 && c.hasNoRules() && !slices.ContainsFunc(c.sets, func(set *podSet) bool { return len(set.repellers) > 0 })
 }
 

@@ -24,7 +24,7 @@ func (m *Model) hasRoom(pod *Pod, node *Node) bool {
 		return false
 	}
 	if need.Group != "" {
-		return need.Group == node.Group && !node.object.Spec.Unschedulable
+		return need.Group == node.GroupID && !node.object.Spec.Unschedulable
 	}
 	return !pod.Class.hasDevices || m.devices.CanAllocate(m.resolve(pod).devices, node.Devices, node.object)
 }
@@ -48,9 +48,9 @@ func (m *Model) accepts(pod *Pod, node *Node) bool {
 	return m.volumesFit(pod, node) && (!c.hasDevices || m.resolve(pod).devices.Reaches(node.Devices, node.object))
 }
 
-// Zonal reports whether the class's pods depend on pods that are on other nodes, or are drawn to other pods.
+// TopologyDependent reports whether the class's pods depend on pods that are on other nodes, or are drawn to other pods.
 // How many fit a new node then depends on what else is ordered.
-func (c *Class) Zonal() bool {
+func (c *Class) TopologyDependent() bool {
 	beyondHost := func(term *counter) bool { return !term.key.hostname }
 	return len(c.spreads) > 0 || len(c.attracts) > 0 || slices.ContainsFunc(c.avoids, beyondHost)
 }

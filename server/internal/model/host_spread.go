@@ -22,10 +22,10 @@ func (m *Model) Excuse(node *Node) {
 	m.onRollback(func() { set(false) })
 }
 
-// Absent returns how many of the class's pods are not at work or are lifted, and how many there are.
+// Absent returns how many of the class's pods are not at work or are unscheduled, and how many there are.
 func (c *Class) Absent() (absent, all int) {
 	for _, pod := range c.pods {
-		if pod.lifted || !pod.Ready() {
+		if pod.unscheduled || !pod.Ready() {
 			absent++
 		}
 	}

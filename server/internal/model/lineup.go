@@ -29,7 +29,7 @@ func (m *Model) Lineup(nodes []*Node) *Lineup {
 }
 
 // ClusterLineup lines up the real nodes by name, less those omitted by ID. It costs nothing to make and little to
-// search. It offers no room that the what-if has made by lifting real pods, and holds until the cluster changes.
+// search. It offers no room that the what-if has made by unscheduling real pods, and holds until the cluster changes.
 func (m *Model) ClusterLineup(omitted []bool) *Lineup {
 	return &Lineup{m: m, nodes: m.roster.nodes, ofCluster: true, order: m.roster.ordered(), omitted: omitted, firm: m.Mark()}
 }

@@ -38,18 +38,18 @@ type Node struct {
 	// serial numbers an added node from 1. It is zero for a real one.
 	serial      int32
 	Allocatable Amounts
-	// Group is the planner's to set. It confines the pods of Spare.
-	Group string
+	// GroupID is the planner's to set. It confines the pods of Spare.
+	GroupID string
 
 	Name string
 	// Wire is nil for an added node.
 	Wire *plimsollv1.Node
 	// Pods are those really bound here, in no order.
 	Pods []*Pod
-	// Tenants counts those of them that are no daemons.
-	Tenants int
-	// Guests are those that a what-if has placed here.
-	Guests []Guest
+	// Reschedulable counts those of them that are no daemons.
+	Reschedulable int
+	// Simulated are those that a what-if has placed here.
+	Simulated []SimulatedPod
 	// daemons is how many of them an added node came with.
 	daemons int
 	// holders are the pods now on the node that have host ports or volumes.
@@ -59,8 +59,8 @@ type Node struct {
 	Version uint64
 }
 
-// Guest is a pod, or several alike, that a what-if has placed.
-type Guest struct {
+// SimulatedPod is a pod, or several alike, that a what-if has placed.
+type SimulatedPod struct {
 	Pod   *Pod
 	Count int
 }
@@ -89,9 +89,9 @@ func (n *Node) Closed(t *Template) bool {
 	}))
 }
 
-// AppendTenants appends the pods that are no daemons. A loop this short waits for all their cache misses
+// AppendReschedulable appends the pods that are no daemons. A loop this short waits for all their cache misses
 // at once, so callers with more to do for each pod gather them first.
-func (n *Node) AppendTenants(list []*Pod) []*Pod {
+func (n *Node) AppendReschedulable(list []*Pod) []*Pod {
 	for _, pod := range n.Pods {
 		if !pod.Daemon() {
 			list = append(list, pod)
@@ -104,12 +104,12 @@ func (n *Node) AppendTenants(list []*Pod) []*Pod {
 func (n *Node) residents() iter.Seq2[*Pod, int] {
 	return func(yield func(*Pod, int) bool) {
 		for _, pod := range n.Pods {
-			if !pod.lifted && !yield(pod, 1) {
+			if !pod.unscheduled && !yield(pod, 1) {
 				return
 			}
 		}
-		for _, guest := range n.Guests {
-			if !yield(guest.Pod, guest.Count) {
+		for _, entry := range n.Simulated {
+			if !yield(entry.Pod, entry.Count) {
 				return
 			}
 		}

@@ -36,8 +36,8 @@ type Pod struct {
 
 	// likePrevious is set on a new pod whose class and workload are those of the one before it.
 	likePrevious bool
-	// lifted is set while a what-if has taken the pod off its node.
-	lifted bool
+	// unscheduled is set while a what-if has taken the pod off its node.
+	unscheduled bool
 }
 
 // Daemon reports whether the pod comes and goes with its node.
@@ -163,7 +163,7 @@ func (m *Model) settle(pod *Pod, change int) {
 	if pod.Daemon() {
 		m.noteChange(pod.Node)
 	} else {
-		pod.Node.Tenants += change
+		pod.Node.Reschedulable += change
 	}
 }
 

@@ -21,7 +21,7 @@ func (m *Model) describe(t *testing.T) []string {
 	var lines []string
 	for _, node := range m.Nodes() {
 		used, _ := node.Devices.Use()
-		lines = append(lines, fmt.Sprint(node.Name, node.Free[:builtInResources], node.Tenants, len(node.Guests), len(node.holders), node.Fenced, used))
+		lines = append(lines, fmt.Sprint(node.Name, node.Free[:builtInResources], node.Reschedulable, len(node.Simulated), len(node.holders), node.Fenced, used))
 		for _, pod := range m.sortedPods() {
 			refusal := m.Refusal(pod, node)
 			if fits := m.Fits(pod, node); !node.Fenced && fits != (refusal == nil) {
@@ -81,12 +81,12 @@ func (r *randomCluster) whatIf(nodes []*Node, template *Template) []*Node {
 			m.Hide(node)
 		}
 	case 3:
-		m.LiftGuests(node)
+		m.UnscheduleSimulated(node)
 	case 4:
 		m.Reserve(node, pod.Need.Requests)
 	case 5:
 		if pod.Node != nil {
-			m.Lift(pod)
+			m.Unschedule(pod)
 		}
 	default:
 		m.Place(m.Successor(pod), node, 1)

@@ -54,7 +54,7 @@ func (m *Model) staticRefusal(pod *Pod, node *Node) *plimsollv1.Reason {
 		return reason.NodeAffinityMismatch.With("rule", unmetRule(&pod.Class.Object.Spec, node.Labels()))
 	case v&refusedFeatures != 0:
 		return reason.FeatureMissing.With("feature", p.missingFeature(node.object))
-	case pod.Need.Group != "" && pod.Need.Group != node.Group:
+	case pod.Need.Group != "" && pod.Need.Group != node.GroupID:
 		return reason.NodeAffinityMismatch.With("rule", "group "+pod.Need.Group)
 	}
 	return nil
@@ -93,9 +93,9 @@ func (m *Model) roomRefusal(pod *Pod, node *Node) *plimsollv1.Reason {
 		case node.Wire != nil:
 			return reason.InsufficientResource.With("resource", name, "needed", needed, "available", m.Format(r, free))
 		case node.Allocatable.Of(r) == 0:
-			return reason.TemplateLacksResource.With("resource", name, "needed", needed, "group", node.Group)
+			return reason.TemplateLacksResource.With("resource", name, "needed", needed, "group", node.GroupID)
 		}
-		return reason.NodeTooSmall.With("resource", name, "needed", needed, "available", m.Format(r, free), "group", node.Group)
+		return reason.NodeTooSmall.With("resource", name, "needed", needed, "available", m.Format(r, free), "group", node.GroupID)
 	}
 	return nil
 }

@@ -38,7 +38,7 @@ func isZoneKey(key string) bool {
 	return key == corev1.LabelTopologyZone || key == corev1.LabelFailureDomainBetaZone
 }
 
-// SpreadSuccessor is Successor for a pod that is moved by choice, and has been lifted. If it was the last
+// SpreadSuccessor is Successor for a pod that is moved by choice, and has been unscheduled. If it was the last
 // of a soft spread in its zone, it keeps out of the zones that the others cover.
 func (m *Model) SpreadSuccessor(pod *Pod) *Pod {
 	need := m.onProvenPlatforms(pod, m.movedNeed(pod))
@@ -74,12 +74,12 @@ func (m *Model) zonesOfPeers(pod *Pod) (zones []string, moving bool) {
 			}
 			zone := m.zone.domainOf(peer.Node)
 			if zone == own {
-				if !peer.lifted && peer.Ready() {
+				if !peer.unscheduled && peer.Ready() {
 					return nil, false
 				}
 				continue
 			}
-			if moving = moving || peer.lifted; !slices.Contains(seen, zone) {
+			if moving = moving || peer.unscheduled; !slices.Contains(seen, zone) {
 				seen, zones = append(seen, zone), append(zones, peer.Node.Labels()[corev1.LabelTopologyZone])
 			}
 		}

@@ -17,10 +17,10 @@ const newNodeName = "plimsoll-new-node"
 // nodesPerSlab is how many added nodes share one allocation.
 const nodesPerSlab = 64
 
-// addedNode brings along room for its first guest.
+// addedNode brings along room for its first simulated pod.
 type addedNode struct {
 	Node
-	guests [1]Guest
+	simulated [1]SimulatedPod
 }
 
 // NodeSpec describes the nodes of a group.
@@ -67,7 +67,7 @@ func (m *Model) NewTemplate(group string, spec *NodeSpec, daemons []*Class) (*Te
 
 	t := &Template{Allocatable: allocatable, Devices: devices.NewHost(spec.Devices, newNodeName)}
 	t.node = Node{
-		ID: -1, Name: newNodeName, Group: group, look: &look{object: object},
+		ID: -1, Name: newNodeName, GroupID: group, look: &look{object: object},
 		Allocatable: allocatable, Free: slices.Clone(allocatable), Drivers: &volumes.Host{Limits: spec.AttachLimits},
 	}
 	t.node.Free.Add(m.Requests(overhead), -1)
@@ -87,7 +87,7 @@ func (t *Template) Labels() map[string]string { return t.node.Labels() }
 // Admits reports whether an empty node of the template passes the pod's static filters and has the room.
 func (m *Model) Admits(t *Template, pod *Pod) bool {
 	need := pod.Need
-	return t.Room.holds(need.Requests) && m.verdict(need.placement, t.node.look) == judged && (need.Group == "" || need.Group == t.node.Group)
+	return t.Room.holds(need.Requests) && m.verdict(need.placement, t.node.look) == judged && (need.Group == "" || need.Group == t.node.GroupID)
 }
 
 // AddNode adds a node, with its daemons, to the what-if.
@@ -101,17 +101,17 @@ func (m *Model) AddNode(t *Template) *Node {
 	m.added++
 	*node = t.node
 	node.serial, node.Free, node.Devices = m.added, append(node.free[:0], t.node.Free...), t.Devices.Twin()
-	node.Guests = room.guests[:0]
+	node.Simulated = room.simulated[:0]
 	m.join(node)
 	m.record(added, node, nil)
 	for _, c := range t.daemons {
 		if c.hasDevices {
 			m.Place(Replica(c, nil), node, 1)
 		} else {
-			m.Seat(c.standIn(), node, 1)
+			m.Assume(c.standIn(), node, 1)
 		}
 	}
-	node.daemons = len(node.Guests)
+	node.daemons = len(node.Simulated)
 	return node
 }
 
@@ -123,5 +123,5 @@ func (c *Class) standIn() *Pod {
 	return c.replica
 }
 
-// Visitors returns the guests that are not an added node's daemons.
-func (n *Node) Visitors() []Guest { return n.Guests[n.daemons:] }
+// Scheduled returns the simulated pods that are not an added node's daemons.
+func (n *Node) Scheduled() []SimulatedPod { return n.Simulated[n.daemons:] }

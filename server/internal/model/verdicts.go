@@ -50,7 +50,7 @@ func (m *Model) fitsBeside(pod *Pod, node *Node, nominated []*Pod) bool {
 	defer m.Rollback(m.Mark())
 	var neighbours int32
 	for _, other := range nominated {
-		if m.Seat(other, node, 1); other.Class.Object.Namespace == c.Object.Namespace {
+		if m.Assume(other, node, 1); other.Class.Object.Namespace == c.Object.Namespace {
 			neighbours++
 		}
 	}

@@ -7,7 +7,7 @@ type operation uint8
 
 const (
 	placed operation = iota
-	lifted
+	unscheduled
 	added
 	fenced
 	// other is undone by a function.
@@ -35,13 +35,13 @@ func (m *Model) Rollback(mark Mark) {
 		}
 		switch e.operation {
 		case placed:
-			last := len(e.node.Guests) - 1
-			guest := e.node.Guests[last]
-			e.node.Guests[last] = Guest{}
-			e.node.Guests = e.node.Guests[:last]
-			m.occupy(e.node, guest.Pod, -guest.Count)
-		case lifted:
-			e.pod.lifted = false
+			last := len(e.node.Simulated) - 1
+			entry := e.node.Simulated[last]
+			e.node.Simulated[last] = SimulatedPod{}
+			e.node.Simulated = e.node.Simulated[:last]
+			m.occupy(e.node, entry.Pod, -entry.Count)
+		case unscheduled:
+			e.pod.unscheduled = false
 			m.occupy(e.node, e.pod, 1)
 		case added:
 			m.leave(e.node)
@@ -95,45 +95,45 @@ func (m *Model) Place(pod *Pod, node *Node, count int) {
 	if pod.Class.hasDevices {
 		m.onRollback(m.devices.Take(m.resolve(pod).devices, node.Devices, node.object))
 	}
-	m.Seat(pod, node, count)
+	m.Assume(pod, node, count)
 }
 
-// Seat is Place without binding volumes or allocating devices, as the scheduler counts a nominated pod.
-func (m *Model) Seat(pod *Pod, node *Node, count int) {
-	node.Guests = append(node.Guests, Guest{pod, count})
+// Assume is Place without binding volumes or allocating devices, as the scheduler counts a nominated pod.
+func (m *Model) Assume(pod *Pod, node *Node, count int) {
+	node.Simulated = append(node.Simulated, SimulatedPod{pod, count})
 	m.occupy(node, pod, count)
 	m.record(placed, node, nil)
 }
 
-// Lift takes a real pod off its node, and frees the claims that only it has reserved.
-func (m *Model) Lift(pod *Pod) {
-	if pod.lifted {
+// Unschedule takes a real pod off its node, and frees the claims that only it has reserved.
+func (m *Model) Unschedule(pod *Pod) {
+	if pod.unscheduled {
 		return
 	}
 	m.release(pod)
-	pod.lifted = true
+	pod.unscheduled = true
 	m.occupy(pod.Node, pod, -1)
-	m.record(lifted, pod.Node, pod)
+	m.record(unscheduled, pod.Node, pod)
 }
 
-// LiftGuests takes the guests off a node and returns them.
-func (m *Model) LiftGuests(node *Node) []Guest {
-	guests := node.Guests
-	if len(guests) == 0 {
+// UnscheduleSimulated takes the simulated pods off a node and returns them.
+func (m *Model) UnscheduleSimulated(node *Node) []SimulatedPod {
+	simulated := node.Simulated
+	if len(simulated) == 0 {
 		return nil
 	}
-	node.Guests = nil
-	for _, guest := range guests {
-		m.release(guest.Pod)
-		m.occupy(node, guest.Pod, -guest.Count)
+	node.Simulated = nil
+	for _, entry := range simulated {
+		m.release(entry.Pod)
+		m.occupy(node, entry.Pod, -entry.Count)
 	}
 	m.onRollback(func() {
-		node.Guests = guests
-		for _, guest := range guests {
-			m.occupy(node, guest.Pod, guest.Count)
+		node.Simulated = simulated
+		for _, entry := range simulated {
+			m.occupy(node, entry.Pod, entry.Count)
 		}
 	})
-	return guests
+	return simulated
 }
 
 func (m *Model) release(pod *Pod) {

@@ -1,10 +1,10 @@
-// Package planner decides which nodes to order and which to remove.
+// Package planner decides which nodes to order and which to remove. It calls the steps in order, and holds nothing else.
 //
 // A Planner is a deterministic function of the cluster, the groups, its timers, its settings and
 // the time that it is given. It does no I/O, and one goroutine at a time may use it.
 //
-// Plan makes one pass: it houses all demand, orders what is missing, and checks the removals that are
-// due. Search finds those removals, a slice at a time. It only proposes, so safety never rests on it.
+// Plan makes one pass: it places all demand, orders what is missing, and advances the removals that are
+// due. Search finds the savings among those, a slice at a time.
 package planner
 
 import (
@@ -13,84 +13,67 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/amount"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/demand"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/disruption"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/inventory"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
-	"github.com/plimsoll-autoscaler/plimsoll/server/internal/template"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/provision"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/retry"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/stored"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/timing"
 )
+
+// keptOutcomes is how many of the latest outcomes reports show.
+const keptOutcomes = 100
 
 // Planner plans for one cluster. It keeps the messages that it is given and shares those that it
 // returns, so callers must change neither, apart from setting a plan's own fields.
 type Planner struct {
-	model    *model.Model
 	settings config.Planning
-	waits    waits
-	quiet    []config.Window
-	policy   drainrule.Policy
+	alarm    *timing.Alarm
+	retries  *retry.Ledger
 
-	// hypothetical is set on a planner that answers a what-if, in which nothing will come of waiting.
-	hypothetical bool
+	model       *model.Model
+	inventory   *inventory.Inventory
+	demand      *demand.Lister
+	provisioner *provision.Provisioner
+	disrupter   *disruption.Disrupter
 
-	templates *template.Cluster
-	groups    []*group
-	// instances finds an instance by the provider ID that its node will have.
-	instances map[string]*instance
-
-	lessons lessons
-	timers  timers
-	// learned caches the lessons' JSON. It is empty when they have changed.
-	learned  string
-	outcomes []*plimsollv1.Outcome
-	// bindings holds the last count of bindings seen for each class that is doubted or distrusted.
-	bindings map[string]uint64
-
-	now    time.Time
-	census *census
-	// pass is the last pass, while its what-if stands in the model.
-	pass *pass
-	// explained is the last pass once a report has ended its what-if. Further reports need no new one.
-	explained *pass
-	// planned is the last plan's removals. Plans share the list for as long as it stays the same.
-	planned []*plimsollv1.Removal
-	wake    time.Time
-	scratch scratch
-	search
+	// last is the latest pass, until something changes.
+	last *pass
+	// removals and finishing are the last plan's. Plans share each list for as long as it stays the same.
+	removals, finishing []*plimsollv1.Removal
+	outcomes            []*plimsollv1.Outcome
+	note                note
 }
 
 // New returns a planner for an empty cluster.
 func New(settings config.Planning) *Planner {
-	p := &Planner{model: model.New(), instances: map[string]*instance{}, bindings: map[string]uint64{}}
-	p.verdicts = map[string]*plimsollv1.Reason{}
-	p.templates = template.NewCluster(p.model, nil)
-	p.lessons.complete()
-	p.timers.complete()
+	p := &Planner{alarm: &timing.Alarm{}, retries: &retry.Ledger{}, model: model.New()}
+	p.inventory = inventory.New(p.model, p.retries)
+	p.demand = demand.New(p.model, p.inventory, p.retries, p.alarm)
+	p.provisioner = provision.New(p.model, p.inventory, p.retries, p.alarm)
+	p.disrupter = disruption.New(p.model, p.inventory, p.retries, p.alarm)
+	p.load(&stored.Memory{})
 	p.Configure(settings)
 	return p
 }
 
 // Configure replaces the settings.
 func (p *Planner) Configure(settings config.Planning) {
-	p.settings, p.waits, p.quiet = settings, waitsFor(&settings), nil
-	p.policy = drainrule.Policy{EvictCustomControllerPods: settings.Removal.EvictCustomControllerPods, EvictLocalStoragePods: settings.Removal.EvictLocalStoragePods}
-	for _, hours := range settings.Removal.QuietHours {
-		// Loading the config file has refused those that do not parse.
-		if window, err := hours.Parse(); err == nil {
-			p.quiet = append(p.quiet, window)
-		}
-	}
-	for _, g := range p.groups {
-		p.configureGroup(g)
-	}
-	p.timers.Futile.forget()
-	p.dropCensus()
-	p.round = nil
 	p.changed()
+	p.settings = settings
+	p.inventory.Configure(settings)
+	p.demand.Configure(&settings)
+	p.provisioner.Configure(&settings)
+	p.disrupter.Configure(&settings)
 }
 
 // LimitDrains adds the controller's own cap on parallel drains to that of the settings.
 func (p *Planner) LimitDrains(limit amount.Amount) {
-	p.timers.DrainLimit = &limit
 	p.changed()
+	p.disrupter.LimitDrains(limit)
 }
 
 // Apply changes the cluster. An error names the field at fault, and the planner must then be dropped.
@@ -99,94 +82,36 @@ func (p *Planner) Apply(changes *plimsollv1.ClusterChanges) error {
 	return p.model.Apply(changes)
 }
 
-// Objects returns the number of pods, classes, nodes, workloads and other objects held.
-func (p *Planner) Objects() int { return p.model.Size() }
-
-// changed ends the standing what-if, and calls for another search.
-func (p *Planner) changed() {
-	p.endPass()
-	p.unsearched = true
-}
-
-func (p *Planner) endPass() {
-	p.model.Rollback(0)
-	p.pass, p.explained = nil, nil
-	p.round.interrupt()
-}
-
-// Plan returns what should be under way now. It is quick: it never searches for savings.
-// The caller fills in the ID, the sequence, the validity, the token and the note.
-func (p *Planner) Plan(now time.Time) *plimsollv1.Plan {
-	p.endPass()
-	p.now = now
-	p.refreshCensus()
-	p.wake = p.census.expires
-	p.pass = p.runPass()
-	return p.pass.plan()
-}
-
-// restorePass makes the last pass again if its what-if has ended. It keeps to the time of that pass,
-// so that nothing falls due in a plan that nobody sees.
-func (p *Planner) restorePass() {
-	if p.pass == nil {
-		p.Plan(p.now)
+// SetGroups replaces the groups, which already show the writes that the provider has accepted.
+// A group that keeps its pointer costs nothing.
+func (p *Planner) SetGroups(groups []*plimsollv1.NodeGroup) {
+	p.changed()
+	regrouped := p.inventory.SetGroups(groups)
+	if regrouped {
+		p.disrupter.AbandonSearch()
 	}
 }
-
-// explainedPass returns the last pass, having asked its what-if all that reports need. The model is then the real cluster.
-func (p *Planner) explainedPass() *pass {
-	if p.explained == nil {
-		p.restorePass()
-		ps := p.pass
-		p.model.Rollback(ps.end)
-		ps.explainBlockages()
-		p.endPass()
-		p.explained = ps
-	}
-	return p.explained
-}
-
-// Wake returns when Plan and Search are next due if nothing else changes, or zero for never.
-func (p *Planner) Wake() time.Time {
-	wake := p.wake
-	if p.round == nil {
-		if due := p.searchDue(); due.After(p.now) {
-			wake = earlier(wake, due)
-		}
-	}
-	return wake
-}
-
-// reached reports whether a moment has come, and otherwise has the planner woken then.
-func (p *Planner) reached(moment time.Time) bool {
-	if moment.After(p.now) {
-		p.wake = earlier(p.wake, moment)
-		return false
-	}
-	return true
-}
-
-// Settle plans, searches to the end, and returns the final plan.
-func (p *Planner) Settle(now time.Time) *plimsollv1.Plan {
-	plan := p.Plan(now)
-	if p.round == nil && !p.unsearched && (p.recheckAt.IsZero() || p.recheckAt.After(now)) {
-		return plan
-	}
-	p.round = p.newRound()
-	for p.round != nil {
-		p.advanceRound()
-	}
-	return p.Plan(now)
-}
-
-const keptOutcomes = 100
 
 // Record notes what came of an action.
 func (p *Planner) Record(outcome *plimsollv1.Outcome, now time.Time) {
 	p.outcomes = slices.Insert(p.outcomes[:min(len(p.outcomes), keptOutcomes-1)], 0, outcome)
-	if result := outcome.GetResult(); result == plimsollv1.OutcomeResult_OUTCOME_RESULT_FAILED || result == plimsollv1.OutcomeResult_OUTCOME_RESULT_VETOED {
-		p.changed()
-		p.now = now
-		p.recordSetback(outcome)
+	if result := outcome.GetResult(); result != plimsollv1.OutcomeResult_OUTCOME_RESULT_FAILED && result != plimsollv1.OutcomeResult_OUTCOME_RESULT_VETOED {
+		return
 	}
+	p.changed()
+	p.alarm.Now = now
+	if outcome.GetAction() == plimsollv1.Action_ACTION_RESIZE {
+		p.provisioner.RecordRefusal(outcome.GetGroupId(), outcome.GetReason().GetMessage())
+	} else {
+		p.disrupter.RecordFailure(outcome)
+	}
+}
+
+// Objects returns the number of pods, classes, nodes, workloads and other objects held.
+func (p *Planner) Objects() int { return p.model.Size() }
+
+// changed ends the last pass, and calls for another search.
+func (p *Planner) changed() {
+	p.endPass()
+	p.disrupter.InvalidateSearch()
 }

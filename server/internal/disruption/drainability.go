@@ -1,0 +1,109 @@
+package disruption
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
+	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/placement"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/timing"
+)
+
+// drainability is what a drain would have to do with a node's pods.
+type drainability struct {
+	// evictions counts the pods to evict, and terminating those to wait for.
+	evictions, terminating int
+	// debits counts the evictions under each disruption budget.
+	debits []debit
+	// blocker is set if a pod keeps the node. Of several, it is that of the first by key.
+	blocker    *plimsollv1.Reason
+	blockerKey string
+	// unfinished is set instead if that pod runs to completion, so that the node can empty by itself.
+	unfinished    *plimsollv1.Reason
+	unfinishedKey string
+	// changes is when time alone may change any of this.
+	changes time.Time
+}
+
+type debit struct {
+	budget *model.Budget
+	count  int
+	// pod is the first of them by key.
+	pod string
+}
+
+func (in *inspector) inspect(node *model.Node) (pods drainability) {
+	// evictable is the last pod that was found evictable for reasons that hold for its whole class.
+	var evictable *model.Pod
+	for _, pod := range node.AppendReschedulable(make([]*model.Pod, 0, placement.UsualPods)) {
+		if evictable != nil && pod.Class == evictable.Class && pod.Workload == evictable.Workload && pod.Ownership == evictable.Ownership &&
+			pod.Health == evictable.Health && !pod.Terminating && pod.Created <= evictable.Created {
+			pods.evictions++
+			continue
+		}
+		verdict, blocker, changes := in.judge(pod)
+		pods.changes = timing.Earlier(pods.changes, changes)
+		switch key := pod.Key; verdict {
+		case drainrule.Ignore:
+		case drainrule.Await:
+			pods.terminating++
+		case drainrule.Block:
+			facts := in.facts(pod)
+			pods.block(key, blocker, facts.Finishes() && !facts.NodeDown)
+		case drainrule.Evict:
+			pods.evictions++
+			for _, budget := range pod.Budgets() {
+				pods.debit(budget, key)
+			}
+			if len(pod.Class.Budgets()) == 0 && !pod.Class.Marks.HasLocalVolumes() {
+				evictable = pod
+			}
+		}
+	}
+	slices.SortFunc(pods.debits, func(a, b debit) int { return cmp.Compare(a.pod, b.pod) })
+	return pods
+}
+
+func (pods *drainability) block(pod string, why *plimsollv1.Reason, finishes bool) {
+	switch {
+	case finishes && (pods.unfinished == nil || pod < pods.unfinishedKey):
+		pods.unfinished, pods.unfinishedKey = why, pod
+	case !finishes && (pods.blocker == nil || pod < pods.blockerKey):
+		pods.blocker, pods.blockerKey = why, pod
+	}
+}
+
+func (pods *drainability) debit(budget *model.Budget, pod string) {
+	for i := range pods.debits {
+		if d := &pods.debits[i]; d.budget == budget {
+			d.count++
+			d.pod = min(d.pod, pod)
+			return
+		}
+	}
+	pods.debits = append(pods.debits, debit{budget, 1, pod})
+}
+
+func (d debit) reason() *plimsollv1.Reason {
+	return reason.DisruptionBudget.With("budget", d.budget.Key, "pod", d.pod)
+}
+
+// exhaustedBudget returns the reason if one of the budgets allows no eviction. With patience, one that is recovering does not count.
+func (pods *drainability) exhaustedBudget(patience bool) *plimsollv1.Reason {
+	for _, d := range pods.debits {
+		if d.budget.Allowed < 1 && (!patience || !d.budget.Recovering) {
+			return d.reason()
+		}
+	}
+	return nil
+}
+
+// drainsAtOnce reports whether no pod of the node would be slow to end or to be evicted.
+func (in *inspector) drainsAtOnce(node *model.Node) bool {
+	pods := in.inspect(node)
+	return pods.terminating == 0 && !slices.ContainsFunc(pods.debits, func(d debit) bool { return d.count > d.budget.Allowed })
+}

@@ -1,0 +1,116 @@
+package disruption
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
+	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/inventory"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/placement"
+)
+
+// drain is one that the controller has recorded on a node. That record has taken over from the command.
+type drain struct {
+	node *inventory.Node
+	pods drainability
+	// moving are the pods that still need room on the nodes that stay.
+	moving []*placement.Batch
+}
+
+// unscheduleDraining takes the pods off the nodes that are being drained, before anything is placed.
+// It returns those of dead nodes.
+func (p *Pass) unscheduleDraining() (displaced []*placement.Batch) {
+	d := p.d
+	maps.DeleteFunc(d.excused, func(_ string, until time.Time) bool { return !until.After(d.alarm.Now) })
+	for _, n := range d.inventory.Outgoing {
+		if n.State == inventory.Leaving {
+			d.model.Fence(n.Node)
+			continue
+		}
+		dr := &drain{node: n, pods: d.inspector.inspect(n.Node)}
+		dr.moving = p.simulator.Unschedule(n.Node)
+		// Once the node has outstayed its time, its pods get a new one.
+		if until, excused := d.excused[n.Name]; excused {
+			d.alarm.WakeAt(until)
+			d.model.Excuse(n.Node)
+		}
+		if n.Dead && dr.pods.blocker == nil {
+			displaced = append(displaced, dr.moving...)
+			dr.moving = nil
+		}
+		p.drains = append(p.drains, dr)
+	}
+	return displaced
+}
+
+// continueDrain lists a drain under way for as long as it is still right. One that is not listed is undone.
+func (p *Pass) continueDrain(dr *drain) {
+	const stageDelete = plimsollv1.RemovalStage_REMOVAL_STAGE_DELETE
+	n, record := dr.node, dr.node.Wire.GetDrain()
+	sent := record.GetPhase() == plimsollv1.DrainPhase_DRAIN_PHASE_DELETING
+	switch {
+	case n.Instance == nil:
+		if p.instanceIsGone(record) && record.GetPhase() != plimsollv1.DrainPhase_DRAIN_PHASE_EVICTING {
+			p.Gone = append(p.Gone, n.Name)
+		}
+		return
+	case sent && n.Instance.Deleting:
+		return
+	case sent:
+		p.list(n, stageDelete, reason.NodeDrained.With())
+		return
+	}
+	if objection := p.keepRoom(dr); objection != nil {
+		p.delay(n, objection)
+		return
+	}
+	p.d.alarm.WakeAt(dr.pods.changes)
+	p.charge(n, &dr.pods)
+	if left := dr.pods.evictions + dr.pods.terminating; left > 0 || record.GetPhase() != plimsollv1.DrainPhase_DRAIN_PHASE_DRAINED {
+		p.list(n, plimsollv1.RemovalStage_REMOVAL_STAGE_DRAIN, reason.DrainUnderWay.With("count", strconv.Itoa(left)))
+	} else {
+		p.list(n, stageDelete, reason.NodeDrained.With())
+	}
+}
+
+func (p *Pass) instanceIsGone(record *plimsollv1.Drain) bool {
+	g := p.d.inventory.Group(record.GetGroupId())
+	return g != nil && g.Readable() && !slices.ContainsFunc(g.Instances, func(i *inventory.Instance) bool { return i.ID == record.GetInstanceId() })
+}
+
+// keepRoom finds room for the pods of a drain under way, or returns why the drain should be given up.
+func (p *Pass) keepRoom(dr *drain) *plimsollv1.Reason {
+	n := dr.node
+	if blocker := p.d.inspector.blocker(n, &dr.pods); blocker != nil || n.Dead {
+		return blocker
+	}
+	if g := n.Group(); p.spare[g.Index] < 0 && !n.Instance.Deleting {
+		p.spare[g.Index]++
+		return g.MinimumReason()
+	}
+	if p.Halt != nil && dr.pods.evictions > 0 {
+		return p.Halt
+	}
+	if stuck := placement.FillAll(p.d.model, dr.moving, p.supply.Staying, p.supply.Usable); stuck != nil {
+		why := p.simulator.NoRoomReason(stuck, p.supply.Usable)
+		p.d.putOff(n.Name, p.d.waits.Retry, why)
+		return why
+	}
+	p.receive(dr.moving)
+	return nil
+}
+
+// charge counts a drain against the budget, and remembers what it may come to be blamed for.
+func (p *Pass) charge(n *inventory.Node, pods *drainability) {
+	p.budget.charge(pods)
+	if n.Dead {
+		return
+	}
+	p.d.futility.noteRemoval(n, p.simulator.Demand, len(p.supply.Ordered) > 0)
+	if pods.evictions+pods.terminating > 0 {
+		p.d.evictions.note(n.Node, p.d.alarm.Now)
+	}
+}

@@ -1,0 +1,163 @@
+package disruption
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/inventory"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/placement"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/provision"
+)
+
+// leastSaving is the share of the price that a replacement must save to be worth its evictions.
+const leastSaving = 0.05
+
+// replacement is the new nodes that would take over from some others.
+type replacement struct {
+	// counts is by group index.
+	counts []int
+	saving float64
+}
+
+func (r *replacement) describe(groups []*inventory.Group) string {
+	var parts []string
+	for i, count := range r.counts {
+		if count > 0 {
+			parts = append(parts, reason.Counted(count, "node(s)")+" of "+groups[i].ID)
+		}
+	}
+	return strings.Join(parts, " and ")
+}
+
+// cheaperReplacement returns the cheapest new nodes for the pods that do not fit on the lineups, if that saves enough.
+// It changes nothing.
+func (p *Pass) cheaperReplacement(nodes []*model.Node, lineups ...*model.Lineup) *replacement {
+	price, from := p.cheaperGroups(nodes)
+	if len(from) == 0 {
+		return nil
+	}
+	m := p.d.model
+	start := m.Mark()
+	defer m.Rollback(start)
+	batches := p.simulator.Unschedule(nodes...)
+	if placement.FillAll(m, batches, lineups...) == nil || floorPrice(batches, from) > price*(1-leastSaving) {
+		return nil
+	}
+	order := p.trialOrder(lineups)
+	order.From(from, provision.TrialEffort, p.d.alarm.Now)
+	order.Provide(batches)
+	r := &replacement{counts: order.Counts(), saving: price}
+	for i, count := range r.counts {
+		each, _ := p.d.inventory.Groups[i].Price()
+		r.saving -= each * float64(count)
+	}
+	// Several by several is too fine a balance to survive a boot: one pod more or less leaves a new node unused.
+	if placement.PodsLeft(batches) > 0 || r.saving < price*leastSaving || (len(nodes) > 1 && len(order.Nodes) > 1) {
+		return nil
+	}
+	m.Rollback(start)
+	if p.oneCanSimplyGo(nodes, lineups) || !p.dropUnused(r, nodes, lineups) {
+		return nil
+	}
+	// The drain will be simulated once the nodes are there. Better to fail that now than after the order.
+	order = p.trialOrder(lineups)
+	order.Add(r.counts)
+	if _, refusal := p.simulator.Drain(nodes, order.Lineups...); refusal != nil {
+		return nil
+	}
+	return r
+}
+
+// trialOrder returns an order that counts against the limits as the pass has left them, and is no part of the plan.
+func (p *Pass) trialOrder(lineups []*model.Lineup) *provision.Order {
+	return provision.NewOrder(p.d.model, p.d.inventory, p.supply.Growth.Clone(), lineups...)
+}
+
+// oneCanSimplyGo reports whether the pods of one of the nodes fit on the others and the lineups. Removing it
+// needs no order, so it comes first. Pods can leave between a search and its order, and make it so.
+func (p *Pass) oneCanSimplyGo(nodes []*model.Node, lineups []*model.Lineup) bool {
+	start := p.d.model.Mark()
+	defer p.d.model.Rollback(start)
+	for i := 0; len(nodes) > 1 && i < len(nodes); i++ {
+		others := p.d.model.Lineup(slices.Delete(slices.Clone(nodes), i, i+1))
+		if _, refusal := p.simulator.Drain(nodes[i:i+1], append(slices.Clip(lineups), others)...); refusal == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// dropUnused takes out of a replacement the nodes that the scheduler would leave empty.
+// It reports whether some are left, and every pod would have room.
+func (p *Pass) dropUnused(r *replacement, nodes []*model.Node, lineups []*model.Lineup) bool {
+	defer p.d.model.Rollback(p.d.model.Mark())
+	order := p.trialOrder(lineups)
+	order.Add(r.counts)
+	unused, fits := p.simulator.Unused(nodes, order.Nodes, lineups)
+	for _, node := range unused {
+		g := p.d.inventory.Group(node.GroupID)
+		price, _ := g.Price()
+		r.counts[g.Index]--
+		r.saving += price
+	}
+	return fits && len(unused) < len(order.Nodes)
+}
+
+// cheaperGroups returns the nodes' price, and the groups that could take over: other, cheaper ones of no
+// lower priority, with no failure on record. A saving must be known, so a group with no price takes no part.
+func (p *Pass) cheaperGroups(nodes []*model.Node) (price float64, from []*inventory.Group) {
+	inv := p.d.inventory
+	priority := inv.Node(nodes[0]).Group().Priority()
+	for _, node := range nodes {
+		g := inv.Node(node).Group()
+		each, known := g.Price()
+		if !known {
+			return 0, nil
+		}
+		price += each
+		priority = max(priority, g.Priority())
+	}
+	for _, g := range inv.Groups {
+		if each, known := g.Price(); !known || price == 0 || each > price*(1-leastSaving) || g.Priority() < priority {
+			continue
+		}
+		// Swapping a node for its like, in its own group or in another zone's, evicts pods and saves nothing.
+		like := slices.ContainsFunc(nodes, func(node *model.Node) bool { return alike(g, inv.Node(node).Group()) })
+		if !like && inv.Backoff(g).Count == 0 && inv.CannotGrow(g, p.supply.Growth) == nil {
+			from = append(from, g)
+		}
+	}
+	return price, from
+}
+
+func alike(a, b *inventory.Group) bool {
+	if a.Template == nil || b.Template == nil {
+		return a == b
+	}
+	near := func(r model.Resource) bool {
+		return provision.NearlyEqual(a.Template.Room.Of(r), b.Template.Room.Of(r))
+	}
+	return math.Abs(a.Cost-b.Cost) <= a.Cost*provision.Likeness && near(model.CPU) && near(model.Memory)
+}
+
+// floorPrice is a price below which the groups cannot hold what is left of the batches.
+func floorPrice(batches []*placement.Batch, groups []*inventory.Group) (floor float64) {
+	var wanted model.Amounts
+	for _, b := range batches {
+		wanted.Add(b.Need().Requests, int64(b.Left()))
+	}
+	for _, r := range [...]model.Resource{model.CPU, model.Memory} {
+		best := slices.MinFunc(groups, func(a, b *inventory.Group) int { return cmp.Compare(unitPrice(a, r), unitPrice(b, r)) })
+		floor = max(floor, unitPrice(best, r)*float64(wanted.Of(r)))
+	}
+	return floor
+}
+
+func unitPrice(g *inventory.Group, r model.Resource) float64 {
+	price, _ := g.Price()
+	return price / float64(max(g.Template.Room.Of(r), 1))
+}

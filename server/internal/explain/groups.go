@@ -1,0 +1,78 @@
+package explain
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
+	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/inventory"
+)
+
+func (p *Pass) groupReport(g *inventory.Group) *plimsollv1.GroupReport {
+	report := &plimsollv1.GroupReport{
+		Id: g.ID, Mode: string(g.Settings.Mode), Priority: g.Priority(),
+		MinSize: g.Wire.GetMinSize(), MaxSize: g.Wire.GetMaxSize(), TargetSize: g.Wire.GetTargetSize(), PlannedSize: g.Wire.GetTargetSize(),
+		ReadyNodes: wire.Int32(g.States[inventory.Ready]), UpcomingNodes: wire.Int32(g.Upcoming + g.States[inventory.Starting]),
+		UnreadyNodes: wire.Int32(g.States[inventory.Unready]), DrainingNodes: wire.Int32(g.States[inventory.Draining] + g.States[inventory.Leaving]),
+	}
+	if price, known := g.Price(); known {
+		report.HourlyPrice = &price
+	}
+	if until := p.Inventory.Backoff(g).Until; until.After(p.Now) {
+		report.BackoffEndTime = timestamppb.New(until)
+	}
+	if g.Template != nil {
+		report.NewNodeRoom = p.Model.Quantities(g.Template.Room)
+	}
+	if i, found := slices.BinarySearchFunc(p.Resizes, g.ID, func(r *plimsollv1.Resize, id string) int { return strings.Compare(r.GetGroupId(), id) }); found {
+		report.PlannedSize = p.Resizes[i].GetTargetSize()
+		report.Reasons = append(report.Reasons, p.Resizes[i].GetReason())
+	}
+	if count := report.GetUpcomingNodes(); count > 0 {
+		report.Reasons = append(report.Reasons, reason.NodesOnTheirWay.With("group", g.ID, "nodes", strconv.Itoa(int(count)), "timeout", g.Waits.Provision.String()))
+	}
+	growth := p.Inventory.CannotGrow(g, p.Growth)
+	if growth != nil {
+		report.Reasons = append(report.Reasons, growth)
+	}
+	for _, offering := range g.Offerings {
+		if offering.Blocker != nil {
+			report.Reasons = append(report.Reasons, offering.Blocker)
+		}
+	}
+	if removal := g.RemovalBlocker(); removal != nil && removal.GetCode() != growth.GetCode() {
+		report.Reasons = append(report.Reasons, removal)
+	} else if g.Settings.Mode == config.ModeRemoveEmpty {
+		report.Reasons = append(report.Reasons, g.ModeReason())
+	}
+	report.Reasons = append(report.Reasons, p.Inventory.Doubts(g)...)
+	if len(report.Reasons) == 0 {
+		report.Reasons = []*plimsollv1.Reason{reason.SizeFitsDemand.With("group", g.ID)}
+	}
+	return report
+}
+
+// lessonReasons says what the group's nodes have taught about the next one.
+func lessonReasons(g *inventory.Group) (reasons []*plimsollv1.Reason) {
+	for _, lesson := range g.Templates.Lessons() {
+		source := "an earlier node"
+		if lesson.Node != "" {
+			source = "node " + lesson.Node + " at " + reason.Time(lesson.Time)
+		}
+		reasons = append(reasons, reason.TemplateLearned.With("source", source, "detail", strings.Join(lesson.Facts, ", ")))
+	}
+	if g.SpansZones() {
+		zones := make([]string, len(g.Offerings))
+		for i, offering := range g.Offerings {
+			zones[i] = offering.Name
+		}
+		reasons = append(reasons, reason.GroupSpansZones.With("group", g.ID, "zones", strings.Join(zones, ", ")))
+	}
+	return reasons
+}

@@ -1,0 +1,83 @@
+package explain
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
+	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/inventory"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/placement"
+)
+
+func (p *Pass) totals() *plimsollv1.Totals {
+	var upcoming, replicas, waiting int
+	var cost, added float64
+	priced := false
+	for _, g := range p.Inventory.Groups {
+		upcoming += g.Upcoming + g.States[inventory.Starting]
+		price, known := g.Price()
+		cost += price * float64(g.Target())
+		added += price * float64(p.Growth.Counts[g.Index])
+		priced = priced || known
+	}
+	for w := range p.Model.Workloads() {
+		replicas += int(w.Wire.GetSpecifiedReplicas())
+	}
+	for _, b := range p.Demand.All() {
+		if b.Kind == placement.Pending {
+			waiting += b.Count
+		}
+	}
+	totals := &plimsollv1.Totals{
+		Nodes: wire.Int32(p.Inventory.Managed + p.Inventory.Unmanaged()), UnmanagedNodes: wire.Int32(p.Inventory.Unmanaged()),
+		UpcomingNodes: wire.Int32(upcoming), DrainingNodes: wire.Int32(p.Disruption.Draining()),
+		Pods: wire.Int32(p.Model.PodCount()), PendingPods: wire.Int32(waiting), Replicas: wire.Int32(replicas),
+	}
+	if priced {
+		totals.HourlyCost, totals.AddedHourlyCost, totals.HourlySaving = &cost, &added, new(p.Disruption.Saving())
+	}
+	return totals
+}
+
+func (p *Pass) warnings() (warnings []*plimsollv1.Reason) {
+	if p.Inventory.Unhealthy() {
+		warnings = append(warnings, p.Inventory.UnhealthyReason())
+	}
+	if p.Disruption.Halt != nil {
+		warnings = append(warnings, p.Disruption.Halt)
+	}
+	for _, g := range p.Inventory.Groups {
+		warnings = append(warnings, p.Inventory.Doubts(g)...)
+	}
+	for _, entry := range p.Settings {
+		// With no groups at all, the fault is the provider's.
+		if len(p.Inventory.Groups) > 0 && !slices.ContainsFunc(p.Inventory.Groups, func(g *inventory.Group) bool { return entry.Matches(g.ID) }) {
+			warnings = append(warnings, reason.SettingsMatchNoGroup.With("match", entry.Match))
+		}
+	}
+	for _, name := range p.Model.DeviceBackedResources() {
+		warnings = append(warnings, reason.ExtendedResourceByDRA.With("resource", name))
+	}
+	if count := p.Model.UnknownKinds(); count > 0 {
+		warnings = append(warnings, reason.UnknownObjects.With("count", strconv.Itoa(count)))
+	}
+	return warnings
+}
+
+// VerdictsRevision is a digest of what a report would say of waiting pods and of nodes that stay.
+func (p *Pass) VerdictsRevision() uint64 {
+	revision := p.Disruption.VerdictsDigest()
+	for _, b := range p.Demand.All() {
+		if b.Kind == placement.Pending {
+			fits := b.OnRealNodes()
+			revision += reason.Digest(b.Name, b.Blocker.GetCode(), strconv.Itoa(b.Count), strconv.Itoa(fits), strconv.Itoa(b.Placed-fits),
+				strconv.FormatBool(b.Predecessor != nil), strconv.FormatBool(b.Trial != ""))
+		}
+	}
+	for _, g := range p.Inventory.Groups {
+		revision += reason.Digest(g.ID, p.Inventory.GrowthBlocker(g).GetCode(), strconv.FormatBool(p.Growth.Available(g) > 0))
+	}
+	return revision
+}

@@ -1,0 +1,172 @@
+package inventory
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/stored"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/timing"
+)
+
+// State is where a node stands.
+type State uint8
+
+const (
+	Ready State = iota
+	Starting
+	Unready
+	Draining
+	// Leaving is a node that someone else is deleting.
+	Leaving
+)
+
+// Node is the state of a registered node. It repeats what each count asks of the node's message:
+// in a large cluster, every look at one is a cache miss.
+type Node struct {
+	*model.Node
+	// Instance is nil for an unmanaged node.
+	Instance *Instance
+	State    State
+	// Dead is set on a node that has been unready for too long.
+	Dead bool
+	// Contested is set if several nodes claim to be its instance.
+	Contested bool
+	// Pinned is set if an annotation keeps the node.
+	Pinned bool
+	// Lacks says what a node that is not fully up is waiting for.
+	Lacks   string
+	Zone    string
+	Created time.Time
+	// Seen is the model's version of the node, as last read. It is zero once the node has left the inventory.
+	Seen uint64
+
+	set        *nodeSet
+	id         int32
+	providerID string
+	// plain is set if the node is Ready, and neither drained nor deleted.
+	plain bool
+}
+
+func (n *Node) read() {
+	message := n.Wire
+	n.Seen = n.Version
+	n.providerID = message.GetProviderId()
+	n.Created = message.GetCreateTime().AsTime()
+	n.Zone = message.GetLabels()[corev1.LabelTopologyZone]
+	n.Pinned = drainrule.NodeBlocker(message.GetAnnotations()) != nil
+	n.plain = message.GetReady() && message.GetDrain() == nil && message.GetDeleteTime() == nil
+}
+
+// retire takes the node out of the inventory, in a way that those who still hold it can see.
+func (n *Node) retire() {
+	n.set.stale = true
+	n.set, n.Seen = nil, 0
+}
+
+func compareNodes(a, b *Node) int { return model.ByName(a.Node, b.Node) }
+
+// Group is nil for an unmanaged node.
+func (n *Node) Group() *Group { return n.set.group }
+
+// UnreadySince returns since when a node that is not Ready has been so.
+func (n *Node) UnreadySince() time.Time {
+	if changed := n.Wire.GetReadyChangeTime().AsTime(); changed.After(n.Created) {
+		return changed
+	}
+	return n.Created
+}
+
+// WaitsOf returns the waits of a node's group, or the cluster's.
+func (inv *Inventory) WaitsOf(n *Node) *timing.Waits {
+	if g := n.Group(); g != nil {
+		return &g.Waits
+	}
+	return &inv.waits
+}
+
+// youngOrWake reports whether the node may still be starting, and if so has its group counted again when that ends.
+func (inv *Inventory) youngOrWake(n *Node) bool {
+	return !n.set.alarm.DueOrWake(n.Created.Add(inv.WaitsOf(n).Provision))
+}
+
+func (inv *Inventory) classifyAll(set *nodeSet) {
+	set.outgoing, set.unready = nil, 0
+	for _, n := range set.nodes {
+		inv.classify(n)
+		inv.Unusable[n.id] = n.State != Ready
+		if n.State == Draining || n.State == Leaving {
+			set.outgoing = append(set.outgoing, n)
+		}
+		if n.State == Unready || (n.State == Draining && !n.Wire.GetReady()) {
+			set.unready++
+		}
+	}
+}
+
+func (inv *Inventory) classify(n *Node) {
+	n.State, n.Lacks, n.Dead = Ready, "", false
+	newcomer := inv.youngOrWake(n) && !inv.started[n.Name]
+	if g := n.Group(); g != nil {
+		if _, awaited := g.timers.Awaited[n.Instance.ID]; newcomer || (awaited && !inv.started[n.Name]) {
+			var until time.Time
+			n.Lacks, until = g.Templates.Missing(n.Node, inv.now)
+			n.set.alarm.WakeAt(until)
+		}
+		if n.plain && n.Lacks == "" && !n.Instance.Deleting {
+			return
+		}
+	}
+	if !n.Wire.GetReady() {
+		n.State, n.Lacks = Unready, "it is not Ready"
+		n.Dead = !newcomer && n.set.alarm.DueOrWake(n.UnreadySince().Add(inv.WaitsOf(n).Unready))
+	}
+	switch {
+	case n.Wire.GetDrain() != nil:
+		n.State = Draining
+	case n.Wire.GetDeleteTime() != nil || (n.Instance != nil && n.Instance.Deleting):
+		n.State = Leaving
+	case newcomer && n.Lacks != "":
+		n.State = Starting
+	}
+}
+
+func (inv *Inventory) countNodes(g *Group) {
+	for _, n := range g.Nodes {
+		g.States[n.State]++
+		if n.Instance.Deleting {
+			continue
+		}
+		if n.Dead {
+			g.Dead++
+		}
+		if n.State == Ready || n.State == Starting || (n.State == Unready && !n.Dead) {
+			g.Spare++
+		}
+		inv.timeStart(g, n)
+	}
+	g.Spare = min(g.Spare, g.Target()) - g.Minimum()
+}
+
+// timeStart follows a node until it has started, or has failed to.
+func (inv *Inventory) timeStart(g *Group, n *Node) {
+	id := n.Instance.ID
+	switch entry, awaited := g.timers.Awaited[id]; {
+	case n.State == Starting:
+		if !awaited {
+			g.timers.Awaited[id] = stored.Awaited{Since: inv.now, Untimed: true}
+		}
+	case n.Lacks == "":
+		if inv.youngOrWake(n) {
+			inv.started[n.Name] = true
+		}
+		delete(g.timers.Awaited, id)
+		if awaited && !entry.Untimed && !entry.Blamed {
+			inv.delivered(g, entry.Since)
+		}
+	case awaited && n.State != Draining && n.State != Leaving:
+		inv.blame(g, id, "node "+n.Name+" did not start within "+g.Waits.Provision.String()+": "+n.Lacks)
+	}
+}

@@ -1,0 +1,159 @@
+package inventory
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
+	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/retry"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/stored"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/template"
+)
+
+// mostMisses is how often nodes may come up elsewhere before a zone is given up for a while.
+const mostMisses = 5
+
+// Offering is one kind of node that can be had: a group's, in one of its zones.
+type Offering struct {
+	template.Zone
+	Group *Group
+	// Registered counts the group's nodes in the zone.
+	Registered int
+	// Missed is set if the nodes last ordered for the zone came up elsewhere, and Blocker once it is given up.
+	Missed  bool
+	Blocker *plimsollv1.Reason
+}
+
+func (o *Offering) doubt() int {
+	if o.Unproven || o.Blocker != nil {
+		return 1
+	}
+	return 0
+}
+
+// Needed counts the nodes on their way whose pods can run only in the offering's zone.
+func (o *Offering) Needed() int { return o.Group.lessons.ZoneOrders[o.Name].Needed }
+
+// SetNeeded records that count, so that the next nodes to register are held against it.
+func (inv *Inventory) SetNeeded(o *Offering, count int) {
+	if order := o.Group.lessons.ZoneOrders[o.Name]; order.Needed != count {
+		order.Needed = count
+		o.Group.lessons.ZoneOrders[o.Name] = order
+		inv.revision++
+	}
+}
+
+// SpansZones reports whether the cloud chooses among several offerings.
+func (g *Group) SpansZones() bool { return len(g.Offerings) > 1 }
+
+// OfferingIn returns the group's offering for a zone, or nil if it spans others.
+func (g *Group) OfferingIn(zone string) *Offering {
+	for _, o := range g.Offerings {
+		if o.Name == zone || !g.SpansZones() {
+			return o
+		}
+	}
+	return nil
+}
+
+// OfferingOf returns what a node was added to the what-if as.
+func (inv *Inventory) OfferingOf(node *model.Node) *Offering {
+	return inv.Group(node.GroupID).OfferingIn(node.Labels()[corev1.LabelTopologyZone])
+}
+
+// refreshTemplate classifies a group's nodes and learns from them. The two depend on each other:
+// a node is starting until it is like its template, and only started nodes teach.
+func (inv *Inventory) refreshTemplate(g *Group) {
+	registered := map[string]int{}
+	for _, n := range g.Nodes {
+		if !n.Instance.Deleting {
+			registered[n.Zone]++
+		}
+	}
+	for _, zone := range slices.Sorted(maps.Keys(registered)) {
+		g.Templates.LearnZone(zone)
+	}
+	g.Templates.Refresh(inv.now)
+	inv.classifyAll(&g.set)
+	// Older nodes teach first, then those that have started since, and then those that this has let start.
+	const mostLessons = 3
+	for i := 0; i < mostLessons && g.Templates.Learn(g.sample(), inv.now); i++ {
+		inv.classifyAll(&g.set)
+	}
+	g.Offerings, g.Template = nil, nil
+	for _, zone := range g.Templates.Zones {
+		g.Offerings = append(g.Offerings, &Offering{Zone: zone, Group: g, Registered: registered[zone.Name]})
+		g.Template = g.Offerings[0].Template
+	}
+}
+
+// sample returns the newest nodes that are fully up and not cordoned, the newest first.
+func (g *Group) sample() (sample template.Sample) {
+	newest := make([]*Node, 0, template.SampleSize+1)
+	// Nodes are in the order of their names, so of two nodes of one second the later name wins.
+	for _, n := range slices.Backward(g.Nodes) {
+		at := len(newest)
+		for at > 0 && newest[at-1].Created.Unix() < n.Created.Unix() {
+			at--
+		}
+		if at < template.SampleSize && n.State == Ready && n.Lacks == "" && !n.Wire.GetUnschedulable() {
+			newest = slices.Insert(newest, at, n)[:min(len(newest)+1, template.SampleSize)]
+		}
+	}
+	sample.Nodes = make([]*model.Node, len(newest))
+	for i, n := range newest {
+		sample.Nodes[i] = n.Node
+	}
+	if len(newest) > 0 {
+		_, sample.Awaited = g.timers.Awaited[newest[0].Instance.ID]
+	}
+	return sample
+}
+
+// reviewZones holds the nodes that have registered against the zones in which they were needed.
+func (inv *Inventory) reviewZones(g *Group) {
+	if !g.SpansZones() {
+		g.lessons.ZoneOrders = nil
+		return
+	}
+	orders := map[string]stored.ZoneOrder{}
+	arrived, needed, undecided := 0, 0, g.Upcoming
+	for _, n := range g.Nodes {
+		if n.State == Starting && n.Zone == "" {
+			undecided++
+		}
+	}
+	for _, o := range g.Offerings {
+		before := g.lessons.ZoneOrders[o.Name]
+		gained := max(o.Registered-before.Registered, 0)
+		if gained > 0 {
+			inv.retries.Clear(stored.GrowZone, o.scope())
+		}
+		orders[o.Name] = stored.ZoneOrder{Registered: o.Registered, Needed: max(before.Needed-gained, 0)}
+		arrived += gained
+		needed += orders[o.Name].Needed
+	}
+	if !maps.Equal(orders, g.lessons.ZoneOrders) {
+		g.lessons.ZoneOrders = orders
+		inv.revision++
+	}
+	for _, o := range g.Offerings {
+		if arrived > 0 && needed > undecided && o.Needed() > 0 {
+			policy := retry.Policy{Free: mostMisses - 1, Pause: g.Waits.Memory, Memory: g.Waits.Memory}
+			inv.retries.Fail(stored.Retry{Action: stored.GrowZone, Scope: o.scope(), Time: inv.now}, policy)
+		}
+		misses := inv.retries.Get(stored.GrowZone, o.scope())
+		o.Missed = misses.Count > 0
+		g.set.alarm.WakeAt(misses.Expires)
+		if !g.set.alarm.DueOrWake(misses.Until) {
+			o.Blocker = reason.ZoneNotDelivered.With("group", g.ID, "zone", o.Name, "count", strconv.Itoa(misses.Count), "until", reason.Time(misses.Until))
+		}
+	}
+}
+
+func (o *Offering) scope() string { return o.Group.ID + " " + o.Name }

@@ -1,0 +1,167 @@
+package provision
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/demand"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/inventory"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/placement"
+)
+
+// Removals is what the removals under way mean for provisioning.
+type Removals struct {
+	// Avoided is set, by node ID, for the nodes that are not ready or are meant to go.
+	Avoided []bool
+	// Moving holds the pods of each draining node. They get room that there is, and no order.
+	Moving [][]*placement.Batch
+}
+
+// approach is one way to attempt the demand.
+type approach struct {
+	byLayout bool
+	// byUrgency orders for the more urgent pods first, as there are not nodes enough for all.
+	byUrgency bool
+	// presumed holds nodes to add before any pod is placed.
+	presumed []*inventory.Offering
+}
+
+// Provision finds room for all demand and orders what is missing. Most passes need one attempt.
+func (p *Provisioner) Provision(s *Supply, d *demand.Demand, removals Removals) {
+	start, batches := p.model.Mark(), d.Batches
+	domains := domainCount(batches)
+	var o *Order
+	var a approach
+	attempt := func() {
+		p.model.Rollback(start)
+		o = p.attempt(s, d, removals, a)
+	}
+	attempt()
+	if len(o.Nodes) > 0 && p.hasLayouts(s) {
+		// The nodes on their way may hold all the demand, but only packed as they were when they were ordered.
+		plain := o.cost()
+		a.byLayout = true
+		attempt()
+		// At the same cost the plain attempt wins, as it serves real pods before speculative ones.
+		if o.cost() >= plain {
+			a.byLayout = false
+			attempt()
+		}
+	}
+	if len(o.Nodes) > 0 && placement.PodsLeft(batches) > 0 && placement.CompareUrgency(batches[0], batches[len(batches)-1]) != 0 {
+		a.byUrgency = true
+		attempt()
+	}
+	if len(o.Nodes) > 0 && domainCount(batches) != domains {
+		// The first node of a zone lowers a spread's minimum, which can forbid what was placed before it.
+		a.presumed = o.offerings
+		attempt()
+	}
+	s.Ordered = o.Nodes
+	p.recordZones(s, o)
+	p.tryTemplates(s, o.from, batches)
+	p.recordLayouts(s, batches)
+}
+
+func (p *Provisioner) attempt(s *Supply, d *demand.Demand, removals Removals, a approach) *Order {
+	placement.Reset(d.Batches)
+	for _, moving := range removals.Moving {
+		placement.Reset(moving)
+	}
+	p.lineUp(s, removals.Avoided)
+	growable := slices.DeleteFunc(slices.Clone(p.inventory.Groups), func(g *inventory.Group) bool {
+		return g.Template == nil || p.inventory.GrowthBlocker(g) != nil
+	})
+	o := NewOrder(p.model, p.inventory, s.Growth, s.Usable, s.Coming)
+	o.From(growable, fullEffort, p.alarm.Now)
+	reclaimer := &placement.Reclaimer{
+		Model: p.model, Alarm: p.alarm, ExpendableBelow: p.expendableBelow, Unusable: p.inventory.Unusable, Successors: d.Successors, LineupsFor: s.lineupsFor,
+	}
+	p.restoreMinimums(s)
+	for _, offering := range a.presumed {
+		o.addNode(offering)
+	}
+	if a.byLayout {
+		p.followLayouts(s, d.Batches)
+	}
+	place := func(batches []*placement.Batch) {
+		for tier := range placement.Tiers(batches) {
+			for _, b := range tier {
+				placement.AssumeNominated(p.model, b)
+			}
+			placement.FillAll(p.model, tier, append(s.lineupsFor(tier[0]), o.ordered())...)
+			if a.byUrgency {
+				reclaimer.Reclaim(tier)
+				o.Provide(tier)
+			}
+		}
+	}
+	actual, speculative := placement.SplitSpeculative(d.Batches)
+	place(actual)
+	for _, moving := range removals.Moving {
+		placement.FillAll(p.model, moving, s.Staying, s.Usable)
+	}
+	if len(speculative) > 0 {
+		o.unblockSpreads(actual, reclaimer)
+	}
+	place(speculative)
+	reclaimer.Reclaim(d.Batches)
+	o.Provide(d.Batches)
+	o.dropUnused()
+	reclaimer.Close()
+	return o
+}
+
+func (p *Provisioner) lineUp(s *Supply, avoided []bool) {
+	var arrivals []*model.Node
+	for i := range s.groups {
+		arrivals = append(arrivals, s.groups[i].arrivals...)
+	}
+	s.Growth = s.arriving.Clone()
+	s.Usable = p.model.ClusterLineup(p.inventory.Unusable)
+	s.Staying = p.model.ClusterLineup(avoided)
+	s.Coming = p.model.Lineup(arrivals)
+}
+
+// lineupsFor returns the nodes that need no order. Real pods avoid those that are meant to go, as their taints make the
+// scheduler do. Speculative ones do not, or each search would move them and the next would find other nodes unneeded.
+func (s *Supply) lineupsFor(b *placement.Batch) []*model.Lineup {
+	if b.Speculative() {
+		return []*model.Lineup{s.Usable, s.Coming}
+	}
+	return []*model.Lineup{s.Staying, s.Usable, s.Coming}
+}
+
+// restoreMinimums orders what the groups lack of their minimums. A dead node does not count, so that it can go.
+func (p *Provisioner) restoreMinimums(s *Supply) {
+	for _, g := range p.inventory.Groups {
+		missing := g.Minimum() - g.Target()
+		// Failed instances are made up one at a time, since what takes their place may fail too.
+		if useless := g.Dead + min(len(g.Failed), 1); useless > 0 && g.RemovalBlocker() == nil && !p.inventory.Unhealthy() {
+			missing += useless
+		}
+		missing = min(missing, s.Growth.Available(g))
+		if missing <= 0 || p.inventory.GrowthBlocker(g) != nil {
+			continue
+		}
+		s.Justify(g, reason.BelowMinimum.With("group", g.ID, "nodes", strconv.Itoa(missing), "minimum", strconv.Itoa(g.Minimum())))
+		if g.Template == nil {
+			s.Growth.AddTo(g, missing)
+			continue
+		}
+		for range missing {
+			offering := s.Growth.Likeliest(g)
+			s.Growth.Add(offering, 1)
+			s.Coming.Append(p.model.AddNode(offering.Template))
+		}
+	}
+}
+
+func domainCount(batches []*placement.Batch) (count int) {
+	for _, b := range batches {
+		count += b.Class().Domains()
+	}
+	return count
+}
