@@ -33,7 +33,7 @@ var (
 		"{pod} is the last of its spread in its zone, and fits only in zones that have one already",
 		"Free room in its zone, or remove its preference for a spread over zones.")
 	SpreadCountsDrainingNode = define(TopicStaying, "SPREAD_COUNTS_DRAINING_NODE",
-		"{pod} has a hard spread by hostname that counts a draining node as an empty host, so it could not run until the node is gone",
+		"{pod} has a hard spread by hostname that counts draining and tainted nodes as empty hosts, so no other node may take it",
 		"Set nodeTaintsPolicy: Honor in its topology spread constraint.")
 	RemovalsUndone = define(TopicStaying, "REMOVALS_UNDONE",
 		"twice a node had to be ordered just after one of {group} was removed, although demand was steady",

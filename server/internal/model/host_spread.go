@@ -8,6 +8,14 @@ func (c *Class) CountsDrainingHosts() bool {
 	return slices.ContainsFunc(c.spreads, func(rule spreadRule) bool { return rule.key.hostname && rule.spread.refusals&refusedTaint == 0 })
 }
 
+// HeldByTaintedHost reports whether such a spread keeps the pod off the node, and counts a host whose taints keep all its pods away.
+func (m *Model) HeldByTaintedHost(pod *Pod, node *Node) bool {
+	rule := pod.Class.skewedBy(node)
+	return rule != nil && rule.key.hostname && slices.ContainsFunc(m.Nodes(), func(host *Node) bool {
+		return !host.Fenced && m.verdict(pod.Class.Need.placement, host.look)&refusedTaint != 0 && m.eligible(rule.spread, host) && rule.at(host) == 0
+	})
+}
+
 // Excuse makes a fenced node no host to any spread, as it will be once it is deleted.
 func (m *Model) Excuse(node *Node) {
 	if node.excused || !node.joined {

@@ -59,7 +59,7 @@ func (s *Simulator) drainOnceDeleted(nodes []*model.Node, lineups []*model.Lineu
 		s.Model.Excuse(node)
 	}
 	if s.reschedule(moved, lineups) != nil {
-		return nil, refusal
+		return nil, cmp.Or(s.taintedHostReason(moved, lineups), refusal)
 	}
 	// A pod that is slow to end or to be evicted would draw the wait out.
 	brief := len(nodes) == 1 && s.DrainsAtOnce(nodes[0])
@@ -69,6 +69,21 @@ func (s *Simulator) drainOnceDeleted(nodes []*model.Node, lineups []*model.Lineu
 		}
 	}
 	return moved, nil
+}
+
+// taintedHostReason returns a reason if a pod has room, and an empty host that stays, such as a control plane's, keeps it from there.
+func (s *Simulator) taintedHostReason(moved []*Batch, lineups []*model.Lineup) *plimsollv1.Reason {
+	for _, b := range moved {
+		for i := 0; b.Left() > 0 && countsDrainingHosts(b) && i < len(lineups); i++ {
+			for node := range lineups[i].Roomy(b.Rest()[0]) {
+				if s.Model.HeldByTaintedHost(b.Rest()[0], node) {
+					return reason.SpreadCountsDrainingNode.With("pod", b.PodName())
+				}
+				break
+			}
+		}
+	}
+	return nil
 }
 
 // Unschedule fences nodes and takes their pods off, real and simulated. It returns what then needs room elsewhere.

@@ -117,6 +117,13 @@ func TestHostSpreadOfFewReplicasKeepsItsNodesAndNamesThePolicy(t *testing.T) {
 	w.WantReason(reason.SpreadCountsDrainingNode)
 }
 
+func TestHostSpreadBesideATaintedNodeKeepsItsNodesAndNamesThePolicy(t *testing.T) {
+	w := sparseWorld(t, 8, pt.App{Spread: pt.Host})
+	w.AddNode("control-plane", pt.Group{ID: "none", Taint: "control-plane"})
+	w.WantRest(hour)
+	w.WantReason(reason.SpreadCountsDrainingNode)
+}
+
 func TestOtherPodsThatComeAndGoDoNotRestartAFutileDrain(t *testing.T) {
 	w := pt.NewWorld(t, pt.Group{ID: "g", Nodes: 2}, pt.Group{ID: "shunned", Nodes: 1, Min: 1, CPU: "16"})
 	// The emptiest node seems to be where an evicted pod goes, but the scheduler avoids it.
