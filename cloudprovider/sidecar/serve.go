@@ -55,8 +55,8 @@ func (p Program) serveCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.address, "listen", "127.0.0.1:9092", "`address` of the gRPC API: host:port or unix:path")
-	flags.StringVar(&f.httpListen, "http-listen", "127.0.0.1:9093", "`host:port` of /healthz and /metrics; empty for none")
+	flags.StringVar(&f.address, "listen", "127.0.0.1:9190", "`address` of the gRPC API: host:port or unix:path")
+	flags.StringVar(&f.httpListen, "http-listen", "127.0.0.1:9191", "`host:port` of /healthz and /metrics; empty for none")
 	flags.BoolVar(&f.insecure, "insecure", false, "serve plaintext to anyone who can connect; only on loopback or a Unix socket")
 	flags.StringVar(&f.certificateFile, "tls-cert", "", "PEM `file` of the provider's certificate")
 	flags.StringVar(&f.keyFile, "tls-key", "", "PEM `file` of the certificate's key")

@@ -12,7 +12,7 @@ import (
 const module = "github.com/plimsoll-autoscaler/plimsoll/"
 
 // sdks holds the start of each cloud's import paths.
-var sdks = map[string]string{"hetzner": "github.com/hetznercloud/"}
+var sdks = map[string]string{"aws": "github.com/aws/", "hetzner": "github.com/hetznercloud/"}
 
 func goList(t *testing.T, args ...string) []string {
 	t.Helper()

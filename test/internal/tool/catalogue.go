@@ -87,6 +87,12 @@ var catalogue = []source{
 		version:  "v4.2.0",
 	},
 	{
+		// moto is written in Python, so it has no main package and no Go build.
+		name:     "moto",
+		programs: map[string]string{"moto_server": "moto"},
+		conda:    []string{"moto=5.1.22"},
+	},
+	{
 		// conda-forge's prometheus package leaves promtool out.
 		name:     "promtool",
 		programs: map[string]string{"promtool": "github.com/prometheus/prometheus/cmd/promtool"},
