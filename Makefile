@@ -45,7 +45,7 @@ lint: bin/protodeps ## Lint the protos and every Go module, tests included
 generate: bin/protodeps ## Regenerate all that is generated
 	$(call tool,buf) format --write proto
 	PATH="$(dir $(call tool,protoc-gen-go)):$(dir $(call tool,protoc-gen-go-grpc)):$$PATH" $(call tool,buf) generate
-	cd cloudprovider/externalgrpc/internal/protocol && PATH="$(dir $(call tool,protoc-gen-go)):$$PATH" $(call tool,buf) generate
+	cd internal/providers/protocol && PATH="$(dir $(call tool,protoc-gen-go)):$$PATH" $(call tool,buf) generate
 	$(call tool,controller-gen) object crd paths=./controller/api/... output:crd:dir=internal/crds
 	go run ./internal/crds/decimals internal/crds/*.yaml
 	$(MAKE) --no-print-directory manifests reference

@@ -1,12 +1,15 @@
 package cloudprovider
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // The kinds of failure. Wrap one to add the cloud's own words:
 //
 //	fmt.Errorf("%w: no m5.large left in eu-west-1a", cloudprovider.ErrOutOfCapacity)
 //
-// All but ErrOutcomeUnknown promise that the write changed nothing.
+// All but the last two promise that the write changed nothing.
 var (
 	// ErrOutOfCapacity means that the cloud has no such machines now. Demand moves to another group.
 	ErrOutOfCapacity = errors.New("out of capacity")
@@ -24,4 +27,7 @@ var (
 	ErrMisconfigured = errors.New("misconfigured")
 	// ErrOutcomeUnknown means that the write may have taken effect. The server reads before it writes again.
 	ErrOutcomeUnknown = errors.New("outcome unknown")
+	// ErrPartial is an ErrOutcomeUnknown for a Resize that is over: the group grew by less than was asked, and a read shows
+	// by how much. The rest of the demand moves to another group at once.
+	ErrPartial = fmt.Errorf("%w: only part of the order was carried out", ErrOutcomeUnknown)
 )

@@ -70,7 +70,7 @@ func TestMachineStates(t *testing.T) {
 		`status: {nodeRef: {name: x}}`: {cloudprovider.InstanceRunning, false},
 		`status: {phase: Failed, failureMessage: out}`:                           {cloudprovider.InstanceCreating, true},
 		`status: {phase: Failed, failureMessage: out, nodeRef: {name: x}}`:       {cloudprovider.InstanceRunning, false},
-		`status: {phase: Pending, deprecated: {v1beta1: {failureMessage: out}}}`: {cloudprovider.InstanceCreating, false},
+		`status: {phase: Pending, deprecated: {v1beta1: {failureMessage: out}}}`: {cloudprovider.InstanceCreating, true},
 		`metadata: {deletionTimestamp: "2026-01-01T00:00:00Z"}`:                  {cloudprovider.InstanceDeleting, false},
 		`metadata: {name: recorded, ` + mark + `}`:                               {cloudprovider.InstanceDeleting, false},
 		`metadata: {name: recorded}`:                                             {cloudprovider.InstanceCreating, false},

@@ -81,7 +81,6 @@ type machine struct {
 	} `json:"spec"`
 	Status struct {
 		NodeRef    reference `json:"nodeRef"`
-		Phase      string    `json:"phase"`
 		Deprecated struct {
 			V1Beta1 struct {
 				FailureMessage string `json:"failureMessage"`
@@ -101,7 +100,8 @@ func (m *machine) instance() cloudprovider.Instance {
 		instance.State = cloudprovider.InstanceDeleting
 	case m.Status.NodeRef.Name != "":
 		instance.State = cloudprovider.InstanceRunning
-	case m.Status.Phase == "Failed" && message != "":
+	// From 1.11 on no Machine gets the phase Failed, so the message alone has to do.
+	case message != "":
 		instance.Failure = errors.New(message)
 	}
 	return instance

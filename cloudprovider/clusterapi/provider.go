@@ -37,7 +37,7 @@ type Config struct {
 	// RemovablePoolKinds lists the infrastructure kinds, besides AzureMachinePool, that remove the Machine
 	// that is marked for deletion. Other MachinePools only grow.
 	RemovablePoolKinds []string
-	// Timeout limits each method. The default is 10 seconds.
+	// Timeout limits each method. The default is cloudprovider.DefaultTimeout.
 	Timeout time.Duration
 	// Log defaults to slog.Default.
 	Log *slog.Logger
@@ -59,7 +59,7 @@ type Provider struct {
 // New returns the provider for a management cluster, which it first calls when it is first used. Close it afterwards.
 func New(management *rest.Config, config Config) (*Provider, error) {
 	config.APIGroup = cmp.Or(config.APIGroup, "cluster.x-k8s.io")
-	config.Timeout = cmp.Or(config.Timeout, 10*time.Second)
+	config.Timeout = cmp.Or(config.Timeout, cloudprovider.DefaultTimeout)
 	config.Log = cmp.Or(config.Log, slog.Default())
 	config.RemovablePoolKinds = slices.Concat(config.RemovablePoolKinds, []string{"AzureMachinePool"})
 	p := &Provider{config: config, templates: templateCache{entries: map[string]cachedInfrastructure{}}}
@@ -75,6 +75,9 @@ func New(management *rest.Config, config Config) (*Provider, error) {
 	}
 	return p, nil
 }
+
+// Timeout implements cloudprovider.Timed.
+func (p *Provider) Timeout() time.Duration { return p.config.Timeout }
 
 // Close ends the provider's watch.
 func (p *Provider) Close() error {

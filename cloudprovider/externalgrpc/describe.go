@@ -15,8 +15,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
-	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/externalgrpc/internal/protocol"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/providers/protocol"
 )
 
 const (
@@ -44,6 +44,9 @@ func (g *group) describe(ctx context.Context) description {
 	if time.Now().Before(d.expires) {
 		return d
 	}
+	// The three calls share one time limit, so that a server that hangs on them still has its groups read.
+	ctx, cancel := context.WithTimeout(ctx, g.provider.config.Timeout)
+	defer cancel()
 	life, trouble := descriptionLife, ""
 	if err := errors.Join(g.readTemplate(ctx, &d), g.readOptions(ctx, &d)); err != nil {
 		if trouble = err.Error(); trouble != d.trouble {
@@ -60,7 +63,7 @@ func (g *group) describe(ctx context.Context) description {
 
 func (g *group) readTemplate(ctx context.Context, d *description) error {
 	var reply protocol.TemplateResponse
-	if err := g.provider.invoke(ctx, "NodeGroupTemplateNodeInfo", &protocol.GroupRequest{Id: g.id}, &reply); failed(err) {
+	if err := g.provider.ask(ctx, "NodeGroupTemplateNodeInfo", &protocol.GroupRequest{Id: g.id}, &reply); failed(err) {
 		return readError("NodeGroupTemplateNodeInfo", err)
 	}
 	node := reply.GetNode()
@@ -86,7 +89,7 @@ func (g *group) readPrice(ctx context.Context, node *protocol.TemplateNode, d *d
 		LegacyStart: start, LegacyEnd: end, Start: start, End: end,
 	}
 	var reply protocol.PriceResponse
-	if err := g.provider.invoke(ctx, "PricingNodePrice", request, &reply); failed(err) {
+	if err := g.provider.ask(ctx, "PricingNodePrice", request, &reply); failed(err) {
 		return readError("PricingNodePrice", err)
 	}
 	// On the wire, a price of zero is the same as none.
@@ -100,7 +103,7 @@ func (g *group) readPrice(ctx context.Context, node *protocol.TemplateNode, d *d
 // readOptions heeds only the option that says what a group can do. Waits and thresholds are Plimsoll's own settings.
 func (g *group) readOptions(ctx context.Context, d *description) error {
 	var reply protocol.OptionsResponse
-	if err := g.provider.invoke(ctx, "NodeGroupGetOptions", &protocol.OptionsRequest{Id: g.id, Defaults: defaultOptions()}, &reply); failed(err) {
+	if err := g.provider.ask(ctx, "NodeGroupGetOptions", &protocol.OptionsRequest{Id: g.id, Defaults: defaultOptions()}, &reply); failed(err) {
 		return readError("NodeGroupGetOptions", err)
 	}
 	d.hold = nil

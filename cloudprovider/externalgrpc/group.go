@@ -1,21 +1,24 @@
 package externalgrpc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
-	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/externalgrpc/internal/protocol"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/patient"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/providers/protocol"
 )
 
 const (
 	// consistencyAttempts is how often the instances are listed while the target keeps moving.
 	consistencyAttempts = 4
 	outOfResources      = 1
+	// stallPause is how long a group whose reads keep timing out is not asked, since each attempt delays the others.
+	stallPause = time.Minute
 )
 
 var states = map[protocol.InstanceState]cloudprovider.InstanceState{
@@ -27,36 +30,66 @@ var states = map[protocol.InstanceState]cloudprovider.InstanceState{
 type group struct {
 	provider *Provider
 	id       string
-	reader   *patient.Reader[cloudprovider.NodeGroup]
 
-	// writing is held from the read before a write until its outcome is known, and guards unanswered.
-	writing    sync.Mutex
-	unanswered unansweredWrite
+	// writing is held from the read before a write until its outcome is known.
+	writing sync.Mutex
 
 	mu          sync.Mutex
 	lastTarget  *int
 	description description
-	// deleted holds the instances that were deleted and are still listed, by some servers as running.
-	deleted map[string]bool
+	ledger      ledger
+	// stall is the error of the last read if it timed out. It stands in for reads until resume.
+	stall  error
+	resume time.Time
 }
 
 func newGroup(p *Provider, id string) *group {
-	g := &group{provider: p, id: id, deleted: map[string]bool{}}
-	g.reader = patient.NewReader(g.read)
-	return g
+	return &group{provider: p, id: id, ledger: ledger{lag: p.config.ReadLag, deleted: map[string]bool{}}}
+}
+
+// poll is read for a listing of all groups.
+func (g *group) poll(ctx context.Context) cloudprovider.NodeGroup {
+	start := time.Now()
+	g.mu.Lock()
+	stall, resume := g.stall, g.resume
+	g.mu.Unlock()
+	if start.Before(resume) {
+		return cloudprovider.NodeGroup{Err: stall}
+	}
+	read, err := g.read(ctx)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.stall = nil; err != nil && time.Since(start) >= g.provider.config.Timeout {
+		if g.stall = err; stall != nil {
+			g.resume = time.Now().Add(stallPause)
+		}
+	}
+	read.Err = err
+	return read
 }
 
 // read returns everything about the group but its ID and bounds.
 func (g *group) read(ctx context.Context) (cloudprovider.NodeGroup, error) {
 	described := g.describe(ctx)
-	target, instances, err := g.readSize(ctx)
+	s, err := g.readSize(ctx)
+	if err != nil {
+		return cloudprovider.NodeGroup{}, err
+	}
 	return cloudprovider.NodeGroup{
-		TargetSize: target, Instances: instances, Template: described.template, HourlyPrice: described.price, Hold: described.hold,
-	}, err
+		TargetSize: s.target, Instances: s.instances, Template: described.template, HourlyPrice: described.price, Hold: cmp.Or(described.hold, s.hold),
+	}, nil
+}
+
+// reread has the server ask its cloud again, and returns the size then.
+func (g *group) reread(ctx context.Context) (size, error) {
+	if _, err := g.provider.list(ctx, 0); err != nil {
+		return size{}, err
+	}
+	return g.readSize(ctx)
 }
 
 // readSize lists the instances between two equal readings of the target. The previous read supplies the first.
-func (g *group) readSize(ctx context.Context) (int, []cloudprovider.Instance, error) {
+func (g *group) readSize(ctx context.Context) (size, error) {
 	g.mu.Lock()
 	before := g.lastTarget
 	g.mu.Unlock()
@@ -64,19 +97,19 @@ func (g *group) readSize(ctx context.Context) (int, []cloudprovider.Instance, er
 		var nodes protocol.NodesResponse
 		if before != nil {
 			if err := g.provider.read(ctx, "NodeGroupNodes", &protocol.GroupRequest{Id: g.id}, &nodes); err != nil {
-				return 0, nil, err
+				return size{}, err
 			}
 		}
 		after, err := g.readTarget(ctx)
 		if err != nil {
-			return 0, nil, err
+			return size{}, err
 		}
 		if before != nil && *before == after {
-			return after, g.instances(nodes.GetInstances(), after), nil
+			return g.sizeOf(after, nodes.GetInstances()), nil
 		}
 		before = &after
 	}
-	return 0, nil, errors.New("the target kept changing while the instances were listed")
+	return size{}, errors.New("the target kept changing while the instances were listed")
 }
 
 func (g *group) readTarget(ctx context.Context) (int, error) {
@@ -91,30 +124,14 @@ func (g *group) readTarget(ctx context.Context) (int, error) {
 	return target, nil
 }
 
-func (g *group) instances(listed []*protocol.Instance, target int) []cloudprovider.Instance {
+func (g *group) sizeOf(target int, listed []*protocol.Instance) size {
+	s := size{target: target, instances: make([]cloudprovider.Instance, len(listed))}
+	for i, instance := range listed {
+		s.instances[i] = cloudprovider.Instance{ID: instance.GetId(), State: states[instance.GetStatus().GetState()], Failure: failure(instance.GetStatus())}
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	instances := make([]cloudprovider.Instance, len(listed))
-	stillDeleted := map[string]bool{}
-	live := 0
-	for i, instance := range listed {
-		instances[i] = cloudprovider.Instance{ID: instance.GetId(), State: states[instance.GetStatus().GetState()], Failure: failure(instance.GetStatus())}
-		if instances[i].State != cloudprovider.InstanceDeleting && !g.deleted[instance.GetId()] {
-			live++
-		}
-	}
-	for i, instance := range instances {
-		switch {
-		case !g.deleted[instance.ID]:
-		// Servers that reuse IDs, as those for fixed machines do, may bring one back before it has left the list.
-		case instance.State == cloudprovider.InstanceCreating && instance.Failure == nil && live < target:
-			live++
-		default:
-			instances[i].State, stillDeleted[instance.ID] = cloudprovider.InstanceDeleting, true
-		}
-	}
-	g.deleted = stillDeleted
-	return instances
+	return g.ledger.correct(s, time.Now())
 }
 
 // failure follows Cluster Autoscaler, which heeds an error only on an instance that is being created.

@@ -17,8 +17,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
-	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/externalgrpc/internal/protocol"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/providers/protocol"
 )
 
 func read(t *testing.T, p *Provider) []cloudprovider.NodeGroup {
@@ -146,7 +146,7 @@ func TestTheTargetAndTheInstancesAgreeWhenTheGroupGrowsBetweenThem(t *testing.T)
 	}
 }
 
-func TestAGroupThatHangsHoldsUpNoOther(t *testing.T) {
+func TestAGroupThatKeepsHangingIsLeftOutOfMostReads(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := newFakeServer(1)
 		p := server.provider()
@@ -158,13 +158,18 @@ func TestAGroupThatHangsHoldsUpNoOther(t *testing.T) {
 			return server.answer("NodeGroupTargetSize", request)
 		})
 		read(t, p)
-		time.Sleep(time.Minute)
+		read(t, p)
+		time.Sleep(stallPause / 2)
 		start := time.Now()
 		expectError(t, p.Resize(t.Context(), "a", 1, 2), nil)
 		if got := read(t, p); got[0].TargetSize != 2 || got[1].Err == nil || time.Since(start) > 0 {
 			t.Errorf("got %+v after %s", got, time.Since(start))
 		}
-		time.Sleep(time.Minute)
+		server.on("NodeGroupTargetSize", nil)
+		time.Sleep(stallPause)
+		if got := read(t, p); got[1].Err != nil {
+			t.Errorf("once it answers again, got %+v", got[1])
+		}
 	})
 }
 

@@ -1,6 +1,7 @@
 package externalgrpc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,18 +12,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
-	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/externalgrpc/internal/protocol"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/providers/protocol"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 )
-
-// unansweredGrace is how long a server may still be working on a write that it did not answer.
-const unansweredGrace = 2 * time.Minute
-
-// unansweredWrite blocks further writes until the target moves or the time is up, since a repeat would add up.
-type unansweredWrite struct {
-	target int
-	until  time.Time
-}
 
 // Resize implements cloudprovider.Provider.
 func (p *Provider) Resize(ctx context.Context, groupID string, from, to int) error {
@@ -30,45 +22,42 @@ func (p *Provider) Resize(ctx context.Context, groupID string, from, to int) err
 		if needed, err := current.CheckResize(from, to); !needed {
 			return err
 		}
-		if err := g.checkUnanswered(from); err != nil {
+		if err := g.checkLedger(from, to, ""); err != nil {
 			return err
 		}
 		method := "NodeGroupIncreaseSize"
 		if to < from {
 			method = "NodeGroupDecreaseTargetSize"
 		}
-		if err := p.write(ctx, method, &protocol.DeltaRequest{Id: groupID, Delta: wire.Int32(to - from)}); err != nil {
-			return g.resizeOutcome(ctx, err, from, to)
-		}
-		return nil
+		return p.write(ctx, method, &protocol.DeltaRequest{Id: groupID, Delta: wire.Int32(to - from)}, func(failure error) error {
+			return g.resizeOutcome(ctx, failure, from, to)
+		})
 	})
 }
 
 // Delete implements cloudprovider.Provider.
 func (p *Provider) Delete(ctx context.Context, groupID, instance string) error {
 	return p.withGroup(ctx, groupID, func(g *group, current cloudprovider.NodeGroup) error {
-		node := nodeOf(ctx, instance)
-		if !slices.ContainsFunc(current.Instances, func(i cloudprovider.Instance) bool { return i.ID == instance }) {
-			return g.checkNotForeign(ctx, node)
+		node, before := nodeOf(ctx, instance), current.TargetSize
+		if _, listed := (size{instances: current.Instances}).find(instance); !listed {
+			return g.confirmAbsence(ctx, node)
 		}
 		if needed, err := current.CheckDelete(instance); !needed {
 			return err
 		}
-		if err := g.checkUnanswered(current.TargetSize); err != nil {
+		if err := g.checkLedger(before, before-1, instance); err != nil {
 			return err
 		}
-		// With a server that shows no deleting state, this is the only trace of a deletion sent before a restart.
-		if live := liveIDs(current.Instances); len(live) > current.TargetSize {
-			return fmt.Errorf("%w: group %q lists %d instances for a target of %d, so one is already on its way out",
-				cloudprovider.ErrOutcomeUnknown, groupID, len(live), current.TargetSize)
-		}
-		if err := p.write(ctx, "NodeGroupDeleteNodes", &protocol.DeleteNodesRequest{Id: groupID, Nodes: []*protocol.Node{node}}); err != nil {
-			return g.deleteOutcome(ctx, err, instance, current.TargetSize)
-		}
 		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.deleted[instance] = true
-		return nil
+		counted := g.ledger.target
+		g.mu.Unlock()
+		return p.write(ctx, "NodeGroupDeleteNodes", &protocol.DeleteNodesRequest{Id: groupID, Nodes: []*protocol.Node{node}}, func(failure error) error {
+			if failure != nil {
+				return g.failedDeletionOutcome(ctx, failure, instance, before)
+			}
+			g.recordDeletion(ctx, instance, counted)
+			return nil
+		})
 	})
 }
 
@@ -89,61 +78,107 @@ func (p *Provider) withGroup(ctx context.Context, id string, write func(*group, 
 	if err != nil {
 		return wire.Unwritten(err)
 	}
-	err = write(g, withBounds(current, listed[i]))
-	if errors.Is(err, cloudprovider.ErrOutcomeUnknown) {
-		g.reader.Forget()
-	}
-	return err
+	return write(g, withBounds(current, listed[i]))
 }
 
-func (g *group) checkUnanswered(target int) error {
-	if wait := time.Until(g.unanswered.until); wait > 0 && target == g.unanswered.target {
-		return fmt.Errorf("%w: the server may still be working on an earlier write to group %q, which gets %s more",
-			cloudprovider.ErrOutcomeUnknown, g.id, wait.Round(time.Second))
+// checkLedger refuses a write that earlier ones make unsafe.
+func (g *group) checkLedger(from, to int, instance string) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	now := time.Now()
+	if instance == "" && to < from && g.ledger.mayLackInstances(now) {
+		return fmt.Errorf("%w: group %q may have machines that the server does not list yet; try again when it has not grown for %s",
+			cloudprovider.ErrRefused, g.id, g.ledger.lag)
 	}
-	g.unanswered = unansweredWrite{}
-	return nil
+	return g.ledger.checkUnanswered(instance, now)
 }
 
-// checkNotForeign takes an error for "no group", which is how many servers say it.
-func (g *group) checkNotForeign(ctx context.Context, node *protocol.Node) error {
+// confirmAbsence returns nil if an instance that one list lacks is gone.
+func (g *group) confirmAbsence(ctx context.Context, node *protocol.Node) error {
+	// An error is how many servers say "no group".
 	var reply protocol.GroupForNodeResponse
-	_ = g.provider.invoke(ctx, "NodeGroupForNode", &protocol.GroupForNodeRequest{Node: node}, &reply)
+	_ = g.provider.ask(ctx, "NodeGroupForNode", &protocol.GroupForNodeRequest{Node: node}, &reply)
 	if owner := reply.GetGroup().GetId(); owner != "" && owner != g.id {
 		return fmt.Errorf("%w: instance %q belongs to group %q", cloudprovider.ErrRefused, node.GetProviderId(), owner)
 	}
+	s, err := g.reread(ctx)
+	if err != nil {
+		return wire.Unwritten(err)
+	}
+	if _, listed := s.find(node.GetProviderId()); listed || s.live() < s.target {
+		return fmt.Errorf("%w: group %q did not list instance %q, but its list may not have been whole", cloudprovider.ErrConflict, g.id, node.GetProviderId())
+	}
 	return nil
 }
 
-// resizeOutcome reads the target to learn what a failed write did.
+// resizeOutcome reads the group back unless an order succeeded. Some servers accept a decrease and do nothing.
 func (g *group) resizeOutcome(ctx context.Context, failure error, from, to int) error {
-	target, err := g.readTarget(ctx)
-	switch {
-	case err == nil && target == to:
+	if failure == nil && to > from {
 		return nil
-	case err != nil || target != from || !answered(failure):
-		return g.unknown(failure, from)
+	}
+	if !answered(failure) {
+		g.await(unansweredWrite{from: from, to: to})
+	}
+	switch s, err := g.reread(ctx); {
+	case err == nil && s.target == to:
+		return nil
+	case err != nil || !answered(failure):
+		return unknown(cmp.Or(failure, err))
+	case failure == nil:
+		return fmt.Errorf("%w: the server accepted a target of %d for group %q, and reads %d", cloudprovider.ErrRefused, to, g.id, s.target)
+	case from < s.target && s.target < to:
+		return fmt.Errorf("%w, %d of %d: %s", cloudprovider.ErrPartial, s.target-from, to-from, status.Convert(failure).Message())
+	case s.target > max(from, to):
+		return unknown(failure)
 	}
 	return refusal(failure)
 }
 
-// deleteOutcome reads the group to learn what a failed deletion did.
-func (g *group) deleteOutcome(ctx context.Context, failure error, instance string, before int) error {
-	target, instances, err := g.readSize(ctx)
+// recordDeletion reads the target back, as some servers count a machine until it has gone. Before is the server's own figure.
+func (g *group) recordDeletion(ctx context.Context, instance string, before int) {
+	g.mu.Lock()
+	g.ledger.deleted[instance] = false
+	g.mu.Unlock()
+	if _, err := g.provider.list(ctx, 0); err != nil {
+		return
+	}
+	if after, err := g.readTarget(ctx); err == nil && after >= before {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.ledger.deleted[instance] = true
+	}
+}
+
+// failedDeletionOutcome reads the group to learn what a failed deletion did.
+func (g *group) failedDeletionOutcome(ctx context.Context, failure error, instance string, before int) error {
+	g.await(unansweredWrite{from: before, to: before - 1, instance: instance})
+	s, err := g.reread(ctx)
+	found, listed := s.find(instance)
+	gone := err == nil && (!listed || found.State == cloudprovider.InstanceDeleting)
+	if gone || answered(failure) {
+		g.mu.Lock()
+		g.ledger.unanswered = unansweredWrite{}
+		g.mu.Unlock()
+	}
 	switch {
-	case err == nil && !slices.Contains(liveIDs(instances), instance):
+	case gone:
 		return nil
 	// After an error of no particular kind, the machine may be going down all the same.
-	case err != nil || target != before || errors.Is(wire.DecodeError(failure), cloudprovider.ErrOutcomeUnknown):
-		return g.unknown(failure, before)
+	case err != nil || s.target != before || errors.Is(wire.DecodeError(failure), cloudprovider.ErrOutcomeUnknown):
+		return unknown(failure)
 	}
 	return refusal(failure)
 }
 
-func (g *group) unknown(failure error, targetBefore int) error {
-	if !answered(failure) {
-		g.unanswered = unansweredWrite{target: targetBefore, until: time.Now().Add(unansweredGrace)}
-	}
+// await blocks further writes until this one shows, or has had its time.
+func (g *group) await(write unansweredWrite) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	write.until = time.Now().Add(g.ledger.lag)
+	g.ledger.unanswered = write
+}
+
+func unknown(failure error) error {
 	return fmt.Errorf("%w: %s", cloudprovider.ErrOutcomeUnknown, status.Convert(failure).Message())
 }
 
@@ -170,13 +205,4 @@ func nodeOf(ctx context.Context, instance string) *protocol.Node {
 	return &protocol.Node{
 		ProviderId: instance, Name: instance, Annotations: map[string]string{"k8s.io/cluster-autoscaler/fake-node-reason": "unregistered"},
 	}
-}
-
-func liveIDs(instances []cloudprovider.Instance) (ids []string) {
-	for _, instance := range instances {
-		if instance.State != cloudprovider.InstanceDeleting {
-			ids = append(ids, instance.ID)
-		}
-	}
-	return ids
 }

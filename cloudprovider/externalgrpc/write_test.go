@@ -12,8 +12,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
-	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/externalgrpc/internal/protocol"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/providertest"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/providers/protocol"
 )
 
 func expectError(t *testing.T, got, want error) {
@@ -67,9 +67,9 @@ func TestADeltaThatTimedOutIsNotResentWhileTheServerMayBeWorkingOnIt(t *testing.
 		expectError(t, p.Resize(t.Context(), "a", 1, 3), cloudprovider.ErrOutcomeUnknown)
 		server.on("NodeGroupIncreaseSize", nil)
 		time.Sleep(time.Minute)
-		expectError(t, p.Resize(t.Context(), "a", 1, 3), cloudprovider.ErrOutcomeUnknown)
+		expectError(t, p.Resize(t.Context(), "a", 1, 3), cloudprovider.ErrConflict)
 		server.expect(t, "NodeGroupIncreaseSize", 1, 1)
-		time.Sleep(unansweredGrace)
+		time.Sleep(cloudprovider.DefaultReadLag)
 		expectError(t, p.Resize(t.Context(), "a", 1, 3), nil)
 		server.expect(t, "NodeGroupIncreaseSize", 2, 3)
 	})
@@ -96,18 +96,50 @@ func TestARepeatedDeletionShrinksOnceAcrossARestart(t *testing.T) {
 	p := server.provider()
 	expectError(t, p.Delete(t.Context(), "a", "cloud://3"), nil)
 	expectError(t, p.Delete(t.Context(), "a", "cloud://3"), nil)
-	expectError(t, server.provider().Delete(t.Context(), "a", "cloud://3"), cloudprovider.ErrOutcomeUnknown)
+	expectError(t, server.provider().Delete(t.Context(), "a", "cloud://3"), cloudprovider.ErrRefused)
 	server.instances["a"][2].Status.State = protocol.InstanceState_INSTANCE_STATE_DELETING
 	expectError(t, server.provider().Delete(t.Context(), "a", "cloud://3"), nil)
 	server.expect(t, "NodeGroupDeleteNodes", 1, 2)
 }
 
-func TestLoweringCancelsOnlyCapacityWithoutInstances(t *testing.T) {
+func TestLoweringCancelsOnlyCapacityThatHasLongHadNoInstances(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := newFakeServer(2)
+		server.targets["a"] = 5
+		p := server.provider()
+		expectError(t, p.Resize(t.Context(), "a", 5, 2), cloudprovider.ErrRefused)
+		time.Sleep(cloudprovider.DefaultReadLag)
+		expectError(t, p.Resize(t.Context(), "a", 5, 1), cloudprovider.ErrRefused)
+		expectError(t, p.Resize(t.Context(), "a", 5, 2), nil)
+		server.expect(t, "NodeGroupDecreaseTargetSize", 1, 2)
+	})
+}
+
+func TestALostReplyToADeletionThatLingersCountsOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := newFakeServer(3)
+		server.lingers = true
+		server.on("NodeGroupDeleteNodes", func(ctx context.Context, request proto.Message) (proto.Message, error) {
+			_, _ = server.answer("NodeGroupDeleteNodes", request)
+			return hang(ctx, request)
+		})
+		p := server.provider()
+		for range 3 {
+			expectError(t, p.Delete(t.Context(), "a", "cloud://3"), nil)
+			time.Sleep(time.Hour)
+		}
+		server.expect(t, "NodeGroupDeleteNodes", 1, 2)
+	})
+}
+
+func TestAnInstanceThatOneListLacksIsNotCalledDeleted(t *testing.T) {
 	server := newFakeServer(2)
-	server.targets["a"] = 5
-	expectError(t, server.provider().Resize(t.Context(), "a", 5, 1), cloudprovider.ErrRefused)
-	expectError(t, server.provider().Resize(t.Context(), "a", 5, 2), nil)
-	server.expect(t, "NodeGroupDecreaseTargetSize", 1, 2)
+	server.on("NodeGroupNodes", func(context.Context, proto.Message) (proto.Message, error) {
+		server.on("NodeGroupNodes", nil)
+		return &protocol.NodesResponse{}, nil
+	})
+	expectError(t, server.provider().Delete(t.Context(), "a", "cloud://1"), cloudprovider.ErrConflict)
+	server.expect(t, "NodeGroupDeleteNodes", 0, 2)
 }
 
 func TestADeletionNamesTheNode(t *testing.T) {

@@ -29,7 +29,7 @@ const (
 )
 
 // NewHTTP returns the provider for a server that follows openapi.yaml under the base URL.
-// The client supplies TLS and credentials. The timeout limits each call, and is 10 s if zero.
+// The client supplies TLS and credentials. The timeout limits each call, and zero stands for cloudprovider.DefaultTimeout.
 func NewHTTP(baseURL string, client *http.Client, timeout time.Duration) (*Provider, error) {
 	base, err := url.Parse(baseURL)
 	switch {

@@ -16,8 +16,6 @@ import (
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
-const defaultTimeout = 10 * time.Second
-
 // Provider passes calls on, and leaves bounds, membership and repeats to the server.
 // That keeps the server's mistakes in sight of the conformance suite.
 type Provider struct {
@@ -25,10 +23,13 @@ type Provider struct {
 	timeout time.Duration
 }
 
-// NewGRPC returns the provider for a gRPC server. The timeout limits each call, and is 10 s if zero.
+// NewGRPC returns the provider for a gRPC server. The timeout limits each call, and zero stands for cloudprovider.DefaultTimeout.
 func NewGRPC(conn grpc.ClientConnInterface, timeout time.Duration) *Provider {
-	return &Provider{api: plimsollv1.NewAutoscalerServiceClient(conn), timeout: cmp.Or(timeout, defaultTimeout)}
+	return &Provider{api: plimsollv1.NewAutoscalerServiceClient(conn), timeout: cmp.Or(timeout, cloudprovider.DefaultTimeout)}
 }
+
+// Timeout implements cloudprovider.Timed.
+func (p *Provider) Timeout() time.Duration { return p.timeout }
 
 // NodeGroups implements cloudprovider.Provider.
 func (p *Provider) NodeGroups(ctx context.Context) ([]cloudprovider.NodeGroup, error) {

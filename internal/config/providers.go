@@ -38,6 +38,8 @@ type Provider struct {
 	TokenFile string `json:"tokenFile,omitempty"`
 	// Timeout limits each call to the provider. The default is 10s.
 	Timeout metav1.Duration `json:"timeout,omitzero"`
+	// ReadLag is how long the provider may take to show a change. For that long an order that got no answer counts as on its way, and a group that has grown is not lowered. The default is 2m.
+	ReadLag metav1.Duration `json:"readLag,omitzero"`
 	// RefreshInterval is how often externalgrpc asks its server to refresh from the cloud, besides around writes. The default is 10s.
 	RefreshInterval metav1.Duration `json:"refreshInterval,omitzero"`
 	// ClusterAPI holds the settings of the clusterapi type.
@@ -131,6 +133,8 @@ func (p Provider) validate(names providerSettings) error {
 		return fmt.Errorf("name %q must be up to 63 lower-case letters, digits and inner hyphens", p.Name)
 	case p.Timeout.Duration < 0:
 		return errors.New("timeout must not be negative")
+	case p.ReadLag.Duration < 0:
+		return errors.New("readLag must not be negative")
 	case p.RefreshInterval.Duration < 0:
 		return errors.New("refreshInterval must not be negative")
 	case hasAddress:

@@ -16,6 +16,7 @@ func TestValidateProviders(t *testing.T) {
 		`[{name: a/b, type: sim}]`:                                     `providers[0].name "a/b" must be`,
 		`[{type: grpc}]`:                                               "providers[0].address is required",
 		`[{type: sim, address: "x:1"}]`:                                "providers[0].address does not apply",
+		`[{type: sim, readLag: -1s}]`:                                  "providers[0].readLag must not be negative",
 		`[{type: sim, timeout: -1s}]`:                                  "providers[0].timeout must not be negative",
 		`[{name: a, type: sim}, {name: a, type: sim}]`:                 `providers[1].name "a" is used twice`,
 		`[{type: grpc, address: "x:1", refreshInterval: 1s}]`:          "providers[0].refreshInterval does not apply",

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -33,7 +34,13 @@ var cases = []testCase{
 	},
 	{
 		name: "treats the target as absolute", run: (*Suite).growsOneByOne, builtOn: true,
-		fix: "Set the target to the size in the request, rather than adding to it, and list each instance under an ID that never changes.",
+		fix: "Set the target to the size in the request, rather than adding to it, and list each instance under an ID that never changes. " +
+			"Answer without waiting for machines, or raise the provider's timeout.",
+	},
+	{
+		name: "lists an instance as soon as it exists", run: (*Suite).listsPromptly,
+		fix: "List machines from when they are created, from the same read as the target. A gap between the two looks like an order that can be " +
+			"cancelled, and the cloud would then choose victims. If the server cannot be changed, keep the provider's readLag above its longest delay.",
 	},
 	{
 		name: "lists instances by their Nodes' provider IDs", run: (*Suite).matchesNodes,
@@ -88,8 +95,6 @@ var cases = []testCase{
 		fix: "Check the size against the group's bounds, and return ErrRefused (out_of_range).",
 	},
 }
-
-var restoration = testCase{name: "returns to its first size", fix: "Put the group back by hand, and mend the first failure before this one."}
 
 func (s *Suite) listsWellFormedGroups(ctx context.Context) error {
 	groups, err := s.list(ctx)
@@ -189,18 +194,24 @@ func (s *Suite) deleteWithoutEffect(ctx context.Context, instance string) error 
 
 func (s *Suite) rejectsStaleResize(ctx context.Context) error {
 	request := fmt.Sprintf("a resize from %d, when the target is %d,", s.target-1, s.target)
-	return s.rejected(ctx, request, s.sendResize(ctx, s.options.Group, s.target-1, s.target+1), cloudprovider.ErrConflict)
+	return s.rejectedResize(ctx, request, s.target-1, s.target+1, cloudprovider.ErrConflict)
 }
 
 func (s *Suite) growsConcurrently(ctx context.Context) error {
-	if err := atOnce(simultaneous, func() error { return s.sendResize(ctx, s.options.Group, s.target, s.target+1) }); err != nil {
+	err := atOnce(simultaneous, func() error { return s.sendResize(ctx, s.options.Group, s.target, s.target+1) })
+	// One copy may have been taken although another's refusal is the error.
+	if s.noteOrder(s.target+1, nil); err != nil {
 		return fmt.Errorf("expected %d resizes to %d at once to succeed, or some to conflict, but got: %w", simultaneous, s.target+1, err)
 	}
 	return s.settle(ctx, s.target+1)
 }
 
 func (s *Suite) deletesConcurrently(ctx context.Context) error {
-	return s.remove(ctx, s.added[len(s.added)-1], simultaneous)
+	victim := s.added[len(s.added)-1]
+	if err := s.sendDeletions(ctx, victim, simultaneous); err != nil {
+		return err
+	}
+	return s.settle(ctx, s.target-1, victim)
 }
 
 func (s *Suite) rejectsUnknownGroup(ctx context.Context) error {
@@ -247,5 +258,13 @@ func (s *Suite) rejectsBelowMinimum(ctx context.Context) error {
 
 func (s *Suite) rejectsSize(ctx context.Context, size int, why string) error {
 	request := fmt.Sprintf("a resize to %d, %s,", size, why)
-	return s.rejected(ctx, request, s.sendResize(ctx, s.options.Group, s.target, size), cloudprovider.ErrRefused)
+	return s.rejectedResize(ctx, request, s.target, size, cloudprovider.ErrRefused)
+}
+
+func (s *Suite) rejectedResize(ctx context.Context, request string, from, to int, want error) error {
+	err := s.sendResize(ctx, s.options.Group, from, to)
+	if err == nil || errors.Is(err, cloudprovider.ErrOutcomeUnknown) {
+		s.noteOrder(to, err)
+	}
+	return s.rejected(ctx, request, err, want)
 }

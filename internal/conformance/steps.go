@@ -10,10 +10,8 @@ import (
 	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 )
-
-// callLimit is the deadline of one call. A write returns on acceptance, without waiting for machines.
-const callLimit = 30 * time.Second
 
 // brokenError is a finding that no waiting can mend.
 type brokenError struct{ error }
@@ -26,6 +24,7 @@ func (s *Suite) watch(ctx context.Context, check func(cloudprovider.NodeGroup) e
 	for {
 		group, err := s.read(ctx, s.options.Group)
 		if err == nil {
+			s.listing.see(group, time.Now())
 			err = check(group)
 		}
 		switch {
@@ -68,6 +67,9 @@ func (s *Suite) settle(ctx context.Context, target int, leaving ...string) error
 	})
 	if err == nil {
 		s.target, s.added = target, append(missing(s.added, leaving), arrived...)
+		if target >= s.ordered.target {
+			s.ordered = order{}
+		}
 	}
 	return err
 }
@@ -101,18 +103,18 @@ func (s *Suite) unchanged(ctx context.Context) error { return s.settle(ctx, s.ta
 
 // resize expects a change of the target to succeed.
 func (s *Suite) resize(ctx context.Context, to int) error {
-	if err := s.sendResize(ctx, s.options.Group, s.target, to); err != nil {
+	err := s.sendResize(ctx, s.options.Group, s.target, to)
+	if s.noteOrder(to, err); err != nil {
 		return fmt.Errorf("expected a resize from %d to %d to succeed, but got: %w", s.target, to, err)
 	}
 	return s.settle(ctx, to)
 }
 
-// remove sends a deletion that many times at once, and expects it to take effect once.
-func (s *Suite) remove(ctx context.Context, instance string, times int) error {
-	if err := s.sendDeletions(ctx, instance, times); err != nil {
-		return err
+// noteOrder remembers a rise of the target, unless its error promises that nothing changed.
+func (s *Suite) noteOrder(to int, err error) {
+	if to > s.target && (err == nil || wire.LeavesOutcomeUnknown(err)) {
+		s.ordered = order{target: to, at: time.Now()}
 	}
-	return s.settle(ctx, s.target-1, instance)
 }
 
 // sendDeletions goes ahead even if the Node cannot be readied: few providers care, and the machine must not be left over.
@@ -150,13 +152,13 @@ func providerID(instance cloudprovider.Instance) string {
 }
 
 func (s *Suite) sendResize(ctx context.Context, group string, from, to int) error {
-	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	ctx, cancel := context.WithTimeout(ctx, s.callLimit)
 	defer cancel()
 	return s.provider.Resize(ctx, group, from, to)
 }
 
 func (s *Suite) sendDelete(ctx context.Context, group, instance string) error {
-	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	ctx, cancel := context.WithTimeout(ctx, s.callLimit)
 	defer cancel()
 	return s.provider.Delete(ctx, group, instance)
 }

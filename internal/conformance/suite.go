@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/providers/source"
 )
 
 // room is how many instances the cases add at most.
@@ -56,15 +57,22 @@ type Suite struct {
 	options  Options
 	initial  cloudprovider.NodeGroup
 	// target and added are what the group should look like now. The newest instance comes last.
-	target int
-	added  []string
+	target  int
+	added   []string
+	ordered order
+	listing listWatch
+	// callLimit is the deadline of one call, which is the same as in a backend.
+	callLimit time.Duration
 }
 
 // New reads the group, changes nothing, and fails unless the cases can run on it.
 func New(ctx context.Context, provider cloudprovider.Provider, options Options) (*Suite, error) {
 	options.Patience = cmp.Or(options.Patience, DefaultPatience)
 	options.Quiet = cmp.Or(options.Quiet, DefaultQuiet)
-	s := &Suite{provider: provider, options: options}
+	s := &Suite{provider: provider, options: options, listing: listWatch{tolerance: max(options.Quiet, leastLateness)}}
+	for _, part := range source.Of(provider) {
+		s.callLimit = max(s.callLimit, part.Limit())
+	}
 	group, err := s.read(ctx, options.Group)
 	if err != nil {
 		return nil, err
@@ -128,30 +136,6 @@ func (c testCase) result(err error) Result {
 	return Result{Case: c.name}
 }
 
-// restore deletes the instances that were not there at first. It stops as soon as a deletion misbehaves.
-func (s *Suite) restore(ctx context.Context) error {
-	group, err := s.read(ctx, s.options.Group)
-	if err != nil {
-		return err
-	}
-	s.target, s.added = group.TargetSize, s.newcomers(group)
-	if lost := missing(liveIDs(s.initial), liveIDs(group)); len(lost) > 0 {
-		return fmt.Errorf("instances %q were lost, so nothing more was deleted; the target is %d, not %d, and %q are left over",
-			lost, s.target, s.initial.TargetSize, s.added)
-	}
-	// Deleting from a target that is too low would take it lower still.
-	if live := len(liveIDs(group)); s.target != live {
-		err = s.resize(ctx, live)
-	}
-	for err == nil && len(s.added) > 0 {
-		err = s.remove(ctx, s.added[len(s.added)-1], 1)
-	}
-	if err != nil {
-		return fmt.Errorf("could not get back to a target of %d, and %q may be left over: %w", s.initial.TargetSize, s.added, err)
-	}
-	return nil
-}
-
 func (s *Suite) read(ctx context.Context, id string) (cloudprovider.NodeGroup, error) {
 	groups, err := s.list(ctx)
 	if err != nil {
@@ -171,18 +155,13 @@ func (s *Suite) read(ctx context.Context, id string) (cloudprovider.NodeGroup, e
 }
 
 func (s *Suite) list(ctx context.Context) ([]cloudprovider.NodeGroup, error) {
-	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	ctx, cancel := context.WithTimeout(ctx, s.callLimit)
 	defer cancel()
 	groups, err := s.provider.NodeGroups(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the groups: %w", err)
 	}
 	return groups, nil
-}
-
-// newcomers returns the live instances that the group did not have at first.
-func (s *Suite) newcomers(group cloudprovider.NodeGroup) []string {
-	return missing(liveIDs(group), liveIDs(s.initial))
 }
 
 func liveIDs(group cloudprovider.NodeGroup) (ids []string) {

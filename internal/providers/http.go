@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reload"
 )
@@ -47,6 +48,6 @@ func (c *credentials) dialTLS(ctx context.Context, network, address string) (net
 	settings := c.tlsConfig()
 	settings.ServerName = c.serverName
 	// The transport lets a dial outlive its request, so the handshake needs a limit of its own.
-	dialer := tls.Dialer{Config: settings, NetDialer: &net.Dialer{Timeout: defaultTimeout}}
+	dialer := tls.Dialer{Config: settings, NetDialer: &net.Dialer{Timeout: cloudprovider.DefaultTimeout}}
 	return dialer.DialContext(ctx, network, address)
 }

@@ -20,13 +20,11 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/sim"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kubeconfig"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/providers/source"
 )
 
-const (
-	defaultTimeout = 10 * time.Second
-	// largestReply is several times the listing of 50,000 instances.
-	largestReply = 64 << 20
-)
+// largestReply is several times the listing of 50,000 instances.
+const largestReply = 64 << 20
 
 // Open returns one provider for all the settings, or the simulated one if there are none.
 // It makes no call, so a provider that is down at start is picked up later.
@@ -38,7 +36,7 @@ func Open(settings []config.Provider, log *slog.Logger) (cloudprovider.Provider,
 		return nil, nil, err
 	}
 	var (
-		all  several
+		all  source.Set
 		open closers
 	)
 	for _, s := range settings {
@@ -46,10 +44,7 @@ func Open(settings []config.Provider, log *slog.Logger) (cloudprovider.Provider,
 		if err != nil {
 			return nil, nil, errors.Join(fmt.Errorf("provider %s: %w", cmp.Or(s.Name, string(s.Type)), err), open.Close())
 		}
-		if s.Name == "" {
-			return provider, open, nil
-		}
-		all = append(all, newMember(s.Name, provider))
+		all = append(all, source.Source{Name: s.Name, Provider: provider, ReadLag: s.ReadLag.Duration})
 	}
 	return all, open, nil
 }
@@ -65,7 +60,7 @@ func (c closers) Close() (err error) {
 }
 
 func (c *closers) provider(s config.Provider, log *slog.Logger) (cloudprovider.Provider, error) {
-	timeout := cmp.Or(s.Timeout.Duration, defaultTimeout)
+	timeout := s.Timeout.Duration
 	switch s.Type {
 	case config.ProviderSim:
 		return sim.New(sim.Config{}), nil
@@ -86,7 +81,9 @@ func (c *closers) provider(s config.Provider, log *slog.Logger) (cloudprovider.P
 	if s.Type == config.ProviderGRPC {
 		return remote.NewGRPC(conn.Conn(), timeout), nil
 	}
-	return externalgrpc.New(conn.Conn(), externalgrpc.Config{Timeout: timeout, RefreshInterval: s.RefreshInterval.Duration, Log: log}), nil
+	return externalgrpc.New(conn.Conn(), externalgrpc.Config{
+		Timeout: timeout, RefreshInterval: s.RefreshInterval.Duration, ReadLag: s.ReadLag.Duration, Log: log,
+	}), nil
 }
 
 func (c *closers) clusterAPI(s *config.ClusterAPI, timeout time.Duration, log *slog.Logger) (cloudprovider.Provider, error) {

@@ -3,11 +3,15 @@ package execute
 import (
 	"context"
 	"strconv"
+	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
+
+// longestResize leaves the time limit to the backend, which knows how long its provider may take over an order.
+const longestResize = 30 * time.Minute
 
 // resize orders once. After a failure it takes a later plan to order again, and the revision
 // keeps even that from applying twice.
@@ -21,7 +25,9 @@ func (e *Executor) resize(ctx context.Context, j *job) ending {
 	if j.revision != "" {
 		request.ExpectedRevision = &j.revision
 	}
-	_, err := e.Backend.ScaleNodeGroup(ctx, request)
+	call, cancel := context.WithTimeout(ctx, longestResize)
+	defer cancel()
+	_, err := e.Backend.ScaleNodeGroup(call, request)
 	switch cause := wire.ReasonOf(err); {
 	case err == nil:
 		e.report(j, done, j.why, sizes...)

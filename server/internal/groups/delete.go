@@ -56,13 +56,13 @@ func (w *Writer) Delete(ctx context.Context, request *plimsollv1.DeleteNodeReque
 	return response, nil
 }
 
-// locate returns the group and its instance of that name. Only a new read can show an instance absent.
+// locate returns the group and its instance of that name. Only a new read that is whole can show an instance absent.
 func (w *Writer) locate(ctx context.Context, g *group, name string) (*plimsollv1.NodeGroup, *plimsollv1.Instance, error) {
 	shown, err := w.readable(g)
 	if instance := findInstance(shown, name); err != nil || instance != nil {
 		return shown, instance, err
 	}
-	if err := w.readAnew(ctx); err != nil {
+	if err := w.readAnew(ctx, g.reader); err != nil {
 		return nil, nil, err
 	}
 	shown, err = w.readable(g)
@@ -73,6 +73,11 @@ func (w *Writer) locate(ctx context.Context, g *group, name string) (*plimsollv1
 		if other.GetId() != g.id && findInstance(other, name) != nil {
 			return nil, nil, wire.Errorf(wire.WrongGroup, "instance_id: %q belongs to group %q, not %q", name, other.GetId(), g.id)
 		}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if _, departed := g.departed[name]; !departed && g.mayLackInstances() {
+		return nil, nil, wire.Errorf(wire.Conflict, "instance_id: group %q does not list %q, but its list may lack machines; try again later", g.id, name)
 	}
 	return shown, nil, nil
 }

@@ -1,7 +1,9 @@
 package groups
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
@@ -13,7 +15,12 @@ const (
 	allVanishedWait  = 5 * time.Minute
 	// emptiedWait applies when the target is zero too, as after someone else has emptied the group.
 	emptiedWait = 10 * time.Second
+	// confirmWait applies to any other absence. A server that is refilling its cache can show anything for a moment.
+	confirmWait = time.Second
 )
+
+// errUnconfirmed leaves a group as it was until another read agrees.
+var errUnconfirmed = errors.New("an absence is not confirmed yet")
 
 // doubt guards against a listing that is cut short. The missing machines would look like capacity
 // that never came, and cancelling that would have the cloud remove nodes of its own choice.
@@ -21,7 +28,7 @@ const (
 // A list that has turned empty is an error. One that lacks only some instances, as also happens when
 // a cloud takes back spot machines, keeps them for a while and holds removals, so that the group can still grow.
 func (g *group) doubt(read *plimsollv1.NodeGroup, now time.Time) error {
-	vanished := g.vanished(read)
+	vanished := g.vanished(read, now)
 	empty := len(read.GetInstances()) == 0
 	var wait time.Duration
 	switch {
@@ -32,13 +39,18 @@ func (g *group) doubt(read *plimsollv1.NodeGroup, now time.Time) error {
 		wait = emptiedWait
 	case liveInstances(read) < read.GetTargetSize():
 		wait = someVanishedWait
+	default:
+		wait = confirmWait
 	}
-	if g.doubted.IsZero() {
-		g.doubted = now
+	if g.doubted.IsZero() && wait > 0 {
+		g.doubted, g.stirred = now, now
 	}
 	if now.Sub(g.doubted) >= wait {
 		g.doubted = time.Time{}
 		return nil
+	}
+	if wait == confirmWait {
+		return errUnconfirmed
 	}
 	if empty {
 		return nonsense(fmt.Errorf("it lists no instances, where %d were running", len(vanished)))
@@ -54,13 +66,25 @@ func (g *group) doubt(read *plimsollv1.NodeGroup, now time.Time) error {
 }
 
 // vanished returns the instances that were running, that nobody was seen to delete, and that a read lacks.
-func (g *group) vanished(read *plimsollv1.NodeGroup) (vanished []*plimsollv1.Instance) {
+// It notes the departure of all that the read lacks.
+func (g *group) vanished(read *plimsollv1.NodeGroup, now time.Time) (vanished []*plimsollv1.Instance) {
+	maps.DeleteFunc(g.departed, func(_ string, at time.Time) bool { return now.Sub(at) > deletionWait })
 	listed := instancesByID(read)
 	for _, instance := range g.read.GetInstances() {
+		if listed[instance.GetId()] != nil {
+			continue
+		}
+		g.departed[instance.GetId()], g.departed[providerID(instance)] = now, now
 		_, deleted := g.deletions[instance.GetId()]
-		if listed[instance.GetId()] == nil && !deleted && instance.GetFailure() == nil && instance.GetState() != creating && instance.GetState() != deleting {
+		if !deleted && instance.GetFailure() == nil && instance.GetState() != creating && instance.GetState() != deleting {
 			vanished = append(vanished, instance)
 		}
 	}
 	return vanished
+}
+
+// mayLackInstances reports whether machines may exist that the last read does not show. Some providers show a new
+// target at once and its instances much later. A backend that has just started cannot know when the last order was.
+func (g *group) mayLackInstances() bool {
+	return !g.doubted.IsZero() || liveInstances(g.shown) < g.shown.GetTargetSize() && g.readAt.Sub(g.grew) < g.lag
 }

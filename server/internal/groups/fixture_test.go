@@ -101,7 +101,8 @@ func (c *cloud) calls() (reads, writes int) {
 type fixture struct {
 	*Writer
 	*cloud
-	t *testing.T
+	t    *testing.T
+	stop func()
 }
 
 func withWriter(t *testing.T, faults sim.Faults, test func(*testing.T, *fixture)) {
@@ -113,10 +114,14 @@ func newWriter(provider cloudprovider.Provider) *Writer {
 	return NewWriter(provider, slog.New(slog.DiscardHandler), metrics.New())
 }
 
-func start(t *testing.T, c *cloud) *fixture {
-	f := &fixture{Writer: newWriter(c), cloud: c, t: t}
+func start(t *testing.T, c *cloud) *fixture { return startWith(t, c, c) }
+
+// startWith runs a writer that reaches the cloud through the provider.
+func startWith(t *testing.T, c *cloud, provider cloudprovider.Provider) *fixture {
+	ctx, stop := context.WithCancel(t.Context())
+	f := &fixture{Writer: newWriter(provider), cloud: c, t: t, stop: stop}
 	var running sync.WaitGroup
-	running.Go(func() { f.Run(t.Context()) })
+	running.Go(func() { f.Run(ctx) })
 	t.Cleanup(running.Wait)
 	synctest.Wait()
 	return f

@@ -19,12 +19,18 @@ const (
 
 // group is one node group's state. The writer's lock guards all but the turn.
 type group struct {
-	id string
+	id     string
+	reader *reader
 	// turn is held from a write's first check to its end.
 	turn chan struct{}
 
-	// read is the last good read, or nil.
-	read *plimsollv1.NodeGroup
+	// read is the last good read, or nil, and readAt when it began.
+	read   *plimsollv1.NodeGroup
+	readAt time.Time
+	// grew is when the group was first read, last ordered from, or last seen to grow.
+	grew time.Time
+	// departed holds when instances were asked to go or left the list, by each of their names.
+	departed map[string]time.Time
 	// failure is why the latest read was not good.
 	failure  *plimsollv1.Failure
 	failures int
@@ -32,11 +38,11 @@ type group struct {
 	doubted, unlisted time.Time
 
 	overlay
-	// written is when the latest write ended, and moved when the group last changed.
-	written, moved time.Time
-	growthFailure  *plimsollv1.Failure
-	throttles      int
-	throttledUntil time.Time
+	// written is when the latest write ended, and stirred when the group last began to change.
+	written, stirred time.Time
+	growthFailure    *plimsollv1.Failure
+	throttles        int
+	throttledUntil   time.Time
 	// hung is set while a write that overran its deadline has not returned.
 	hung *plimsollv1.Failure
 
@@ -45,8 +51,11 @@ type group struct {
 	revised, rewritten bool
 }
 
-func newGroup(id string) *group {
-	return &group{id: id, turn: make(chan struct{}, 1), overlay: overlay{deletions: map[string]deletion{}}}
+func newGroup(id string, r *reader) *group {
+	return &group{
+		id: id, reader: r, turn: make(chan struct{}, 1), departed: map[string]time.Time{},
+		overlay: overlay{lag: r.source.Lag(), deletions: map[string]deletion{}},
+	}
 }
 
 // render lays the writes over the last good read, and reports whether there is news.
@@ -69,7 +78,10 @@ func (w *Writer) render(g *group) bool {
 		return news
 	}
 	w.logReadability(g, next.GetError())
-	g.shown, g.moved = next, time.Now()
+	if !changing(g.shown) && changing(next) {
+		g.stirred = time.Now()
+	}
+	g.shown = next
 	return true
 }
 

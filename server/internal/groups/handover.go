@@ -24,7 +24,7 @@ type Write struct {
 	To        int32     `json:"to,omitempty"`
 	Instance  string    `json:"instance,omitempty"`
 	Certainty Certainty `json:"certainty"`
-	// Time is zero for an intended write, which can be sent for as long as its plan stands.
+	// Time is zero for an intended write, which can be sent for as long as its plan stands, and for one still under way.
 	Time time.Time `json:"time,omitzero"`
 }
 
@@ -52,11 +52,14 @@ func (g *group) appendUnconfirmed(writes []Write) []Write {
 	deletions := maps.Clone(g.deletions)
 	for _, s := range g.steps {
 		delete(deletions, s.instance)
+		if s.certainty == sending {
+			s.certainty, s.at = Unknown, time.Time{}
+		}
 		writes = append(writes, Write{Group: g.id, From: s.from, To: s.to, Instance: s.instance, Certainty: s.certainty, Time: s.at.UTC()})
 	}
-	listed := instancesByID(g.read)
+	// An instance that reads show as being deleted is handed over too: that may be the provider's own memory, which ends with it.
 	for _, id := range slices.Sorted(maps.Keys(deletions)) {
-		if d := deletions[id]; d.certainty != sending && !gone(listed[id]) {
+		if d := deletions[id]; d.certainty != sending {
 			writes = append(writes, Write{Group: g.id, Instance: id, Certainty: d.certainty, Time: d.at.UTC()})
 		}
 	}
@@ -83,9 +86,9 @@ func (w *Writer) Inherit(handover Handover) {
 			w.inherit(g)
 			g.catchUp(g.read, now)
 			w.publish(g)
+			g.reader.reschedule()
 		}
 	}
-	w.reschedule()
 }
 
 // inherit lays the inherited writes over a group, unless this backend has made later ones.
@@ -100,7 +103,7 @@ func (w *Writer) inherit(g *group) {
 		if s.certainty != Accepted && s.certainty != Unknown {
 			s.certainty = Intended
 		}
-		if write.From == g.target(write.From) && min(write.From, write.To) >= 0 && write.To <= groupcheck.MostInstances && time.Since(write.Time) < lagWait {
+		if write.From == g.target(write.From) && min(write.From, write.To) >= 0 && write.To <= groupcheck.MostInstances && time.Since(write.Time) < g.lag {
 			s.from, s.to = write.From, write.To
 		}
 		g.record(s)

@@ -10,10 +10,9 @@ import (
 )
 
 const (
-	// unknownWait is how long reads must deny a write of unknown outcome before it counts as not applied.
+	// unknownWait is how long reads must deny a deletion or a cancellation of unknown outcome before it counts as
+	// not applied. Asking again for those does no harm.
 	unknownWait = 10 * time.Second
-	// lagWait is the same for a target that the provider accepted.
-	lagWait = 2 * time.Minute
 	// deletionWait is how long a deleted instance is shown as deleting whatever reads say. It is long
 	// because some providers list an instance as running until it is gone, and would decrement again.
 	deletionWait = 30 * time.Minute
@@ -29,14 +28,16 @@ const (
 	Unknown Certainty = "unknown"
 	// Intended writes were in a plan, and may or may not have been sent.
 	Intended Certainty = "intended"
-	// sending marks a deletion whose call has not returned.
+	// sending marks a write whose call has not returned.
 	sending Certainty = "sending"
-	// refused writes changed nothing, and are not kept.
+	// refused writes are over, and are not kept. Reads show whatever part of them was carried out.
 	refused Certainty = "refused"
 )
 
 // overlay is a group's writes that no read has shown yet.
 type overlay struct {
+	// lag is how long reads may take to show a write.
+	lag time.Duration
 	// steps are the changes of target, oldest first. Each starts where the one before ends.
 	steps     []step
 	deletions map[string]deletion
@@ -47,8 +48,12 @@ type step struct {
 	// instance is set if a deletion lowered the target.
 	instance  string
 	certainty Certainty
-	at        time.Time
+	// at is when the write ended, or last made progress. UnderWay is set once it has made some.
+	at       time.Time
+	underWay bool
 }
+
+func (s step) grows() bool { return s.to > s.from }
 
 type deletion struct {
 	certainty Certainty
@@ -100,7 +105,7 @@ func (o *overlay) catchUp(read *plimsollv1.NodeGroup, began time.Time) (lost []s
 			delete(o.deletions, id)
 		case gone(listed[id]):
 			o.deletions[id] = deletion{Accepted, d.at}
-		case d.certainty != Accepted && waited >= unknownWait:
+		case d.certainty != Accepted && waited >= min(unknownWait, o.lag):
 			delete(o.deletions, id)
 		}
 	}
@@ -112,14 +117,19 @@ func (o *overlay) catchUpSteps(target int32, listed map[string]*plimsollv1.Insta
 		return nil
 	}
 	shown, explained := o.stepsShown(target, listed)
+	if !explained && o.advance(target, began) {
+		return nil
+	}
 	last := o.steps[len(o.steps)-1]
-	wait := lagWait
-	if last.certainty != Accepted || last.instance != "" && gone(listed[last.instance]) {
-		wait = unknownWait
+	wait := o.lag
+	if !last.grows() && (last.certainty != Accepted || last.instance != "" && gone(listed[last.instance])) {
+		wait = min(unknownWait, o.lag)
 	}
 	switch waited := began.Sub(last.at); {
+	case last.certainty == sending:
+		o.steps = o.steps[shown:]
 	case !explained && waited >= 0:
-		// Someone else has set the target, or the provider applied part of a write.
+		// Someone else has set the target.
 		o.steps = nil
 	case waited >= wait:
 		lost, o.steps = o.steps[shown:], nil
@@ -127,6 +137,27 @@ func (o *overlay) catchUpSteps(target int32, listed map[string]*plimsollv1.Insta
 		o.steps = o.steps[shown:]
 	}
 	return lost
+}
+
+// advance reports whether a target is on the way to an order's, as with a provider that counts machines as they come.
+// The order is then held for as long as the target keeps moving. One of unknown outcome outlasts a loss of machines, too.
+func (o *overlay) advance(target int32, began time.Time) bool {
+	at := slices.IndexFunc(o.steps, func(s step) bool {
+		return s.grows() && target < s.to && (target > s.from || s.certainty == Unknown)
+	})
+	if at < 0 {
+		return false
+	}
+	o.steps = o.steps[at:]
+	first, last := &o.steps[0], &o.steps[len(o.steps)-1]
+	if target > first.from {
+		first.underWay = true
+		if began.After(last.at) {
+			last.at = began
+		}
+	}
+	first.from = target
+	return true
 }
 
 // stepsShown returns how many steps a target vouches for, and false if it is none that they pass through.

@@ -33,7 +33,7 @@ func TestTheShownTargetIsTheTrueOneWhateverTheLag(t *testing.T) {
 					actual := f.Actual()[0].TargetSize
 					f.wantTargets(int32(actual), actual)
 				}
-				pass(lagWait + idlePause)
+				pass(cloudprovider.DefaultReadLag + idlePause)
 				if left := f.Handover(nil).Writes; len(left) > 0 || f.group("a").GetLastGrowthFailure() != nil {
 					t.Errorf("at rest: %v, %v", left, f.group("a").GetLastGrowthFailure())
 				}
@@ -83,12 +83,41 @@ func TestNothingIsWrittenAgainUntilLaggingReadsSettleALostReply(t *testing.T) {
 func TestAnOrderThatNeverShowsBecomesAFailure(t *testing.T) {
 	withWriter(t, sim.Faults{TimesOut: true}, func(t *testing.T, f *fixture) {
 		wantError(t, f.scale("a", 7), wire.OutcomeUnknown, "")
+		pass(cloudprovider.DefaultReadLag - time.Second)
 		f.wantTargets(7, 4)
-		pass(unknownWait + pendingPause)
+		pass(idlePause + time.Second)
 		f.wantTargets(4, 4)
 		if got := f.group("a").GetLastGrowthFailure(); got.GetKind() != plimsollv1.FailureKind_FAILURE_KIND_OUTCOME_UNKNOWN || got.GetTime() == nil {
 			t.Errorf("got %v", got)
 		}
+	})
+}
+
+func TestAnOrderIsHeldUntilItsTargetStopsMoving(t *testing.T) {
+	withWriter(t, sim.Faults{}, func(t *testing.T, f *fixture) {
+		f.tamperWithWrites(func(context.Context, string) error { return cloudprovider.ErrOutcomeUnknown })
+		wantError(t, f.scale("a", 9), wire.OutcomeUnknown, "")
+		for size := 4; size < 7; size++ {
+			pass(cloudprovider.DefaultReadLag * 3 / 4)
+			f.wantTargets(9, size)
+			wantOK(t, f.Provider.Resize(t.Context(), "a", size, size+1))
+		}
+		pass(cloudprovider.DefaultReadLag + 2*idlePause)
+		f.wantTargets(7, 7)
+		if failure := f.group("a").GetLastGrowthFailure(); failure != nil {
+			t.Errorf("a group that delivered is blamed: %v", failure)
+		}
+	})
+}
+
+func TestARefusalAfterWhichTheGroupHasGrownPromisesNothing(t *testing.T) {
+	withWriter(t, sim.Faults{}, func(t *testing.T, f *fixture) {
+		f.tamperWithWrites(func(ctx context.Context, group string) error {
+			wantOK(t, f.Provider.Resize(ctx, group, 4, 5))
+			return cloudprovider.ErrQuota
+		})
+		wantError(t, f.scale("a", 7), wire.OutcomeUnknown, "only part")
+		f.wantTargets(5, 5)
 	})
 }
 
@@ -124,7 +153,7 @@ func TestAnIntendedOrderThatWasNeverSentLapsesWithoutBlame(t *testing.T) {
 
 		restarted := start(t, f.cloud)
 		restarted.Inherit(stored)
-		pass(unknownWait + pendingPause)
+		pass(cloudprovider.DefaultReadLag + idlePause)
 		restarted.Inherit(stored)
 		restarted.wantTargets(4, 4)
 		if failure := restarted.group("a").GetLastGrowthFailure(); failure != nil {

@@ -32,10 +32,10 @@ func TestReadsFollowTheNeed(t *testing.T) {
 			t.Errorf("idle: %d reads a minute, and views %v then %v", reads, idle, f.View())
 		}
 		wantOK(t, f.scale("a", 5))
-		if reads := f.readsDuring(5 * time.Second); reads < 10 || reads > 12 {
+		if reads := f.readsDuring(5 * time.Second); reads < 7 || reads > 9 {
 			t.Errorf("%d reads during a boot of 5 s", reads)
 		}
-		pass(time.Second)
+		pass(3 * time.Second)
 		if reads := f.readsDuring(time.Minute); reads != 6 {
 			t.Errorf("idle again: %d reads a minute", reads)
 		}
@@ -180,7 +180,7 @@ func TestAListThatIsCutShortCannotTurnIntoACancellation(t *testing.T) {
 		_, err := f.remove("a", "a-4")
 		wantError(t, err, wire.GroupOnHold, "stopped listing 2 running instances")
 		wantOK(t, f.scale("a", 5))
-		pass(someVanishedWait + pendingPause)
+		pass(someVanishedWait + idlePause)
 		if a := f.group("a"); a.GetHold() != nil || len(a.GetInstances()) != 2 {
 			t.Errorf("a lasting loss is not believed: %v", a)
 		}
@@ -211,7 +211,7 @@ func BenchmarkRead(b *testing.B) {
 	}
 	w := newWriter(sim.New(config))
 	for b.Loop() {
-		if err := w.readAnew(b.Context()); err != nil || len(w.View().Groups) != 50 {
+		if err := w.readAnew(b.Context(), w.readers[0]); err != nil || len(w.View().Groups) != 50 {
 			b.Fatal(err)
 		}
 	}

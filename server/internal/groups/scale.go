@@ -2,7 +2,6 @@ package groups
 
 import (
 	"context"
-	"slices"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
@@ -16,7 +15,7 @@ func (w *Writer) Scale(ctx context.Context, request *plimsollv1.ScaleNodeGroupRe
 		return nil, err
 	}
 	defer g.endTurn()
-	if err := w.seeOrders(ctx, g, request.GetTargetSize()); err != nil {
+	if err := w.readBeforeLowering(ctx, g, request.GetTargetSize()); err != nil {
 		return nil, err
 	}
 	if err := permit(); err != nil {
@@ -30,8 +29,9 @@ func (w *Writer) Scale(ctx context.Context, request *plimsollv1.ScaleNodeGroupRe
 		return nil, err
 	}
 	from, to := shown.GetTargetSize(), request.GetTargetSize()
-	if w.cancelsUnseenOrder(g, to) {
-		return nil, wire.Errorf(wire.WouldRemoveInstances, "target_size: no read shows the last order of group %q yet, so its instances may exist; try again later", g.id)
+	if to < from && w.mayLackInstances(g) {
+		return nil, wire.Errorf(wire.WouldRemoveInstances,
+			"target_size: group %q may have machines that its provider does not list yet; try again when it has not grown for %s", g.id, g.lag)
 	}
 	response := &plimsollv1.ScaleNodeGroupResponse{PreviousSize: from, TargetSize: to, Revision: shown.GetRevision()}
 	if from == to || request.GetExecution() == plimsollv1.Execution_EXECUTION_DRY_RUN {
@@ -43,20 +43,18 @@ func (w *Writer) Scale(ctx context.Context, request *plimsollv1.ScaleNodeGroupRe
 	return response, nil
 }
 
-// seeOrders reads again before a cancellation that the last read is too old to judge.
-func (w *Writer) seeOrders(ctx context.Context, g *group, to int32) error {
-	if !w.cancelsUnseenOrder(g, to) {
-		return nil
+// readBeforeLowering gets the newest list there is. Instances that it lacked would pass for capacity that was never built.
+func (w *Writer) readBeforeLowering(ctx context.Context, g *group, to int32) error {
+	if shown, err := w.readable(g); err != nil || to >= shown.GetTargetSize() {
+		return err
 	}
-	return w.readAnew(ctx)
+	return w.readAnew(ctx, g.reader)
 }
 
-// cancelsUnseenOrder reports whether a target would cancel growth that only the overlay shows.
-// A read that lags lacks the new instances too, so they would pass for capacity that was never built.
-func (w *Writer) cancelsUnseenOrder(g *group, to int32) bool {
+func (w *Writer) mayLackInstances(g *group) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return to < g.shown.GetTargetSize() && slices.ContainsFunc(g.steps, func(s step) bool { return s.to > s.from })
+	return g.mayLackInstances()
 }
 
 func checkScale(g *plimsollv1.NodeGroup, request *plimsollv1.ScaleNodeGroupRequest) error {

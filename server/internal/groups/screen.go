@@ -28,16 +28,23 @@ type listing struct {
 	err   error
 }
 
+// list is one read of a provider.
+type list struct {
+	groups []listing
+	// owners holds each instance's group, by the name that its Node knows.
+	owners map[string]string
+}
+
 // screen turns whatever makes no sense in a reply into an error on the groups concerned.
-func screen(reply []cloudprovider.NodeGroup) ([]listing, error) {
+func screen(reply []cloudprovider.NodeGroup, provider string) (list, error) {
 	if len(reply) > mostGroups {
-		return nil, fmt.Errorf("the provider lists %d groups, and the limit is %d", len(reply), mostGroups)
+		return list{}, fmt.Errorf("the provider lists %d groups, and the limit is %d", len(reply), mostGroups)
 	}
 	listed := make([]listing, 0, len(reply))
 	positions := make(map[string]int, len(reply))
 	room := groupcheck.MostInstances
 	for _, group := range reply {
-		l := screenGroup(group, room)
+		l := screenGroup(group, provider, room)
 		if at, repeated := positions[l.id]; repeated {
 			listed[at].err = nonsense(errors.New("the group is listed twice"))
 			continue
@@ -46,14 +53,13 @@ func screen(reply []cloudprovider.NodeGroup) ([]listing, error) {
 		positions[l.id] = len(listed)
 		listed = append(listed, l)
 	}
-	screenInstanceNames(listed)
-	return listed, nil
+	return list{groups: listed, owners: screenInstanceNames(listed, positions)}, nil
 }
 
-func screenGroup(group cloudprovider.NodeGroup, room int) listing {
+func screenGroup(group cloudprovider.NodeGroup, provider string, room int) listing {
 	switch err := groupcheck.ID(group.ID); {
 	case err != nil:
-		return listing{id: fmt.Sprintf("%s%.40q", unusableIDPrefix, group.ID), err: nonsense(fmt.Errorf("id: %w", err))}
+		return listing{id: fmt.Sprintf("%s%s%.40q", unusableIDPrefix, provider, group.ID), err: nonsense(fmt.Errorf("id: %w", err))}
 	case group.Err != nil:
 		return listing{id: group.ID, err: group.Err}
 	case len(group.Instances) > room:
@@ -81,19 +87,29 @@ func screenGroup(group cloudprovider.NodeGroup, room int) listing {
 
 // screenInstanceNames refuses names that could stand for two machines. An ID need be unique only
 // in its group, unless it is also the name by which a Node knows its instance.
-func screenInstanceNames(listed []listing) {
-	owners := map[string]*listing{}
+func screenInstanceNames(listed []listing, positions map[string]int) (owners map[string]string) {
+	owners = map[string]string{}
 	for i := range listed {
 		l := &listed[i]
 		for _, instance := range l.group.GetInstances() {
-			name := cmp.Or(instance.GetProviderId(), instance.GetId())
-			if other := owners[name]; other != nil {
-				l.err = nonsense(fmt.Errorf("instance %q is listed in both %q and %q", name, other.id, l.id))
-				other.err = l.err
+			name := providerID(instance)
+			if other, taken := owners[name]; taken {
+				l.err = listedInBoth(name, other, l.id)
+				listed[positions[other]].err = l.err
 			}
-			owners[name] = l
+			owners[name] = l.id
 		}
 	}
+	return owners
+}
+
+// providerID returns the name by which a Node knows its instance.
+func providerID(instance *plimsollv1.Instance) string {
+	return cmp.Or(instance.GetProviderId(), instance.GetId())
+}
+
+func listedInBoth(instance, group, other string) error {
+	return nonsense(fmt.Errorf("instance %q is listed in both %q and %q", instance, min(group, other), max(group, other)))
 }
 
 func nonsense(err error) error { return fmt.Errorf("the provider's reply makes no sense: %w", err) }

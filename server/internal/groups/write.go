@@ -3,6 +3,8 @@ package groups
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc/status"
@@ -12,21 +14,14 @@ import (
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
-const writeTimeout = 20 * time.Second
+// longestSettling is how long a write waits for the outcome of the one before. After that its plan may be out of date.
+const longestSettling = 20 * time.Second
 
 // takeTurn waits until the group has no other write, and none of unknown outcome. The caller ends the turn.
 func (w *Writer) takeTurn(ctx context.Context, id string) (*group, error) {
-	if err := w.Refresh(ctx); err != nil {
+	g, err := w.find(ctx, id)
+	if err != nil {
 		return nil, err
-	}
-	w.mu.Lock()
-	g, readErr := w.groups[id], w.reads.err
-	w.mu.Unlock()
-	switch {
-	case g == nil && readErr != nil:
-		return nil, wire.Errorf(wire.GroupUnreadable, "group_id: %q cannot be read: %v", id, readErr)
-	case g == nil:
-		return nil, wire.Errorf(wire.GroupNotFound, "group_id: there is no group %q", id)
 	}
 	select {
 	case g.turn <- struct{}{}:
@@ -40,21 +35,49 @@ func (w *Writer) takeTurn(ctx context.Context, id string) (*group, error) {
 	return g, nil
 }
 
+// find returns a group, after a recent read of its own provider.
+func (w *Writer) find(ctx context.Context, id string) (*group, error) {
+	at := slices.IndexFunc(w.readers, func(r *reader) bool { return r.source.Owns(id) })
+	if at < 0 {
+		return nil, wire.Errorf(wire.GroupNotFound, "group_id: there is no group %q; an ID starts with a provider's name", id)
+	}
+	r := w.readers[at]
+	if err := w.refresh(ctx, r); err != nil {
+		return nil, err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch g := r.groups[id]; {
+	case g != nil:
+		return g, nil
+	case r.err != nil:
+		return nil, wire.Errorf(wire.GroupUnreadable, "group_id: %q cannot be read: %v", id, r.err)
+	case r.ended.IsZero():
+		return nil, wire.Errorf(wire.GroupUnreadable, "group_id: %q cannot be read: its provider has not answered yet", id)
+	}
+	return nil, wire.Errorf(wire.GroupNotFound, "group_id: there is no group %q", id)
+}
+
 func (g *group) endTurn() { <-g.turn }
 
-// settle reads until the outcome of the group's last write is known.
+// settle waits until reads, at their usual pace, have shown the outcome of the group's last write.
 func (w *Writer) settle(ctx context.Context, g *group) error {
+	limit := time.After(longestSettling)
 	for {
+		changed := w.View().Changed
 		if _, err := w.readable(g); err != nil || !w.uncertain(g) {
 			return err
 		}
 		select {
-		case <-time.After(quickPause):
+		case <-changed:
+		case <-time.After(idlePause):
+			if err := w.refresh(ctx, g.reader); err != nil {
+				return err
+			}
+		case <-limit:
+			return wire.Errorf(wire.OutcomeUnknown, "an earlier write to group %q may still take effect, so nothing more was written; try again later", g.id)
 		case <-ctx.Done():
 			return status.FromContextError(ctx.Err()).Err()
-		}
-		if err := w.Refresh(ctx); err != nil {
-			return err
 		}
 	}
 }
@@ -83,15 +106,12 @@ func (w *Writer) write(ctx context.Context, g *group, s step) (revision string, 
 	}
 	defer w.writes.Done()
 
-	method, do := "resize", func(ctx context.Context) error { return w.provider.Resize(ctx, g.id, int(s.from), int(s.to)) }
-	if s.instance != "" {
-		method, do = "delete", func(ctx context.Context) error { return w.provider.Delete(ctx, g.id, s.instance) }
+	endWait := w.showWhileSlow(g, s)
+	err = w.send(context.WithoutCancel(ctx), g, s)
+	if s.grows() && certaintyOf(err) == refused {
+		err = w.judgeRefusal(context.WithoutCancel(ctx), g, s, err)
 	}
-	hung, err := w.call(context.WithoutCancel(ctx), method, writeTimeout, do)
-	if hung != nil {
-		failure := failureAt(errors.New("a write to this group has never returned"), time.Now())
-		w.whileHung(hung, func() { g.hung = failure }, func() { g.hung = nil; w.publish(g) })
-	}
+	endWait()
 	revision = w.endWrite(g, s, err)
 	if certaintyOf(err) == Unknown {
 		if shown := w.lookFor(ctx, g, s); shown != nil {
@@ -99,6 +119,59 @@ func (w *Writer) write(ctx context.Context, g *group, s step) (revision string, 
 		}
 	}
 	return revision, wire.EncodeError(err)
+}
+
+func (w *Writer) send(ctx context.Context, g *group, s step) error {
+	provider := g.reader.source
+	method, do := "resize", func(ctx context.Context) error { return provider.Resize(ctx, g.id, int(s.from), int(s.to)) }
+	if s.instance != "" {
+		method, do = "delete", func(ctx context.Context) error { return provider.Delete(ctx, g.id, s.instance) }
+	}
+	hung, err := w.call(ctx, method, provider.Limit(), do)
+	if hung != nil {
+		failure := failureAt(errors.New("a write to this group has never returned"), time.Now())
+		w.whileHung(hung, func() { g.hung = failure }, func() { g.hung = nil; w.publish(g) })
+	}
+	return err
+}
+
+// showWhileSlow shows an order as made if its call takes long, so that no plan places it again with another group.
+func (w *Writer) showWhileSlow(g *group, s step) (end func()) {
+	if !s.grows() {
+		return func() {}
+	}
+	shown := make(chan struct{})
+	timer := time.AfterFunc(patience, func() {
+		defer close(shown)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		s.certainty, s.at = sending, time.Now()
+		g.record(s)
+		w.publish(g)
+		g.reader.reschedule()
+	})
+	return func() {
+		if !timer.Stop() {
+			<-shown
+		}
+	}
+}
+
+// judgeRefusal reads the group before a failed order sends its demand elsewhere, since part of it may have been built.
+func (w *Writer) judgeRefusal(ctx context.Context, g *group, s step, refusal error) error {
+	if errors.Is(refusal, cloudprovider.ErrConflict) || errors.Is(refusal, cloudprovider.ErrThrottled) {
+		return refusal
+	}
+	ctx, cancel := context.WithTimeout(ctx, g.reader.source.Limit())
+	defer cancel()
+	// A read that fails leaves the group with an error, and the refusal as it is.
+	_ = w.readAnew(ctx, g.reader)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if g.read.GetTargetSize() > s.from && !errors.Is(refusal, cloudprovider.ErrPartial) {
+		return fmt.Errorf("%w: %w", cloudprovider.ErrPartial, refusal)
+	}
+	return refusal
 }
 
 func (w *Writer) beginWrite(g *group, s step) error {
@@ -121,6 +194,7 @@ func (w *Writer) endWrite(g *group, s step, err error) (revision string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	s.at, s.certainty = time.Now(), certaintyOf(err)
+	g.steps = slices.DeleteFunc(g.steps, func(s step) bool { return s.certainty == sending })
 	if s.certainty == refused {
 		g.recordRefusal(s, err)
 	} else {
@@ -129,10 +203,10 @@ func (w *Writer) endWrite(g *group, s step, err error) (revision string) {
 	}
 	// A run of deletions does not earn a read each. A conflict shows that the last read is out of date.
 	if s.instance == "" && s.certainty != refused || errors.Is(err, cloudprovider.ErrConflict) {
-		w.reads.wanted = true
+		g.reader.wanted = true
 	}
 	w.publish(g)
-	w.reschedule()
+	g.reader.reschedule()
 	return g.shown.GetRevision()
 }
 
@@ -140,7 +214,10 @@ func (w *Writer) endWrite(g *group, s step, err error) (revision string) {
 // nothing is bought twice; a possible deletion is not, so that it is asked for again.
 func (g *group) record(s step) {
 	if s.instance != "" {
-		g.deletions[s.instance] = deletion{s.certainty, s.at}
+		g.deletions[s.instance], g.departed[s.instance] = deletion{s.certainty, s.at}, s.at
+	}
+	if g.stirred = time.Now(); s.grows() {
+		g.grew = g.stirred
 	}
 	if s.from != s.to && (s.instance == "" || s.certainty == Accepted) {
 		g.steps = append(g.steps, s)
@@ -154,14 +231,16 @@ func (g *group) recordRefusal(s step, err error) {
 		g.throttles++
 		g.throttledUntil = s.at.Add(backOff(pendingPause, g.throttles, longestPause))
 	}
-	if s.to > s.from && !errors.Is(err, cloudprovider.ErrConflict) {
+	if s.grows() && !errors.Is(err, cloudprovider.ErrConflict) {
 		g.growthFailure = failureAt(err, s.at)
 	}
 }
 
 // lookFor returns the group if a new read shows a write whose reply was lost, and otherwise nil.
 func (w *Writer) lookFor(ctx context.Context, g *group, s step) *plimsollv1.NodeGroup {
-	if patiently(ctx, w.readAnew) != nil {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if w.readAnew(ctx, g.reader) != nil {
 		return nil
 	}
 	shown, err := w.readable(g)
@@ -178,7 +257,7 @@ func certaintyOf(err error) Certainty {
 	switch {
 	case err == nil:
 		return Accepted
-	case wire.LeavesOutcomeUnknown(err):
+	case wire.LeavesOutcomeUnknown(err) && !errors.Is(err, cloudprovider.ErrPartial):
 		return Unknown
 	}
 	return refused

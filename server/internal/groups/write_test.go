@@ -76,6 +76,9 @@ func TestLoweringCancelsOnlyWhatHasNoInstance(t *testing.T) {
 	withWriter(t, sim.Faults{NeverDelivers: true}, func(t *testing.T, f *fixture) {
 		wantOK(t, f.scale("a", 8))
 		wantError(t, f.scale("a", 3), wire.WouldRemoveInstances, "")
+		wantError(t, f.scale("a", 4), wire.WouldRemoveInstances, "does not list yet")
+		pass(cloudprovider.DefaultReadLag + time.Second)
+		wantError(t, start(t, f.cloud).scale("a", 4), wire.WouldRemoveInstances, "does not list yet")
 		wantOK(t, f.scale("a", 4))
 		f.wantTargets(4, 4)
 	})

@@ -1,4 +1,4 @@
-// Package groups stands between the backend and a provider. It reads the node groups, lets one write
+// Package groups stands between the backend and its providers. It reads the node groups, lets one write
 // at a time through to each, and shows accepted writes until the provider's reads have caught up.
 package groups
 
@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/providers/source"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/metrics"
@@ -18,19 +19,18 @@ import (
 
 // Writer is the only caller of a provider. It is safe for concurrent use, and its errors are gRPC errors.
 type Writer struct {
-	provider cloudprovider.Provider
-	log      *slog.Logger
-	metrics  *metrics.Metrics
+	readers []*reader
+	log     *slog.Logger
+	metrics *metrics.Metrics
 	// incarnation tells this process's revisions and writes from an earlier one's.
 	incarnation string
-	// nudge has Run work out anew when the next read is due.
-	nudge  chan struct{}
-	writes sync.WaitGroup
+	writes      sync.WaitGroup
 
 	mu        sync.Mutex
 	groups    map[string]*group
 	revisions uint64
-	reads     readState
+	// regrouped forces a new view after a group has been forgotten.
+	regrouped bool
 	view      View
 	changed   chan struct{}
 	// inherited holds an earlier backend's writes to groups that have not been read yet.
@@ -43,7 +43,7 @@ type Writer struct {
 type View struct {
 	// Groups is ordered by ID. A group that is as it was keeps its pointer.
 	Groups []*plimsollv1.NodeGroup
-	// Known is false until the provider has answered once.
+	// Known is false until each provider has answered once, or is shown with an error.
 	Known bool
 	// Changed is closed when there is a newer view, or when the unconfirmed writes have changed.
 	Changed <-chan struct{}
@@ -52,14 +52,17 @@ type View struct {
 // NewWriter returns a writer that reads on demand. Run keeps it up to date unasked.
 func NewWriter(provider cloudprovider.Provider, log *slog.Logger, metrics *metrics.Metrics) *Writer {
 	changed := make(chan struct{})
-	return &Writer{
-		provider: provider, log: log, metrics: metrics,
+	w := &Writer{
+		log: log, metrics: metrics,
 		incarnation: rand.Text()[:10],
-		nudge:       make(chan struct{}, 1),
 		groups:      map[string]*group{},
 		view:        View{Changed: changed},
 		changed:     changed,
 	}
+	for _, s := range source.Of(provider) {
+		w.readers = append(w.readers, newReader(s))
+	}
+	return w
 }
 
 // View returns what is known now, without asking the provider.
@@ -84,10 +87,12 @@ func (w *Writer) List(ctx context.Context) ([]*plimsollv1.NodeGroup, error) {
 func (w *Writer) Unavailable() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	switch {
-	case len(w.groups) == 0 && w.reads.err != nil:
-		return wire.Errorf(wire.ProviderUnavailable, "the provider cannot be read: %v", w.reads.err)
-	case !w.view.Known:
+	for _, r := range w.readers {
+		if len(w.groups) == 0 && r.err != nil {
+			return wire.Errorf(wire.ProviderUnavailable, "the provider cannot be read: %v", r.err)
+		}
+	}
+	if !w.view.Known {
 		return wire.Errorf(wire.ProviderUnavailable, "the provider has not answered yet")
 	}
 	return nil
@@ -103,8 +108,9 @@ func (w *Writer) Close() {
 
 // publish makes a new view after the given groups may have changed.
 func (w *Writer) publish(touched ...*group) {
-	known := w.view.Known || !w.reads.ended.IsZero() && w.reads.err == nil
-	differs := known != w.view.Known || len(w.groups) != len(w.view.Groups)
+	known := !slices.ContainsFunc(w.readers, func(r *reader) bool { return r.awaited })
+	differs := known != w.view.Known || w.regrouped
+	w.regrouped = false
 	for _, g := range touched {
 		differs = w.render(g) || differs
 	}

@@ -96,13 +96,21 @@ func (inv *Inventory) markOutside(g *Group, nodeless []*Instance, excess int) {
 	unexplained := excess - t.Excess
 	t.Excess = excess
 	for _, listed := range nodeless {
-		switch entry, known := t.Awaited[listed.ID]; {
-		case entry.Outside && excess == 0 && t.Expired > 0:
+		if t.Awaited[listed.ID].Outside {
+			excess--
+		}
+	}
+	for _, listed := range nodeless {
+		entry, known := t.Awaited[listed.ID]
+		// An order under way can hide the excess when it is first seen, so an instance is looked at again when its time is up.
+		suspect := !known && unexplained > 0 || known && !entry.Outside && excess > 0 && g.set.alarm.DueOrWake(entry.Since.Add(g.Waits.Provision))
+		switch {
+		case entry.Outside && t.Excess == 0 && t.Expired > 0:
 			// Nothing has come in its place, so the target counts it after all.
 			delete(t.Awaited, listed.ID)
-		case !known && unexplained > 0 && listed.Wire.GetState() != plimsollv1.InstanceState_INSTANCE_STATE_CREATING:
+		case suspect && listed.Wire.GetState() != plimsollv1.InstanceState_INSTANCE_STATE_CREATING:
 			t.Awaited[listed.ID] = stored.Awaited{Since: inv.now, Untimed: true, Outside: true}
-			unexplained--
+			unexplained, excess = unexplained-1, excess-1
 		}
 	}
 }

@@ -97,6 +97,16 @@ func TestAnInstanceOutsideTheTargetIsNeitherAwaitedNorDeleted(t *testing.T) {
 	w.Want("nodes on their way after an order", int(w.Report().GetTotals().GetUpcomingNodes()), 1)
 }
 
+func TestAnInstanceOutsideTheTargetStaysEvenIfAnOrderHidItAtFirst(t *testing.T) {
+	w := filledWorld(t, pt.Group{ID: "g", Nodes: 2})
+	relisted(w, minute, func(g *plimsollv1.NodeGroup) { g.Instances[1] = running("test://standby") })
+	for _, plan := range relisted(w, hour, func(g *plimsollv1.NodeGroup) { g.Instances = append(g.Instances, running("test://standby")) }) {
+		if deletes(plan, "test://standby") {
+			t.Fatalf("got %v", plan)
+		}
+	}
+}
+
 func TestANumberNamesAMachineOnlyWithinItsSet(t *testing.T) {
 	const sets = "azure:///subscriptions/s/resourceGroups/r/providers/Microsoft.Compute/virtualMachineScaleSets/"
 	for _, c := range []struct {

@@ -1686,7 +1686,7 @@ const file_plimsoll_externalgrpc_proto_rawDesc = "" +
 	"\x1aINSTANCE_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16INSTANCE_STATE_RUNNING\x10\x01\x12\x1b\n" +
 	"\x17INSTANCE_STATE_CREATING\x10\x02\x12\x1b\n" +
-	"\x17INSTANCE_STATE_DELETING\x10\x03BVZTgithub.com/plimsoll-autoscaler/plimsoll/cloudprovider/externalgrpc/internal/protocolb\x06proto3"
+	"\x17INSTANCE_STATE_DELETING\x10\x03BEZCgithub.com/plimsoll-autoscaler/plimsoll/internal/providers/protocolb\x06proto3"
 
 var (
 	file_plimsoll_externalgrpc_proto_rawDescOnce sync.Once

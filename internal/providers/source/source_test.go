@@ -1,0 +1,12 @@
+package source
+
+import (
+	"testing"
+
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/providertest"
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/sim"
+)
+
+func TestANamedProviderConforms(t *testing.T) {
+	providertest.Run(t, Set{{Name: "a", Provider: sim.New(sim.Config{Groups: []sim.Group{{ID: "x", MaxSize: 5, InitialSize: 1}}})}}, providertest.Options{Group: "a/x"})
+}
