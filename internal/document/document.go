@@ -25,10 +25,15 @@ type Document struct {
 func Read(data []byte) ([]Document, error) {
 	text := Text(data)
 	// YAML cannot stand in for this: it takes neither all of JSON's escapes nor values in a row, as jq writes them.
-	if documents, err := readJSON(text); err == nil {
+	documents, jsonErr := readJSON(text)
+	if jsonErr == nil {
 		return documents, nil
 	}
-	return readYAML(text)
+	documents, err := readYAML(text)
+	if err != nil && bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		return nil, jsonErr
+	}
+	return documents, err
 }
 
 func readJSON(text []byte) ([]Document, error) {
@@ -37,8 +42,10 @@ func readJSON(text []byte) ([]Document, error) {
 		var value json.RawMessage
 		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
 			return locate(values, text, 1), nil
+		} else if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			return nil, fmt.Errorf("line %d: %w", 1+bytes.Count(text[:max(syntax.Offset-1, 0)], []byte("\n")), err)
 		} else if err != nil {
-			return nil, err
+			return nil, errors.New("the JSON is cut off")
 		}
 		values = append(values, value)
 	}

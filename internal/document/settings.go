@@ -85,7 +85,7 @@ func readSetting(from, to reflect.Value) (any, error) {
 		return nil, fmt.Errorf("%v is not a finite number", value)
 	}
 	if to.Type() == reflect.TypeFor[resource.Quantity]() {
-		return quantity.Parse(fmt.Sprint(value))
+		return quantity.Parse(strings.Trim(string(text), `"`))
 	} else if readsItself && text[0] != '"' {
 		text = strconv.AppendQuote(nil, string(text)) // A duration then says that it lacks its unit.
 	}

@@ -132,7 +132,7 @@ func TestBadInputNamesItsPlaceAndCause(t *testing.T) {
 		"\x1f\x8b\x08":                    "in.yaml is compressed",
 		"just words":                      "not a Kubernetes object",
 		`{"version": 2, "cluster": {}}`:   "has version 2, and this release of plimsoll reads version 1",
-		`{"version": 1, "cluster": {"nod`: "unexpected end of stream",
+		`{"version": 1, "cluster": {"nod`: "cut off",
 		`{"version": 1, "cluster": 7}`:    "not a valid Snapshot",
 		`{"groups": [{"minsize": 1}]}`:    "minsize",
 
