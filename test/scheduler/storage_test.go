@@ -5,6 +5,8 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	volumehelper "k8s.io/component-helpers/storage/volume"
+
+	"github.com/plimsoll-autoscaler/plimsoll/test/internal/cluster"
 )
 
 const (
@@ -80,6 +82,9 @@ func (w *world) addCSINode(node string) {
 }
 
 func (w *world) addAttachment(node string, volume *corev1.PersistentVolume) {
+	if !cluster.AtLeast(32) {
+		return // Its scheduler counts only the volumes of pods.
+	}
 	w.add(&storagev1.VolumeAttachment{ObjectMeta: metav1.ObjectMeta{Name: w.name("attachment")}, Spec: storagev1.VolumeAttachmentSpec{
 		Attacher: diskDriver, NodeName: node, Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: &volume.Name},
 	}})

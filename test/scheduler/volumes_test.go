@@ -7,14 +7,21 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	volumehelper "k8s.io/component-helpers/storage/volume"
+
+	"github.com/plimsoll-autoscaler/plimsoll/test/internal/cluster"
 )
 
 var volumeRules = []rule{
 	{name: "bound volume's node affinity", apply: func(w *world, d *draft) {
 		volume := w.addVolume(w.csiVolume(fileDriver))
-		if w.chance(0.3) {
+		switch {
+		case !cluster.AtLeast(32):
+			// Its scheduler may take the hostnames in a bound volume's affinity for the only nodes' names:
+			// https://github.com/kubernetes/kubernetes/issues/125336
+			volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: nodesWith(rackLabel, some(w, 3, racks...)...)}
+		case w.chance(0.3):
 			volume = w.addSpareVolume()
-		} else {
+		default:
 			volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: w.nodeSelector()}
 		}
 		d.mount(w.addBoundClaim(d.Namespace, volume).Name)
