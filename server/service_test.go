@@ -65,7 +65,8 @@ func TestBadRequestsNameTheFieldAndChangeNothing(t *testing.T) {
 			"snapshot.version":    whatIf(&plimsollv1.Snapshot{Version: 2}),
 			"groups[0].target":    whatIf(&plimsollv1.Snapshot{Groups: []*plimsollv1.NodeGroup{{Id: "a", TargetSize: -1}}}),
 			"groups[1].id":        whatIf(&plimsollv1.Snapshot{Groups: []*plimsollv1.NodeGroup{{Id: "a"}, {Id: "a"}}}),
-			"settings_json: line": whatIf(&plimsollv1.Snapshot{SettingsJson: `{"limits": {"resources": {"cpu": "1e-999999999"}}}`}),
+			"settings_json: not":  whatIf(&plimsollv1.Snapshot{SettingsJson: `{startupTaints: [&a x, *a]}`}),
+			"resources[cpu]":      whatIf(&plimsollv1.Snapshot{SettingsJson: `{"limits": {"resources": {"cpu": "1e-999999999"}}}`}),
 			"pod_json":            whatIf(&plimsollv1.Snapshot{Cluster: &plimsollv1.ClusterChanges{PodClasses: []*plimsollv1.PodClass{{Id: "a", PodJson: "{"}}}}),
 		} {
 			wantError(t, err, wire.InvalidArgument, field)

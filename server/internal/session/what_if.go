@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"encoding/json"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -85,8 +86,12 @@ func checkSnapshot(snapshot *plimsollv1.Snapshot) error {
 		}
 		seen[group.GetId()] = true
 	}
-	settings := config.DefaultPlanning()
-	err := document.Decode([]byte(snapshot.GetSettingsJson()), &settings)
+	settings, text := config.DefaultPlanning(), []byte(snapshot.GetSettingsJson())
+	// Decode also takes YAML, whose aliases would let a small request fill the memory.
+	if len(text) > 0 && !json.Valid(text) {
+		return wire.Errorf(wire.InvalidArgument, "snapshot.settings_json: not valid JSON")
+	}
+	err := document.Decode(text, &settings)
 	if err == nil {
 		err = settings.Validate()
 	}
