@@ -28,14 +28,11 @@ spec:
   containers: [{name: app, image: app, resources: {requests: {cpu: "60"}}}]
 `
 
-// The page, explain and snapshots follow one cluster up and down, since a control plane is dear.
+// Explain and snapshots follow one cluster up and down, since a control plane is dear.
 func TestAskingWhyDuringAScaleUp(t *testing.T) {
 	t.Parallel()
 	c := cluster.New(t, cluster.Options{})
 	backend := plimsoll.Serve(t, "--unneeded-after=3m")
-	page := openStatusPage(t, backend.HTTPAddress)
-	page.awaitText("#empty", "No cluster to show yet")
-	page.checkLayout("empty")
 
 	// In a dry run the orders stay in the plan.
 	c.MustApply(t, webDeployment(28, askingPod))
@@ -46,21 +43,15 @@ func TestAskingWhyDuringAScaleUp(t *testing.T) {
 	})
 	dryRun.Stop()
 
-	// Until machines register, the scale-up stands still for the page to show.
 	plimsoll.Control(t, c, backend.Address)
-	page.awaitText("#decisions .chip", "done")
-	page.awaitText("#waiting", "node coming")
-	page.awaitText("#waiting", "blocked")
-	page.awaitText("#trend-pending .value", "29")
-	page.awaitCount("#groups .node.starting", 4)
-	page.checkLayout("growing")
-
 	c.Register(t, backend.Machines())
-	page.awaitCount("#groups .node.ready[data-full='100%']", 4)
-	page.awaitText("#trend-cost .value", "1.30")
-	page.awaitText("#trend-pending .axis", "peak 29")
-	page.Eval(`document.querySelector('button.node').click()`)
-	page.awaitText("#detail", "general-1")
+	await.Until(t, "only the giant waits", func() error {
+		reply, err := backend.Client.GetPlan(t.Context(), &plimsollv1.GetPlanRequest{})
+		if totals := reply.GetReport().GetTotals(); totals.GetPendingPods() != 1 || totals.GetNodes() != 4 {
+			return errors.Join(err, fmt.Errorf("the totals are %v", totals))
+		}
+		return nil
+	})
 
 	for question, want := range map[string][]string{
 		"status":               {"1.30 an hour", "default/giant"},
@@ -84,7 +75,6 @@ func TestAskingWhyDuringAScaleUp(t *testing.T) {
 	awaitReplayedPlan(t, backend, func(live *plimsollv1.GetPlanResponse) bool {
 		return len(live.GetPlan().GetRemovals()) == 3 && live.GetReport().GetTotals().GetPods() == 2
 	})
-	page.awaitCount("#groups .node.unneeded", 3)
 }
 
 func askBackend(t *testing.T, backend *plimsoll.Backend, args ...string) string {

@@ -42,7 +42,10 @@ func (g Guard) require(role Role, identify func(*http.Request) (Caller, error), 
 			code = http.StatusUnauthorized
 			// Only a new connection can bring a renewed certificate.
 			w.Header().Set("Connection", "close")
-			w.Header().Set("WWW-Authenticate", `Basic realm="plimsoll"`)
+			// A challenge would hold the page's script behind a dialog, with the cluster still on show.
+			if r.Header.Get("X-Requested-With") == "" {
+				w.Header().Set("WWW-Authenticate", `Basic realm="plimsoll"`)
+			}
 		case wire.RateLimited:
 			code = http.StatusTooManyRequests
 			w.Header().Set("Retry-After", "1")

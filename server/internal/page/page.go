@@ -112,7 +112,7 @@ func (p *Page) sharedState(ctx context.Context) ([]byte, error) {
 }
 
 func (p *Page) readState(ctx context.Context) (current state, err error) {
-	reply, failure := p.getPlan(ctx, &plimsollv1.GetPlanRequest{View: plimsollv1.PlanView_PLAN_VIEW_FULL})
+	reply, failure := p.getPlan(ctx, &plimsollv1.GetPlanRequest{View: plimsollv1.PlanView_PLAN_VIEW_FULL, AllowPartial: true})
 	now := time.Now()
 	switch {
 	case ctx.Err() != nil:
@@ -121,7 +121,10 @@ func (p *Page) readState(ctx context.Context) (current state, err error) {
 	case failure != nil:
 		current.Problem = status.Convert(failure).Message()
 	default:
-		p.history.record(now, reply.GetReport().GetTotals())
+		// Without a plan the totals are unknown, not zero.
+		if reply.GetPlan() != nil {
+			p.history.record(now, reply.GetReport().GetTotals())
+		}
 		current.Reply, err = protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(reply)
 	}
 	current.Now, current.History = now.UnixMilli(), p.history.all()

@@ -26,7 +26,7 @@ func (b *fakeBackend) getPlan(context.Context, *plimsollv1.GetPlanRequest) (*pli
 	if b.nodes.Load() == 0 {
 		return nil, status.Error(codes.FailedPrecondition, "no controller yet")
 	}
-	return &plimsollv1.GetPlanResponse{Report: &plimsollv1.Report{Totals: &plimsollv1.Totals{Nodes: b.nodes.Load()}}}, nil
+	return &plimsollv1.GetPlanResponse{Plan: &plimsollv1.Plan{}, Report: &plimsollv1.Report{Totals: &plimsollv1.Totals{Nodes: b.nodes.Load()}}}, nil
 }
 
 func ask(p *Page, method, path string) *httptest.ResponseRecorder {

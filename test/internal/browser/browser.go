@@ -119,6 +119,22 @@ func (tab *Tab) Eval(expression string) string {
 	return reply.Result.Value + reply.Result.Description
 }
 
+// IgnoreCertificateErrors accepts a server's self-signed certificate.
+func (tab *Tab) IgnoreCertificateErrors() {
+	tab.call("Security.setIgnoreCertificateErrors", params{"ignore": true}, nil)
+}
+
+// AccessibleName returns what a screen reader calls the first element that a selector finds.
+func (tab *Tab) AccessibleName(selector string) string {
+	var found struct{ Result struct{ ObjectID string } }
+	tab.call("Runtime.evaluate", params{"expression": fmt.Sprintf("document.querySelector(%q)", selector)}, &found)
+	var tree struct {
+		Nodes []struct{ Name struct{ Value string } }
+	}
+	tab.call("Accessibility.getPartialAXTree", params{"objectId": found.Result.ObjectID, "fetchRelatives": false}, &tree)
+	return tree.Nodes[0].Name.Value
+}
+
 // Screenshot returns the window as a PNG.
 func (tab *Tab) Screenshot() []byte {
 	var reply struct{ Data []byte }

@@ -1,13 +1,15 @@
 // The groups and their nodes. A node keeps its element from one refresh to the next.
 
-import { showDetail, stateOf } from './detail.js';
-import { byId, chip, count, element, fill, joined, number, percent, price, sentence, span } from './text.js';
+import { fullness, showDetail, stateOf } from './detail.js';
+import { arrange, fill } from './patch.js';
+import { byId, chip, count, element, joined, mentions, number, percent, price, sentence, span, wordsOf } from './text.js';
 
 // Beyond this many in a group, nodes are reached by searching.
 const mostDrawn = 5000;
+const mostNamed = 200;
 
 const byName = new Intl.Collator('en', { numeric: true }).compare;
-const fullness = (node) => Math.min(1, Math.max(node.cpuShare, node.memoryShare, node.deviceShare ?? 0));
+const matches = (node, query) => mentions(query, node.name, stateOf(node), node.cordoned ? 'cordoned' : '', wordsOf(node.reason));
 
 const cards = new Map();
 let latest;
@@ -23,12 +25,12 @@ class GroupCard {
   }
 
   update(group, members, query, now) {
-    const found = query ? members.filter((n) => `${n.name} ${n.reason?.message} ${n.reason?.code}`.toLowerCase().includes(query)) : members;
+    const found = query ? members.filter((node) => matches(node, query)) : members;
     this.root.hidden = Boolean(query) && found.length === 0;
     const starting = members.filter((node) => stateOf(node) === 'starting').length;
     const ordered = query || !group ? 0 : Math.max(0, group.upcomingNodes - starting) + Math.max(0, group.plannedSize - group.targetSize);
-    const drawn = found.sort((a, b) => byName(a.name, b.name)).slice(0, mostDrawn);
-    this.drawTiles(drawn, Math.min(ordered, mostDrawn));
+    const drawn = found.sort((a, b) => byName(a.name, b.name)).slice(0, query ? mostNamed : mostDrawn);
+    this.drawTiles(drawn, Math.min(ordered, mostDrawn), Boolean(query));
     fill(this.head, group ? groupHead(group, now) : [element('h3', '', 'In no group'), element('p', 'muted', count(members.length, 'node'))]);
     fill(this.reasons, [
       found.length > drawn.length && element('p', '', `${number(found.length - drawn.length)} more nodes are not drawn. Search to find them.`),
@@ -36,25 +38,14 @@ class GroupCard {
     ]);
   }
 
-  drawTiles(nodes, ordered) {
+  drawTiles(nodes, ordered, named) {
     const tiles = new Map();
-    for (const node of nodes) tiles.set(node.name, paint(this.tiles.get(node.name) ?? element('button'), node));
+    for (const node of nodes) tiles.set(node.name, paint(this.tiles.get(node.name) ?? element('button'), node, named));
     for (let i = 0; i < ordered; i++) tiles.set(i, this.tiles.get(i) ?? orderedTile());
     this.tiles = tiles;
     const wanted = [...tiles.values()];
     arrange(this.berths, wanted);
     if (wanted.length) wanted[0].tabIndex = 0;
-  }
-}
-
-// arrange moves as little as it can, which keeps the focus and spares the layout.
-function arrange(parent, children) {
-  const wanted = new Set(children);
-  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
-  let next = parent.firstElementChild;
-  for (const child of children) {
-    if (child === next) next = next.nextElementSibling;
-    else parent.insertBefore(child, next);
   }
 }
 
@@ -64,11 +55,14 @@ function orderedTile() {
   return tile;
 }
 
-function paint(tile, node) {
+// paint shows a node's name in a search's result, and always gives it to screen readers.
+function paint(tile, node, named) {
   const full = percent(fullness(node));
-  const className = `node ${stateOf(node)}${node.name === chosen ? ' chosen' : ''}`;
+  const className = ['node', stateOf(node), node.cordoned && 'cordoned', named && 'named', node.name === chosen && 'chosen'].filter(Boolean).join(' ');
   if (tile.className === className && tile.dataset.full === full) return tile;
-  Object.assign(tile, { className, value: node.name, tabIndex: -1, title: `${node.name}: ${stateOf(node)}, ${full} full` });
+  const title = `${node.name}: ${stateOf(node)}, ${node.cordoned ? 'cordoned, ' : ''}${full} full`;
+  Object.assign(tile, { className, title, value: node.name, ariaLabel: node.name, tabIndex: -1 });
+  fill(tile, [named && node.name]);
   tile.dataset.full = full;
   tile.style.setProperty('--full', full);
   return tile;
@@ -88,7 +82,7 @@ function groupHead(group, now) {
 }
 
 function draw() {
-  const { report, now } = latest;
+  const { report, query, now } = latest;
   const members = new Map(report.groups.map((group) => [group.id, []]));
   const strays = [];
   for (const node of report.nodes) (members.get(node.groupId) ?? strays).push(node);
@@ -96,7 +90,6 @@ function draw() {
   const shown = report.groups.toSorted(emptyLast).map((group) => [group.id, group, members.get(group.id)]);
   if (strays.length) shown.push([undefined, undefined, strays]);
 
-  const query = byId('search').value.trim().toLowerCase();
   const total = Math.max(report.nodes.length, report.groups.reduce((sum, group) => sum + group.plannedSize, 0));
   byId('groups').className = total > 600 ? 'tiny' : total > 80 ? 'small' : 'large';
   for (const id of cards.keys()) if (!shown.some(([shownId]) => shownId === id)) cards.delete(id);
@@ -110,21 +103,29 @@ function draw() {
   showDetail(report.nodes.find((node) => node.name === chosen), now);
 }
 
-function choose(name) {
+function open(name) {
   chosen = name;
   draw();
+  byId('detail').focus();
 }
 
-byId('groups').addEventListener('click', ({ target }) => target.matches('button.node') && choose(target.value));
+// close gives the focus back to the node's tile, or to the search if that has gone.
+function close() {
+  const tile = byId('groups').querySelector('.chosen') ?? byId('search');
+  chosen = undefined;
+  draw();
+  tile.focus();
+}
+
+byId('groups').addEventListener('click', ({ target }) => target.matches('button.node') && open(target.value));
 byId('groups').addEventListener('keydown', ({ key, target }) => {
   if (key === 'ArrowRight') target.nextElementSibling?.focus();
   if (key === 'ArrowLeft') target.previousElementSibling?.focus();
 });
-byId('search').addEventListener('input', draw);
-byId('close').addEventListener('click', () => choose(undefined));
-document.addEventListener('keydown', ({ key }) => key === 'Escape' && chosen && choose(undefined));
+byId('close').addEventListener('click', close);
+document.addEventListener('keydown', ({ key }) => key === 'Escape' && byId('detail')?.checkVisibility() && close());
 
-export function showFleet(report, now) {
-  latest = { report, now };
+export function showFleet(report, query, now) {
+  latest = { report, query, now };
   draw();
 }

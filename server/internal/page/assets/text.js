@@ -9,13 +9,6 @@ export function element(tag, className, ...children) {
   return made;
 }
 
-// fill leaves unchanged content alone, so that a reader's selection survives a refresh.
-export function fill(parent, children) {
-  const wanted = children.filter(Boolean);
-  const same = wanted.length === parent.childNodes.length && wanted.every((child, i) => child.isEqualNode(parent.childNodes[i]));
-  if (!same) parent.replaceChildren(...wanted);
-}
-
 export const number = (n) => n.toLocaleString('en');
 export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? '' : 's'}`;
 export const price = (n) => n.toLocaleString('en', { minimumFractionDigits: 2, maximumFractionDigits: n < 1 ? 4 : 2 });
@@ -38,6 +31,11 @@ export function sentence(reason) {
   const named = Object.values(reason?.facts ?? {}).some((fact) => fact && words.startsWith(fact));
   return words && `${named ? words[0] : words[0].toUpperCase()}${words.slice(1)}.`;
 }
+
+export const wordsOf = (reason) => `${reason?.message ?? ''} ${reason?.code ?? ''}`;
+
+// mentions tells whether any of the texts has the query, which is in lower case. All have an empty one.
+export const mentions = (query, ...texts) => texts.some((text) => (text ?? '').toLowerCase().includes(query));
 
 export const remedy = (reason) => reason?.remedy && element('p', 'remedy', reason.remedy);
 export const chip = (tone, words) => element('span', `chip ${tone}`, words);

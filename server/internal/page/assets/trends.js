@@ -1,5 +1,6 @@
 // Each total, with its history as a step chart.
 
+import { fill } from './patch.js';
 import { byId, count, element, joined, number, price, span } from './text.js';
 
 const width = 300;
@@ -16,7 +17,7 @@ const trends = [
     key: 'cost', title: 'Cost an hour', format: price, unknown: (t) => t.hourlyCost === undefined,
     note: (t) => (t.hourlyCost === undefined
       ? 'no group has a price'
-      : joined(t.unpriced && `without ${count(t.unpriced, 'unpriced node')}`, t.hourlySaving && `${price(t.hourlySaving)} could be saved`) || 'no saving in sight'),
+      : joined(t.omitted && `without ${t.omitted}`, t.hourlySaving && `${price(t.hourlySaving)} could be saved`) || 'no saving in sight'),
   },
 ];
 
@@ -58,10 +59,10 @@ class Trend {
 
     const time = start + (pointer ?? 1) * (now - start);
     const shown = samples.findLast((s) => s.time <= time) ?? samples[0];
-    this.value.textContent = unknown?.(totals) ? '–' : format(shown[key]);
-    this.note.textContent = pointer === undefined ? note(totals) : `at ${new Date(time).toLocaleTimeString()}`;
-    this.since.textContent = `${span(now - start)} ago`;
-    this.peak.textContent = unknown?.(totals) ? '' : `peak ${format(peak)}`;
+    fill(this.value, [unknown?.(totals) ? '–' : format(shown[key])]);
+    fill(this.note, [pointer === undefined ? note(totals) : `at ${new Date(time).toLocaleTimeString()}`]);
+    fill(this.since, [`${span(now - start)} ago`]);
+    fill(this.peak, [unknown?.(totals) ? '' : `peak ${format(peak)}`]);
   }
 }
 
@@ -83,8 +84,18 @@ function draw() {
 
 byId('range').addEventListener('change', draw);
 
-export function showTrends({ totals, groups }, history, now) {
+// omitted says what the cost leaves out. An unreadable group that has been read before counts as it was then.
+function omitted(totals, groups) {
+  const unread = groups.filter((group) => group.targetSize === 0 && group.reasons.some(({ code }) => code === 'GROUP_UNREADABLE'));
   const unpriced = groups.reduce((sum, group) => sum + (group.hourlyPrice === undefined ? group.targetSize : 0), 0);
-  latest = { totals: { ...totals, unpriced }, history, now };
+  return [
+    unread.length && count(unread.length, 'unread group'),
+    unpriced && count(unpriced, 'unpriced node'),
+    totals.unmanagedNodes && `${count(totals.unmanagedNodes, 'node')} of no known group`,
+  ].filter(Boolean).join(', ');
+}
+
+export function showTrends({ totals, groups }, history, now) {
+  latest = { totals: { ...totals, omitted: omitted(totals, groups) }, history, now };
   draw();
 }
