@@ -1,6 +1,7 @@
 version: "2"
 
 run:
+  build-tags: [browser, python]
   allow-parallel-runners: true
 
 linters:

@@ -14,7 +14,7 @@ FUZZTIME ?= 10s
 # Further flags for `make demo`, such as --stay.
 DEMOFLAGS ?=
 
-.PHONY: help build demo test lint generate reference drift bench fuzz long long-planner long-scheduler long-clusterapi long-versions long-oldest long-newest
+.PHONY: help build demo test test-browser test-python lint generate reference drift bench fuzz long long-planner long-scheduler long-clusterapi long-versions long-oldest long-newest
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -30,14 +30,20 @@ demo: build ## Scale a local control plane up and down; DEMOFLAGS=--stay keeps i
 
 # The tests that run the binary depend on code that Go's test cache cannot see, hence -count=1.
 # Those under test/ mostly wait, so they go first and the others compile meanwhile.
-test: ## Run every test, end-to-end ones included, with the race detector
+test: ## Run the tests, end-to-end ones included, with the race detector
 	go test -race -vet=off -count=1 -timeout=30m -p 4 ./test/... ./...
+
+test-browser: ## Test the status page; needs Chromium
+	go test -race -vet=off -count=1 -timeout=30m -tags browser ./test/page
+
+test-python: ## Test the example provider in Python; needs Python 3
+	go test -race -vet=off -count=1 -timeout=30m -tags python -run '^TestPython' ./test/e2e
 
 lint: bin/protodeps ## Lint the protos and every Go module, tests included
 	$(call tool,buf) lint
 	$(call tool,buf) format --diff --exit-code proto
 	for module in $(MODULES); do \
-		(cd $$module && go vet ./... && $(call tool,golangci-lint) run --config $(CURDIR)/.golangci.yml) || exit; \
+		(cd $$module && go vet -tags browser,python ./... && $(call tool,golangci-lint) run --config $(CURDIR)/.golangci.yml) || exit; \
 	done
 	cd bin && rm -f examples.work && GOWORK=$$PWD/examples.work go work init .. ../examples/go-provider
 	cd examples/go-provider && GOWORK=$(CURDIR)/bin/examples.work $(call tool,golangci-lint) run --config $(CURDIR)/.golangci.yml
