@@ -983,13 +983,13 @@ type WaitingPods struct {
 	Namespace string                 `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	Workload  string                 `protobuf:"bytes,3,opt,name=workload,proto3" json:"workload,omitempty"`
 	Count     int32                  `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
-	// The keys of the first 100 pods. Replicas to come have none.
+	// The keys of the first 100 pods, or with PLAN_VIEW_FULL of all. Replicas to come have none.
 	Pods []string `protobuf:"bytes,5,rep,name=pods,proto3" json:"pods,omitempty"`
 	// When the oldest pod was created.
 	SinceTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=since_time,json=sinceTime,proto3" json:"since_time,omitempty"`
 	Prospect  Prospect               `protobuf:"varint,7,opt,name=prospect,proto3,enum=plimsoll.v1.Prospect" json:"prospect,omitempty"`
 	Reason    *Reason                `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
-	// For pods that no node will take, why not, group by group.
+	// For pods that no node will take, why not, group by group. The group that comes nearest to helping is first.
 	Groups []*GroupVerdict `protobuf:"bytes,9,rep,name=groups,proto3" json:"groups,omitempty"`
 	// When the subject is this pod: the nodes that pass all of the scheduler's filters as the cluster stands.
 	FittingNodes []string `protobuf:"bytes,10,rep,name=fitting_nodes,json=fittingNodes,proto3" json:"fitting_nodes,omitempty"`
