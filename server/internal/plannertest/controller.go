@@ -114,6 +114,11 @@ func (w *World) giveBack(name string) {
 func (w *World) drain(removal *plimsollv1.Removal) {
 	name := removal.GetNodeName()
 	if w.Node(name).GetDrain() == nil {
+		if w.Lifelike {
+			h := w.hosts[name]
+			h.balanced = w.Now.Add(removal.GetLoadBalancerWait().AsDuration())
+			w.after(h.balanced.Sub(w.Now), func() { w.stale = true })
+		}
 		w.logf("drain %s: %s", name, removal.GetReason().GetMessage())
 		w.Drains = append(w.Drains, Drain{Time: w.Now, Node: name, Pods: len(w.hosts[name].tenants())})
 		w.EditNode(name, func(node *plimsollv1.Node) {
@@ -126,7 +131,7 @@ func (w *World) drain(removal *plimsollv1.Removal) {
 		return
 	}
 	tenants := w.hosts[name].tenants()
-	if len(tenants) == 0 && w.Node(name).GetDrain().GetPhase() == plimsollv1.DrainPhase_DRAIN_PHASE_EVICTING {
+	if len(tenants) == 0 && !w.hosts[name].balanced.After(w.Now) && w.Node(name).GetDrain().GetPhase() == plimsollv1.DrainPhase_DRAIN_PHASE_EVICTING {
 		w.setPhase(name, plimsollv1.DrainPhase_DRAIN_PHASE_DRAINED)
 		w.recordRemoval(removal, plimsollv1.Action_ACTION_DRAIN, plimsollv1.OutcomeResult_OUTCOME_RESULT_DONE)
 	}

@@ -3,6 +3,7 @@ package plannertest
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 	corev1 "k8s.io/api/core/v1"
@@ -23,6 +24,8 @@ type host struct {
 	pods     []*replica
 	// silent is set once its kubelet has stopped.
 	silent bool
+	// balanced is until when load balancers may still send it traffic, once its drain has begun.
+	balanced time.Time
 }
 
 func (w *World) addHost(group *Group, node *plimsollv1.Node) *host {

@@ -109,3 +109,13 @@ func TestOnlyAPodShowsWhatAdmissionDoes(t *testing.T) {
 	}
 	w.Want("pending pods", w.Pending(), 1)
 }
+
+func TestLifelikeSchedulerSpreadsReplicasByDefault(t *testing.T) {
+	for lifelike, want := range map[bool]int{false: 0, true: 1} {
+		w := unplanned(t, pt.Group{ID: "g", Nodes: 2})
+		w.Lifelike = lifelike
+		w.Deploy(pt.App{Name: "other", CPU: "1", On: []string{"g-1"}}, pt.App{Name: "web", Replicas: 2})
+		w.Run(0)
+		w.Want("replicas on the fuller node", w.Spread("web", pt.Host)["g-1"], want)
+	}
+}

@@ -1,7 +1,6 @@
 package plannertest
 
 import (
-	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,28 +39,6 @@ func (w *World) schedule() {
 func (w *World) Fitting(app string) []string {
 	d := w.app(app)
 	return slices.DeleteFunc(w.Nodes(), func(name string) bool { return !w.fits(d, w.hosts[name]) })
-}
-
-func (w *World) bestHost(d *deployment) *host {
-	if d.Unschedulable {
-		return nil
-	}
-	var best *host
-	bestScore := math.Inf(-1)
-	for _, name := range w.Fitting(d.Name) {
-		h := w.hosts[name]
-		score := 0.0
-		for _, resource := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-			score += float64(h.free(resource)-d.requests[resource]) / float64(h.room[resource])
-		}
-		if !d.tolerates(h, corev1.TaintEffectPreferNoSchedule) {
-			score -= 6
-		}
-		if score > bestScore {
-			best, bestScore = h, score
-		}
-	}
-	return best
 }
 
 func (w *World) bind(r *replica, h *host) {

@@ -32,11 +32,14 @@ type World struct {
 	Plan *plimsollv1.Plan
 	// Paced has the planner search only as often as it would in a backend, instead of after every change.
 	Paced bool
+	// Lifelike has the scheduler spread replicas by default and break ties at random, and drains wait for
+	// load balancers. Without it, a test can say where each pod lands and when each node goes.
+	Lifelike bool
 	// OnPlan is called with each new plan, before it is carried out.
 	OnPlan func()
 	// Patience, if set, is how long a pod that some group could run may wait before the test fails.
 	Patience time.Duration
-	// Random decides the boot times and zones of the groups that leave those to chance.
+	// Random decides whatever is left to chance.
 	Random *rand.Rand
 
 	t        testing.TB
