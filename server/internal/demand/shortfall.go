@@ -71,11 +71,8 @@ func (l *Lister) credible(w *model.Workload, kind plimsollv1.DemandKind, count i
 	case !short || kind == placement.Headroom:
 		return count, nil
 	case s.Lapsed:
-		next := 0
-		if kind == placement.Specified && w.Pending == 0 && !l.stalledOrWake(w, s) {
-			next = 1
-		}
-		return next, reason.ReplicasNotComing.With("count", strconv.Itoa(count-next), "wait", l.waits.Replica.String())
+		// Where pods come so slowly, a node ordered for the next would be removed before it. Each gets one once it exists.
+		return 0, reason.ReplicasNotComing.With("count", strconv.Itoa(count), "wait", l.waits.Replica.String())
 	case w.Wire.GetClassPredicted() && !l.alarm.DueOrWake(s.Since.Add(firstPodWait)):
 		return 0, reason.AwaitsFirstPod.With("count", strconv.Itoa(count), "wait", firstPodWait.String())
 	}
