@@ -38,6 +38,9 @@ var (
 	RemovalsUndone = define(TopicStaying, "REMOVALS_UNDONE",
 		"twice a node had to be ordered just after one of {group} was removed, although demand was steady",
 		"Removals resume when the workloads concerned or the settings change, or the cluster's load falls.")
+	MarkWithdrawn = define(TopicStaying, "MARK_WITHDRAWN",
+		"the node twice seemed unneeded and then was not: {message}",
+		"It is examined again when demand or the other nodes change.")
 	NodeNeeded = define(TopicStaying, "NODE_NEEDED",
 		"pods that are waiting or expected need the node's room",
 		"It is examined again once they have run or are no longer expected.")

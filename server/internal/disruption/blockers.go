@@ -124,13 +124,20 @@ func (in *inspector) barred(g *inventory.Group, n *inventory.Node) *plimsollv1.R
 	switch now := in.alarm.Now; {
 	case g == nil || in.retries.Empty():
 		return nil
-	case !n.Dead && in.retries.Bars(stored.ShrinkGroup, g.ID, now):
+	case !n.Dead && in.retries.Bars(shrinking(n), g.ID, now):
 		return reason.RemovalsUndone.With("group", g.ID)
 	case in.retries.Bars(stored.Remove, n.Name, now):
 		failure := in.retries.Get(stored.Remove, n.Name)
 		return reason.RecentlyFailed.With("message", failure.Message, "until", reason.Time(failure.Until))
 	}
 	return nil
+}
+
+func shrinking(n *inventory.Node) stored.Action {
+	if n.Reschedulable == 0 {
+		return stored.ShrinkEmpty
+	}
+	return stored.ShrinkGroup
 }
 
 // barredUntil returns when a node or an instance may next be tried.

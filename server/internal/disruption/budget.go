@@ -18,6 +18,8 @@ type budget struct {
 	limit drainrule.Budget
 	// evicting and total count drains against the limit, and unregistered the deletions of instances that have no node.
 	evicting, total, unregistered int
+	// replacing counts the commands that have new nodes ordered.
+	replacing int
 	// debited counts evictions against each disruption budget.
 	debited map[*model.Budget]int
 	// caution is set as soon as an evicted pod is refused, and starts no further drain. Halt is set once it has stayed pending.
@@ -40,6 +42,13 @@ func (d *Disrupter) newBudget() budget {
 	}
 	for _, g := range d.inventory.Groups {
 		b.unregistered += g.Terminating
+	}
+	for _, q := range d.queues {
+		for i := 0; i < len(q.commands) && q.replace != nil; i++ {
+			if q.commands[i].ordered() {
+				b.replacing++
+			}
+		}
 	}
 	for _, window := range d.quiet {
 		if end, quiet := window.End(d.alarm.Now); quiet && end.After(b.quietUntil) {
@@ -92,6 +101,14 @@ func (b *budget) delay(n *inventory.Node, pods *drainability) *plimsollv1.Reason
 		}
 	}
 	return nil
+}
+
+// replacementDelay returns why no further command may order new nodes, or nil. They would stand idle until its drains had a turn.
+func (b *budget) replacementDelay() *plimsollv1.Reason {
+	if b.replacing > 0 && b.replacing >= b.limit.Evicting {
+		return reason.WaitsForDrainBudget.With("limit", strconv.Itoa(b.limit.Evicting))
+	}
+	return b.pause()
 }
 
 // pause returns why no working node may start to lose pods, or nil.

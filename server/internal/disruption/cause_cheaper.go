@@ -103,7 +103,8 @@ type option struct {
 
 // tryReplacement is a step of the search. It tries one prefix of one set.
 func (r *round) tryReplacement() (work int) {
-	if r.next == len(r.sets) || len(r.replacements) >= r.pass.budget.limit.Evicting {
+	// More may wait than may be under way, or each would begin its wait only once the last was ordered.
+	if r.next == len(r.sets) || len(r.replacements) >= r.pass.budget.limit.Total {
 		r.enter((*round).tryFinishing)
 		return 1
 	}
@@ -174,7 +175,7 @@ func (r *round) propose() {
 	for _, x := range best.replaced {
 		r.take(x)
 		// It has been worth replacing for as long as the last of its nodes has.
-		since := r.now()
+		since := r.waitBegins(x)
 		for _, c := range r.pass.d.queue(stored.CauseCheaper).commands {
 			if !c.ordered() && c.has(x.node.Name) {
 				since = c.Since

@@ -2,7 +2,6 @@ package disruption
 
 import (
 	"strconv"
-	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
@@ -84,7 +83,7 @@ func (r *round) vacate(x *candidate) (refusal *plimsollv1.Reason) {
 }
 
 // unneededCommands returns the round's findings. A node that was found before keeps its command, and so its timer.
-func (r *round) unneededCommands(standing []*command, now time.Time) []*command {
+func (r *round) unneededCommands(standing []*command) []*command {
 	stands := make(map[*command]bool, len(standing))
 	for _, c := range standing {
 		stands[c] = true
@@ -93,7 +92,7 @@ func (r *round) unneededCommands(standing []*command, now time.Time) []*command 
 	for i, x := range r.unneeded {
 		c := x.was
 		if !stands[c] {
-			c = newCommand(stored.CauseUnneeded, now, x.node)
+			c = newCommand(stored.CauseUnneeded, r.waitBegins(x), x.node)
 		}
 		c.setPods(x.evictions, x.finishing)
 		commands[i] = c

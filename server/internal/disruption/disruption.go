@@ -116,6 +116,7 @@ func (d *Disrupter) Save(memory *stored.Memory) {
 	timers.Excused = d.excused
 	timers.Shrinks = d.futility.shrinks
 	timers.Demand = d.futility.demand
+	timers.SteadySince = d.futility.steadySince
 }
 
 func (d *Disrupter) Load(memory *stored.Memory) {
@@ -139,6 +140,7 @@ func (d *Disrupter) Load(memory *stored.Memory) {
 	d.excused = maps.Collect(maps.All(timers.Excused))
 	d.futility.shrinks = maps.Collect(maps.All(timers.Shrinks))
 	d.futility.demand = timers.Demand
+	d.futility.steadySince = timers.SteadySince
 	d.AbandonSearch()
 }
 

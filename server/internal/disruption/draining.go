@@ -109,7 +109,7 @@ func (p *Pass) charge(n *inventory.Node, pods *drainability) {
 	if n.Dead {
 		return
 	}
-	p.d.futility.noteRemoval(n, p.simulator.Demand, len(p.supply.Ordered) > 0)
+	p.d.futility.noteRemoval(n, pods, p.simulator.Demand, len(p.supply.Ordered) > 0)
 	if pods.evictions+pods.terminating > 0 {
 		p.d.evictions.note(n.Node, p.d.alarm.Now)
 	}

@@ -29,6 +29,8 @@ type futility struct {
 	shrinks map[string]stored.Shrink
 	// demand is the model's digest of all demand, as last seen.
 	demand uint64
+	// steadySince is when demand last changed, or last had nodes ordered.
+	steadySince time.Time
 }
 
 func (f *futility) forget() {
@@ -82,7 +84,10 @@ func (f *futility) followsClosely(removal time.Time) bool {
 }
 
 // review holds the nodes that a pass orders for demand against the removals just before it.
-func (f *futility) review(ordered []*model.Node) {
+func (f *futility) review(batches []*placement.Batch, ordered []*model.Node) {
+	if f.demand != f.model.DemandDigest || len(ordered) > 0 || f.steadySince.IsZero() {
+		f.steadySince = f.alarm.Now
+	}
 	if f.demand != f.model.DemandDigest {
 		f.demand = f.model.DemandDigest
 		f.retries.ClearFunc(func(r *stored.Retry) bool { return r.Under != nil && f.outdated(r.Under) })
@@ -93,12 +98,28 @@ func (f *futility) review(ordered []*model.Node) {
 			delete(f.shrinks, id)
 		case shrink.Open && len(ordered) > 0:
 			if again := f.orderedAgain(&shrink.Before, ordered); len(again.Workloads) > 0 {
-				// One may be a coincidence, such as a node that fails just after another was removed.
-				f.retries.Fail(stored.Retry{Action: stored.ShrinkGroup, Scope: id, Time: f.alarm.Now, Under: again}, retry.Policy{Free: 1})
+				f.noteUndone(stored.ShrinkGroup, id, again)
+				// To remove an empty node leaves no pod without room, so only reserved room can need it back.
+				if !shrink.Evicted && reservesOn(batches, ordered) {
+					f.noteUndone(stored.ShrinkEmpty, id, again)
+				}
 			}
 			f.shrinks[id] = stored.Shrink{RemovedAt: shrink.RemovedAt}
 		}
 	}
+}
+
+// noteUndone lets one failure pass. It may be a coincidence, such as a node that fails just after another was removed.
+func (f *futility) noteUndone(action stored.Action, scope string, under *stored.Evidence) {
+	f.retries.Fail(stored.Retry{Action: action, Scope: scope, Time: f.alarm.Now, Under: under}, retry.Policy{Free: 1})
+}
+
+// reservesOn reports whether room for speculative demand is on any of the nodes.
+func reservesOn(batches []*placement.Batch, nodes []*model.Node) bool {
+	_, speculative := placement.SplitSpeculative(batches)
+	return slices.ContainsFunc(speculative, func(b *placement.Batch) bool {
+		return slices.ContainsFunc(b.Landings, func(l placement.Landing) bool { return l.Node.Wire == nil && slices.Contains(nodes, l.Node) })
+	})
 }
 
 // orderedAgain returns the part of an earlier demand that is unchanged, and that nodes are ordered for.
@@ -124,7 +145,7 @@ func (f *futility) orderedAgain(before *stored.Evidence, ordered []*model.Node) 
 }
 
 // noteRemoval follows a drain, in each pass that lists it. An order that was placed before it began is not its doing.
-func (f *futility) noteRemoval(n *inventory.Node, batches []*placement.Batch, ordering bool) {
+func (f *futility) noteRemoval(n *inventory.Node, pods *drainability, batches []*placement.Batch, ordering bool) {
 	shrink, known := f.shrinks[n.Group().ID]
 	if !known {
 		shrink = stored.Shrink{Open: !ordering, Before: f.newEvidence(n.Node)}
@@ -136,18 +157,22 @@ func (f *futility) noteRemoval(n *inventory.Node, batches []*placement.Batch, or
 	if shrink.Open && n.State != inventory.Draining {
 		concernPodsOf(&shrink.Before, n.Node)
 	}
+	shrink.Evicted = shrink.Evicted || pods.evictions > 0
 	shrink.RemovedAt = f.alarm.Now
 	f.shrinks[n.Group().ID] = shrink
 }
 
 // noteCalledOff remembers a node whose replacement came as ordered and had no room for its pods after all.
 func (f *futility) noteCalledOff(c *command, node *model.Node, objection *plimsollv1.Reason) {
-	noRoom := slices.ContainsFunc([]*reason.Kind{
-		reason.CouldStrandPod, reason.NoRoomElsewhere, reason.PlatformUnproven, reason.WouldNarrowZones, reason.SpreadCountsDrainingNode,
-	}, func(kind *reason.Kind) bool { return kind.Is(objection) })
 	under := f.newEvidence(node)
-	if noRoom && !f.outgrown(&stored.Evidence{Demand: c.Demand, Load: c.Load, NodeSize: under.NodeSize}) {
+	if lacksRoom(objection) && !f.outgrown(&stored.Evidence{Demand: c.Demand, Load: c.Load, NodeSize: under.NodeSize}) {
 		concernPodsOf(&under, node)
 		f.retries.Fail(stored.Retry{Action: stored.Replace, Scope: node.Name, Time: f.alarm.Now, Message: objection.GetMessage(), Under: &under}, retry.Policy{})
 	}
+}
+
+func lacksRoom(objection *plimsollv1.Reason) bool {
+	return slices.ContainsFunc([]*reason.Kind{
+		reason.CouldStrandPod, reason.NoRoomElsewhere, reason.PlatformUnproven, reason.WouldNarrowZones, reason.SpreadCountsDrainingNode,
+	}, func(kind *reason.Kind) bool { return kind.Is(objection) })
 }

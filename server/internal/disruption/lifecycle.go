@@ -143,7 +143,7 @@ func (p *Pass) makeRoom(why *cause, c *command, pods []drainability) (delay, obj
 		// Room is taken only for a drain that has its turn.
 		delay = p.budget.delay(first.node, &pods[0])
 	case !c.ordered():
-		delay = p.budget.pause()
+		delay = p.budget.replacementDelay()
 	}
 	if delay != nil {
 		return delay, nil
@@ -163,7 +163,7 @@ func (p *Pass) makeRoom(why *cause, c *command, pods []drainability) (delay, obj
 		delay = reason.WaitsForReplacement.With("nodes", c.With)
 	}
 	if why.replace != nil {
-		p.d.setPhase(c, stored.Ordered)
+		p.beginReplacing(c, stored.Ordered)
 	}
 	p.receive(moved)
 	return delay, nil
@@ -187,7 +187,7 @@ func (p *Pass) orderReplacement(why *cause, c *command, refusal *plimsollv1.Reas
 		c.Demand, c.Load = d.model.DemandDigest, d.model.Load()
 		c.reword()
 	}
-	d.setPhase(c, stored.Ordering)
+	p.beginReplacing(c, stored.Ordering)
 	order := provision.NewOrder(d.model, d.inventory, p.supply.Growth, p.supply.Staying, p.supply.Coming)
 	order.Add(chosen.counts)
 	moved, _ := p.simulator.Drain(nodes, order.Lineups...)
@@ -198,6 +198,14 @@ func (p *Pass) orderReplacement(why *cause, c *command, refusal *plimsollv1.Reas
 		}
 	}
 	return reason.WaitsForReplacement.With("nodes", c.With), nil
+}
+
+// beginReplacing moves a command to a phase in which it counts on new nodes, and against the budget.
+func (p *Pass) beginReplacing(c *command, phase stored.Phase) {
+	if !c.ordered() {
+		p.budget.replacing++
+	}
+	p.d.setPhase(c, phase)
 }
 
 // retreat follows a lack of room. New nodes that are paid for replace as many of the old as they still can.
@@ -222,6 +230,7 @@ func (p *Pass) callOff(c *command, i int, objection *plimsollv1.Reason) {
 	} else {
 		d.search.verdicts[n.Name] = objection
 		d.InvalidateSearch()
+		d.noteWithdrawal(n.Node, objection, d.search.situation)
 	}
 	if c.ordered() {
 		d.putOff(n.Name, d.waits.Retry, objection)

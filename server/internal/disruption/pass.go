@@ -103,7 +103,7 @@ func (p *Pass) Advance(batches []*placement.Batch, supply *provision.Supply) {
 	p.supply = supply
 	p.simulator.Demand = batches
 	p.markLandings(batches)
-	d.futility.review(supply.Ordered)
+	d.futility.review(batches, supply.Ordered)
 	p.budget = d.newBudget()
 	p.Halt = p.budget.halt
 	p.spare, p.retired = make([]int, len(d.inventory.Groups)), make([]int, len(d.inventory.Groups))

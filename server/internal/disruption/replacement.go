@@ -108,7 +108,7 @@ func (p *Pass) dropUnused(r *replacement, nodes []*model.Node, lineups []*model.
 }
 
 // cheaperGroups returns the nodes' price, and the groups that could take over: other, cheaper ones of no
-// lower priority, with no failure on record. A saving must be known, so a group with no price takes no part.
+// lower priority, that can grow now. A saving must be known, so a group with no price takes no part.
 func (p *Pass) cheaperGroups(nodes []*model.Node) (price float64, from []*inventory.Group) {
 	inv := p.d.inventory
 	priority := inv.Node(nodes[0]).Group().Priority()
@@ -127,7 +127,7 @@ func (p *Pass) cheaperGroups(nodes []*model.Node) (price float64, from []*invent
 		}
 		// Swapping a node for its like, in its own group or in another zone's, evicts pods and saves nothing.
 		like := slices.ContainsFunc(nodes, func(node *model.Node) bool { return alike(g, inv.Node(node).Group()) })
-		if !like && inv.Backoff(g).Count == 0 && inv.CannotGrow(g, p.supply.Growth) == nil {
+		if !like && inv.CannotGrow(g, p.supply.Growth) == nil {
 			from = append(from, g)
 		}
 	}

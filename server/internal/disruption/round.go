@@ -49,7 +49,9 @@ type round struct {
 	replacements []*command
 	verdicts     map[string]*plimsollv1.Reason
 	// digest stands for the blockers that the survey found.
-	digest    uint64
+	digest uint64
+	// situation stands for the demand, and for the nodes that take pods.
+	situation uint64
 	recheckAt time.Time
 }
 
@@ -74,6 +76,7 @@ func (d *Disrupter) newRound() *round {
 	standing := d.queue(stored.CauseUnneeded).commands
 	r := &round{
 		model: d.model, inventory: d.inventory, step: (*round).survey, nodes: d.model.Nodes(), spare: sparesOf(d.inventory.Groups),
+		situation: d.model.DemandDigest + uint64(len(d.model.Unbound())),
 		receiving: map[*model.Node]bool{}, surveyed: map[*inventory.Group]int{},
 		previous: make(map[string]*command, len(standing)), verdicts: make(map[string]*plimsollv1.Reason, len(d.search.verdicts)),
 	}
@@ -91,6 +94,7 @@ func (r *round) survey() (work int) {
 	if r.next == len(r.nodes) {
 		slices.SortStableFunc(r.movable, compareCandidates)
 		slices.SortStableFunc(r.finishing, compareFinishing)
+		r.forgetWithdrawals()
 		r.enter((*round).tryRemoval)
 		return 4 * (len(r.movable) + len(r.finishing))
 	}
@@ -106,6 +110,8 @@ func (r *round) survey() (work int) {
 	x := candidate{node: node, group: g, evictions: pods.evictions, was: r.previous[node.Name], closed: g != nil && node.Closed(g.Template)}
 	if x.closed {
 		r.spare.noteClosed(g)
+	} else {
+		r.situation += reason.Digest(node.Name)
 	}
 	blocker := r.blocker(n, &pods)
 	switch {
@@ -223,7 +229,7 @@ func (r *round) wanted(x *candidate) *plimsollv1.Reason {
 	case r.pass.marks[x.node.ID].needed:
 		return reason.NodeNeeded.With()
 	}
-	return nil
+	return r.flapping(x)
 }
 
 func (r *round) take(x *candidate) {

@@ -23,6 +23,8 @@ type search struct {
 	// verdicts holds, by name, why each node stays that nothing on it keeps. The digest stands for the reasons of all nodes.
 	verdicts map[string]*plimsollv1.Reason
 	digest   uint64
+	// situation is that of the last round.
+	situation uint64
 }
 
 // InvalidateSearch calls for another round, once the present one has ended.
@@ -72,10 +74,11 @@ func (p *Pass) Search(now time.Time) (ended bool) {
 	if r.step != nil {
 		return false
 	}
+	r.noteWithdrawn()
 	unneeded, cheaper := d.queue(stored.CauseUnneeded), d.queue(stored.CauseCheaper)
-	unneeded.commands = r.unneededCommands(unneeded.commands, d.alarm.Now)
+	unneeded.commands = r.unneededCommands(unneeded.commands)
 	cheaper.commands = append(slices.DeleteFunc(cheaper.commands, func(c *command) bool { return !c.ordered() }), r.replacements...)
-	*s = search{stale: s.stale, began: s.began, recheckAt: r.recheckAt, verdicts: r.verdicts, digest: r.digest}
+	*s = search{stale: s.stale, began: s.began, recheckAt: r.recheckAt, verdicts: r.verdicts, digest: r.digest, situation: r.situation}
 	for name, verdict := range r.verdicts {
 		s.digest += reason.Digest(name, verdict.GetCode())
 	}

@@ -3,8 +3,11 @@ package planner_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	pt "github.com/plimsoll-autoscaler/plimsoll/server/internal/plannertest"
 )
@@ -91,4 +94,76 @@ func TestOrderPlacedBeforeExpiredCapacityIsCancelledStands(t *testing.T) {
 			w.Want("orders", len(w.Orders), 2)
 		})
 	}
+}
+
+// Lost machines make an order follow each removal here. That is no reason to keep a node that runs nothing.
+func TestEmptyNodeGoesAlthoughOrdersFollowedEarlierRemovals(t *testing.T) {
+	w := pt.NewWorld(t, pt.Group{ID: "g", Nodes: 2})
+	w.Deploy(pt.App{Name: "web", CPU: "4", On: []string{"g-1"}})
+	for removals := 1; removals <= 3; removals++ {
+		w.RunUntil(wait+2*boot, "the empty node goes", func() bool { return len(w.Deleted) == removals })
+		for node := range w.Spread("web", pt.Host) {
+			w.ReclaimSpot(node, 0, false)
+		}
+		w.Run(5 * minute)
+		w.Resize("g", 2)
+	}
+}
+
+func TestGroupThatFailedOnceReplacesNodesWhenItsBackOffEnds(t *testing.T) {
+	w := oversizedWorld(t, pt.StockOut)
+	w.RunUntil(hour, "the replacement is ordered", func() bool { return len(w.Orders) > 0 })
+	w.EditGroup("small", func(g *pt.Group) { g.Fault = pt.Healthy })
+	w.Run(30 * minute)
+	w.WantSizes(pt.Sizes{"small": 1})
+}
+
+func TestReplacementsWaitTogetherAndAreOrderedInTurn(t *testing.T) {
+	w := pt.NewWorld(t, pt.Group{ID: "dear", Nodes: 8, Price: 0.4}, pt.Group{ID: "cheap", Price: 0.2})
+	w.Deploy(pt.App{Name: "web", CPU: "4", On: w.Nodes()})
+	w.Run(wait + boot/2)
+	w.Want("nodes ordered under a budget of one drain", w.Bought["cheap"], 1)
+	w.Run(10 * boot)
+	w.WantSizes(pt.Sizes{"cheap": 8})
+	w.WantStill(24 * hour)
+}
+
+// The second removal becomes possible just after the first. Only a change of demand gives cause to wait in full again.
+func TestRemovalThatFollowsOnUnderSteadyDemandWaitsLess(t *testing.T) {
+	for name, test := range map[string]struct {
+		meanwhile func(*pt.World)
+		want      time.Duration
+	}{
+		"steady":  {func(*pt.World) {}, wait / 5},
+		"changed": {func(w *pt.World) { w.Deploy(pt.App{Name: "other", Replicas: 1}) }, wait},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := pt.NewWorld(t, pt.Group{ID: "g", Nodes: 3})
+			w.Deploy(pt.App{Name: "web", On: w.Nodes()})
+			w.ConfigureGroups(config.Group{Match: "g", Mode: config.ModeGrowOnly})
+			w.Run(hour)
+			w.EditGroup("g", func(g *pt.Group) { g.Min = 2 })
+			w.ConfigureGroups(config.Group{Match: "g", Mode: config.ModeFull})
+			w.WantRest(wait - second)
+			w.Run(minute)
+			test.meanwhile(w)
+			w.EditGroup("g", func(g *pt.Group) { g.Min = 1 })
+			w.WantRest(test.want - second)
+			w.Run(minute)
+			w.WantSizes(pt.Sizes{"g": 1})
+		})
+	}
+}
+
+// The search tries the kept node first, which leaves the volume's zone free. A pass goes by name, and fills it.
+func TestMarkThatADrainNeverBearsOutStopsFlapping(t *testing.T) {
+	w := pt.NewWorld(t, pt.Group{ID: "a", Zone: "a", Nodes: 2}, pt.Group{ID: "b", Zone: "b", Nodes: 1})
+	w.Deploy(
+		pt.App{Name: "pinned", CPU: "1", On: []string{"b-1"}, Annotations: map[string]string{drainrule.SafeToEvict: "false"}},
+		pt.App{Name: "large", CPU: "1", Memory: "14Gi", On: []string{"a-1"}, Selector: map[string]string{pt.Zone: "a"}},
+		pt.App{Name: "web", CPU: "3", On: []string{"a-2"}, Volume: pt.CSIVolume(nil)},
+		pt.App{Name: "db", CPU: "1", On: []string{"a-2"}, Volume: pt.CSIVolume(map[string]string{pt.Zone: "a"})})
+	w.Run(hour)
+	w.WantStill(24 * hour)
+	w.WantReason(reason.MarkWithdrawn)
 }

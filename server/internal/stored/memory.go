@@ -37,6 +37,8 @@ type Timers struct {
 	// Shortfalls holds the workloads that lack replicas.
 	Shortfalls map[string]Shortfall `json:"shortfalls,omitempty"`
 	Retries    []Retry              `json:"retries,omitempty"`
+	// SteadySince is when demand last changed, or last had nodes ordered.
+	SteadySince time.Time `json:"steadySince,omitzero"`
 	// Commands holds them all, and so outranks the lessons' list.
 	Commands []Command `json:"commands,omitempty"`
 	// Evicted holds the classes and workloads whose pods drains have evicted lately.
@@ -124,6 +126,6 @@ type Shortfall struct {
 	// Progress is the most that the workload has had of pods created plus pods bound, which it reached at Since.
 	Progress int       `json:"progress,omitempty"`
 	Since    time.Time `json:"since"`
-	// Lapsed is set once no pod has come for too long. From then on only the next replica is expected.
+	// Lapsed is set once no pod has come for too long. From then on no replica is expected.
 	Lapsed bool `json:"lapsed,omitempty"`
 }

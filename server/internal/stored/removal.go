@@ -53,6 +53,8 @@ type Shrink struct {
 	// RemovedAt is when a drain was last under way. Open is set while an order would be its doing.
 	RemovedAt time.Time `json:"removedAt"`
 	Open      bool      `json:"open,omitempty"`
+	// Evicted is set if any of the drains has moved a pod.
+	Evicted bool `json:"evicted,omitempty"`
 	// Before is the demand as the drains began: the workloads that lost pods, and those for which room was reserved.
 	Before Evidence `json:"before,omitzero"`
 }

@@ -18,8 +18,12 @@ const (
 	Remove Action = "remove"
 	// Replace is ordering cheaper nodes for a node's pods.
 	Replace Action = "replace"
-	// ShrinkGroup is removing any node of a group without having to order it again.
+	// ShrinkGroup is moving the pods off any node of a group without having to order it again.
+	// ShrinkEmpty is the same for the nodes that have no pod to move.
 	ShrinkGroup Action = "shrink"
+	ShrinkEmpty Action = "shrinkEmpty"
+	// Mark is finding a node unneeded or replaceable, and having that hold.
+	Mark Action = "mark"
 )
 
 // Retry is the failures in a row of one action in one scope.
