@@ -60,6 +60,9 @@ var (
 	ExtendedResourceByDRA = define(TopicWarning, "EXTENDED_RESOURCE_BY_DRA",
 		"a device class stands in for the resource {resource}; only nodes that advertise it as allocatable are counted as having it",
 		"Have pods ask for such devices through a ResourceClaim.")
+	PriceUnknown = define(TopicWarning, "PRICE_UNKNOWN",
+		"no price is known for {count} group(s), starting with {group}; such a group is chosen by its size, takes no part in replacements by cheaper nodes, and is left out of costs",
+		"Set each such group's hourlyPrice under planning.groups.")
 	PriceImplausible = define(TopicWarning, "PRICE_IMPLAUSIBLE",
 		"the provider's price for {group}, {price} an hour, {detail}, so it counts as unknown",
 		"Set the group's hourlyPrice under planning.groups. Until then it takes no part in replacements.")

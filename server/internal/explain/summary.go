@@ -51,6 +51,9 @@ func (p *Pass) warnings() (warnings []*plimsollv1.Reason) {
 	for _, g := range p.Inventory.Groups {
 		warnings = append(warnings, p.Inventory.Doubts(g)...)
 	}
+	if unpriced := p.unpriced(); len(unpriced) > 0 {
+		warnings = append(warnings, reason.PriceUnknown.With("count", strconv.Itoa(len(unpriced)), "group", unpriced[0]))
+	}
 	for _, entry := range p.Settings {
 		// With no groups at all, the fault is the provider's.
 		if len(p.Inventory.Groups) > 0 && !slices.ContainsFunc(p.Inventory.Groups, func(g *inventory.Group) bool { return entry.Matches(g.ID) }) {
@@ -64,6 +67,16 @@ func (p *Pass) warnings() (warnings []*plimsollv1.Reason) {
 		warnings = append(warnings, reason.UnknownObjects.With("count", strconv.Itoa(count)))
 	}
 	return warnings
+}
+
+// unpriced returns the groups for which nobody states a price. One that cannot be read may yet have one.
+func (p *Pass) unpriced() (ids []string) {
+	for _, g := range p.Inventory.Groups {
+		if g.Wire.HourlyPrice == nil && g.Settings.HourlyPrice == nil && g.Wire.GetError() == nil {
+			ids = append(ids, g.ID)
+		}
+	}
+	return ids
 }
 
 // VerdictsRevision is a digest of what a report would say of waiting pods and of nodes that stay.

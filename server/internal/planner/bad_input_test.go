@@ -235,7 +235,7 @@ func TestFirstVersionOfTheNoteIsRead(t *testing.T) {
 }
 
 func TestSettingsThatMatchNoGroupAreWarnedOf(t *testing.T) {
-	w := pt.NewWorld(t, pt.Group{ID: "general"})
+	w := pt.NewWorld(t, pt.Group{ID: "general", Price: 0.2})
 	w.ConfigureGroups(config.Group{Match: "gen*", Priority: new(int32(1))}, config.Group{Match: "General", Mode: config.ModeObserve})
 	w.Run(0)
 	if warnings := w.Report().GetWarnings(); len(warnings) != 1 || !strings.Contains(warnings[0].GetMessage(), `"General"`) {
