@@ -45,7 +45,7 @@ func New(registry prometheus.Registerer) *Metrics {
 		Evictions: counter("evictions_total", "Pods evicted.").WithLabelValues(),
 		Actions:   actions,
 		DrainSeconds: factory.NewHistogram(prometheus.HistogramOpts{
-			Name: prefix + "drain_duration_seconds", Help: "The time from a node's taint until no pod was left to evict.",
+			Name: prefix + "drain_duration_seconds", Help: "The time from a node's taint until it was drained.",
 			Buckets: prometheus.ExponentialBuckets(2, 2, 12),
 		}),
 	}
