@@ -67,7 +67,7 @@ var (
 		"the provider's price for {group}, {price} an hour, {detail}, so it counts as unknown",
 		"Set the group's hourlyPrice under planning.groups. Until then it takes no part in replacements.")
 	InstanceOutsideTarget = define(TopicWarning, "INSTANCE_OUTSIDE_TARGET",
-		"instance {instance} has no node, and the target of {group} does not seem to count it, so it is left alone",
+		"instance {instance} is no working node, and the target of {group} does not seem to count it, so it is left alone",
 		"If it is not on standby, delete it at the provider without lowering the target.")
 	SettingsMatchNoGroup = define(TopicWarning, "SETTINGS_MATCH_NO_GROUP",
 		"the settings for \"{match}\" in planning.groups match no group, so they have no effect",

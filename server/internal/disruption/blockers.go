@@ -101,6 +101,8 @@ func (in *inspector) blocker(n *inventory.Node, pods *drainability) *plimsollv1.
 		return in.inventory.UnhealthyReason()
 	case n.Pinned:
 		return drainrule.NodeBlocker(n.Wire.GetAnnotations())
+	case n.MayBeOutsideTarget():
+		return reason.InstanceOutsideTarget.With("group", g.ID, "instance", n.Instance.ID)
 	}
 	if blocker := cmp.Or(g.RemovalBlocker(), pods.blocker, in.volumeBlocker(n.Node)); blocker != nil {
 		return blocker

@@ -115,6 +115,13 @@ func (inv *Inventory) markOutside(g *Group, nodeless []*Instance, excess int) {
 	}
 }
 
+// MayBeOutsideTarget reports whether the node is out of use in a group that lists more machines than its target and
+// its instances with no node explain. It is then likely the one that the target does not count.
+func (n *Node) MayBeOutsideTarget() bool {
+	g := n.Group()
+	return g.timers.Excess > len(g.outside) && n.State != Draining && (n.State == Unready || n.Wire.GetUnschedulable())
+}
+
 // awaitFreshList holds cancellations back while the list may lack machines that exist, of which the cloud would
 // then choose its own victims: for a while after any growth, and until the order expires if an unknown node has joined.
 func (inv *Inventory) awaitFreshList(g *Group, existing int) {

@@ -107,6 +107,25 @@ func TestAnInstanceOutsideTheTargetStaysEvenIfAnOrderHidItAtFirst(t *testing.T) 
 	}
 }
 
+func TestANodeOutOfUseStaysWhileTheTargetMayNotCountIt(t *testing.T) {
+	for name, spoil := range map[string]func(*plimsollv1.Node){
+		"unready":  func(node *plimsollv1.Node) { node.Ready, node.ReadyChangeTime = false, timestamppb.New(pt.Epoch) },
+		"cordoned": func(node *plimsollv1.Node) { node.Unschedulable = true },
+	} {
+		for target, want := range map[int32]bool{2: false, 3: true} {
+			w := pt.NewWorld(t, pt.Group{ID: "g", Nodes: 3})
+			w.Fill("g-1", "g-2")
+			w.EditNode("g-3", spoil)
+			w.Run(0)
+			relisted(w, 0, func(g *plimsollv1.NodeGroup) { g.TargetSize = target })
+			w.Planner.Settle(w.Now)
+			if got := deletes(w.Planner.Settle(w.Now.Add(hour)), pt.InstanceID("g-3")); got != want {
+				t.Errorf("%s, with a target of %d: removed is %t", name, target, got)
+			}
+		}
+	}
+}
+
 func TestANumberNamesAMachineOnlyWithinItsSet(t *testing.T) {
 	const sets = "azure:///subscriptions/s/resourceGroups/r/providers/Microsoft.Compute/virtualMachineScaleSets/"
 	for _, c := range []struct {
