@@ -113,7 +113,16 @@ func (c *Class) Plain() bool { return !c.HasClaims() && len(c.ports) == 0 && c.h
 
 // FreeOfInterPodRules reports whether other pods matter to the class only through the room that they take.
 func (c *Class) FreeOfInterPodRules() bool {
-	return len(c.ports) == 0 && c.hasNoRules() && !slices.ContainsFunc(c.sets, func(set *podSet) bool { return len(set.repellers) > 0 })
+	return len(c.ports) == 0 && c.hasNoRules() && !c.repelled()
+}
+
+// BoundOnlyBySpread reports whether its spread is the class's only inter-pod rule, and no other pod's keeps it away.
+func (c *Class) BoundOnlyBySpread() bool {
+	return len(c.ports)+len(c.attracts)+len(c.avoids) == 0 && !c.repelled()
+}
+
+func (c *Class) repelled() bool {
+	return slices.ContainsFunc(c.sets, func(set *podSet) bool { return len(set.repellers) > 0 })
 }
 
 func (m *Model) addClass(wire *plimsollv1.PodClass) error {

@@ -86,7 +86,7 @@ func (m *Model) Capacity(pods []*Pod, node *Node) int {
 	pod := pods[0]
 	c := pod.Class
 	copies := node.Free.Copies(pod.Need.Requests)
-	if len(c.ports) > 0 || slices.ContainsFunc(c.avoids, func(term *counter) bool { return slices.Contains(c.sets, term.set) }) {
+	if c.excludesItself() {
 		return 1
 	}
 	for i := range c.spreads {
@@ -106,6 +106,10 @@ func (m *Model) Capacity(pods []*Pod, node *Node) int {
 		m.Place(pod, node, 1)
 	}
 	return copies
+}
+
+func (c *Class) excludesItself() bool {
+	return len(c.ports) > 0 || slices.ContainsFunc(c.avoids, func(term *counter) bool { return slices.Contains(c.sets, term.set) })
 }
 
 func (m *Model) volumesFit(pod *Pod, node *Node) bool {

@@ -26,6 +26,8 @@ type spreadRule struct {
 	// self is 1 if the pod matches its own selector.
 	self       int32
 	selectsAll bool
+	// waived is set while pods are placed by quota, and the skew is only checked afterwards.
+	waived bool
 }
 
 func (r *rules) hasNoRules() bool { return len(r.spreads)+len(r.attracts)+len(r.avoids) == 0 }
@@ -178,7 +180,7 @@ func (r *rules) spreadBy(key *topologyKey) *spreadRule {
 
 // refuses gives the same answer for all nodes of a domain.
 func (r *spreadRule) refuses(node *Node) bool {
-	return r.key.domainOf(node) == noDomain || r.skew(node) > r.maxSkew
+	return r.key.domainOf(node) == noDomain || (!r.waived && r.skew(node) > r.maxSkew)
 }
 
 func (r *spreadRule) skew(node *Node) int32 { return r.at(node) + r.self - r.minimum(r.minDomains) }

@@ -34,9 +34,10 @@ func (s *solver) improve(bins []Bin) []Bin {
 	return bins
 }
 
+func (s *solver) thrift(bin Bin) float64 { return s.worth(bin.Shares) / s.Kinds[bin.Kind].Price }
+
 func (s *solver) repackSome(bins []Bin) []Bin {
-	thrift := func(bin Bin) float64 { return s.worth(bin.Shares) / s.Kinds[bin.Kind].Price }
-	slices.SortStableFunc(bins, func(a, b Bin) int { return cmp.Compare(thrift(a), thrift(b)) })
+	slices.SortStableFunc(bins, func(a, b Bin) int { return cmp.Compare(s.thrift(a), s.thrift(b)) })
 	whole := s.effort
 	// No one search may use up the effort of the rest.
 	attempt := func(chosen []int) []Bin {

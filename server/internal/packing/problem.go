@@ -1,11 +1,13 @@
 // Package packing chooses the cheapest bins for a set of items: vector bin packing with bins of several kinds.
 //
-// It packs greedily, then searches exhaustively for a cheaper way to pack the whole problem if that is
-// small, and otherwise its most wasteful bins. Effort is counted in steps, not time, so results repeat.
+// It packs greedily and by a linear relaxation, keeps the cheaper, and then searches exhaustively for a cheaper
+// way to pack the whole problem if that is small, and otherwise its most wasteful bins.
+// Effort is counted in steps, not time, so results repeat.
 package packing
 
 import (
 	"math"
+	"slices"
 
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/work"
 )
@@ -51,14 +53,53 @@ type Share struct{ Item, Count int }
 
 // Solve returns the bins to use. Items that no available bin can hold are left out.
 // Effort bounds the search; each step takes some tens of nanoseconds.
-func Solve(p *Problem, effort int) []Bin {
+func Solve(p *Problem, effort int) (all []Bin) {
+	kinds, hands, st := usefulKinds(p), deal(p), p.stockAfter(nil)
+	for _, items := range hands {
+		for _, bin := range solve(p.part(kinds, items, st), effort/len(hands)) {
+			bin.Kind = kinds[bin.Kind]
+			bin.Shares = slices.Clone(bin.Shares)
+			for i, share := range bin.Shares {
+				bin.Shares[i].Item = items[share.Item]
+			}
+			st.take(bin.Kind, bin.Repeat)
+			all = append(all, bin)
+		}
+	}
+	return all
+}
+
+// Greedy packing tries every kind for every bin, so beyond greedySize pairs of an item and a kind it is only a last resort.
+// A dive does not pay for fewer than diveSize.
+const (
+	greedySize = 3_000
+	diveSize   = 64
+)
+
+func solve(p *Problem, effort int) []Bin {
 	s := newSolver(p)
-	bins, left := s.greedy(false)
+	if len(s.order) == 0 {
+		return nil
+	}
+	var bins []Bin
+	size, left := len(s.order)*len(p.Kinds), math.MaxInt
+	consider := func(other []Bin, rest int) {
+		if rest < left || (rest == 0 && p.price(other) < p.price(bins)*(1-tolerance)) {
+			bins, left = other, rest
+		}
+	}
+	if size <= greedySize {
+		consider(s.greedy(false))
+	}
+	if (size >= diveSize && len(s.order) > 1) || size > greedySize {
+		consider(s.dives(effort))
+	}
+	if left > 0 && size > greedySize {
+		consider(s.greedy(false))
+	}
 	if left > 0 {
 		// Where bins are scarce, the fullest ones serve more than the thriftiest.
-		if fuller, rest := s.greedy(true); rest < left {
-			bins, left = fuller, rest
-		}
+		consider(s.greedy(true))
 	}
 	s.effort = effort
 	if left > 0 {
@@ -68,6 +109,13 @@ func Solve(p *Problem, effort int) []Bin {
 		return bins
 	}
 	return s.improve(bins)
+}
+
+func (p *Problem) price(bins []Bin) (total float64) {
+	for _, bin := range bins {
+		total += p.Kinds[bin.Kind].Price * float64(bin.Repeat)
+	}
+	return total
 }
 
 // copies returns how many of an item fit into some room.
@@ -93,10 +141,10 @@ type stock struct {
 	limits []int64
 }
 
-func (s *solver) stockAfter(bins []Bin) *stock {
-	st := &stock{kinds: s.Kinds, left: make([]int, len(s.Kinds)), limits: append([]int64(nil), s.Limits...)}
-	for k := range s.Kinds {
-		st.left[k] = s.Kinds[k].Most
+func (p *Problem) stockAfter(bins []Bin) *stock {
+	st := &stock{kinds: p.Kinds, left: make([]int, len(p.Kinds)), limits: append([]int64(nil), p.Limits...)}
+	for k := range p.Kinds {
+		st.left[k] = p.Kinds[k].Most
 	}
 	for _, bin := range bins {
 		st.take(bin.Kind, bin.Repeat)

@@ -31,6 +31,9 @@ func (s *solver) cheaper(counts []int, kept []Bin, price float64) []Bin {
 
 func (x *search) nextBin(spent float64) {
 	x.effort -= len(x.items)
+	if x.effort < 0 && slices.ContainsFunc(x.items, func(i int) bool { return x.counts[i] > 0 }) {
+		return
+	}
 	first := slices.IndexFunc(x.items, func(i int) bool { return x.counts[i] > 0 })
 	if first < 0 {
 		x.best, x.price = slices.Clone(x.path), spent
@@ -40,8 +43,9 @@ func (x *search) nextBin(spent float64) {
 		return
 	}
 	x.cheapest[x.state] = spent
+	x.effort -= len(x.Kinds) / 4
 	for k, kind := range x.Kinds {
-		if x.most[x.items[first]][k] == 0 || x.stock.available(k) == 0 || !x.beats(spent+kind.Price) {
+		if x.effort < 0 || x.most[x.items[first]][k] == 0 || x.stock.available(k) == 0 || !x.beats(spent+kind.Price) {
 			continue
 		}
 		// Which bins were used matters to what follows only where they can run out.

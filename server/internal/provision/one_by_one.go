@@ -49,9 +49,10 @@ func (o *Order) cheapestFor(b *placement.Batch, offerings []*inventory.Offering)
 		return nil
 	}
 	share := (b.Left()-1)/b.Class().Domains() + 1
+	best := undominated(offers)
 	costs := make(map[*inventory.Offering]float64, len(offers))
 	for _, x := range offers {
-		costs[x.Offering] = x.costOf(share, offers)
+		costs[x.Offering] = x.costOf(share, best)
 	}
 	return slices.MinFunc(offers, func(x, y offer) int {
 		if a, b := costs[x.Offering], costs[y.Offering]; math.Abs(a-b) > a*Likeness {
@@ -59,6 +60,16 @@ func (o *Order) cheapestFor(b *placement.Batch, offerings []*inventory.Offering)
 		}
 		return o.growth.CompareSize(x.Offering, y.Offering)
 	}).Offering
+}
+
+// undominated returns the offers that hold more than every cheaper one. No other is worth giving a remainder to.
+func undominated(offers []offer) (best []offer) {
+	for _, x := range slices.SortedStableFunc(slices.Values(offers), func(x, y offer) int { return cmp.Compare(x.Group.Cost, y.Group.Cost) }) {
+		if len(best) == 0 || x.holds > best[len(best)-1].holds {
+			best = append(best, x)
+		}
+	}
+	return best
 }
 
 // costOf is the least cost of placing some pods on this offer's nodes, with the remainder on any one offer's.

@@ -84,6 +84,15 @@ func (o *Order) cost() (cost float64) {
 	return cost
 }
 
+// truncate takes the last nodes out of the order, after a rollback has taken them out of the model.
+func (o *Order) truncate(length int) {
+	for _, offering := range o.offerings[length:] {
+		o.growth.Add(offering, -1)
+	}
+	o.Nodes, o.offerings = o.Nodes[:length], o.offerings[:length]
+	o.Lineups[len(o.Lineups)-1] = o.model.Lineup(slices.Clone(o.Nodes))
+}
+
 // dropUnused takes the nodes that got no pod out of the order.
 func (o *Order) dropUnused() {
 	kept := 0
@@ -125,13 +134,17 @@ func (o *Order) Provide(batches []*placement.Batch) {
 	o.provideColocated(batches, ranks)
 	// Pods that depend on others go first, and the rest fill the gaps. Those may in turn draw more of the first.
 	for _, b := range batches {
-		if b.Class().TopologyDependent() {
+		if b.Class().TopologyDependent() && !sharedOut(b) {
 			o.provideOneByOne(b, ranks)
 		}
 	}
-	for _, offerings := range ranks {
-		placement.FillAll(o.model, batches, o.ordered())
-		o.providePacked(batches, offerings)
+	if !slices.ContainsFunc(batches, sharedOut) || !o.provideSpreads(batches, ranks) {
+		for _, b := range batches {
+			if sharedOut(b) {
+				o.provideOneByOne(b, ranks)
+			}
+		}
+		o.pack(batches, nil, ranks)
 	}
 	for _, b := range batches {
 		o.provideOneByOne(b, ranks)

@@ -18,11 +18,13 @@ const (
 	roomLikeness = 0.02
 )
 
-// item is batches whose pods the solver need not tell apart.
+// item is lots whose pods the solver need not tell apart.
 type item struct {
-	batches []*placement.Batch
-	count   int
+	lots  []*lot
+	count int
 }
+
+func (it *item) batch() *placement.Batch { return it.lots[0].batch }
 
 // kind is offerings whose nodes the solver need not tell apart.
 type kind struct {
@@ -31,10 +33,29 @@ type kind struct {
 	holds     []int
 }
 
-// providePacked has the solver choose the cheapest mix of nodes, and then places the pods in the model.
+// pack orders for some lots, and for the batches that depend on no other node's pods, rank by rank.
+func (o *Order) pack(batches []*placement.Batch, lots []*lot, ranks [][]*inventory.Offering) {
+	independent := slices.DeleteFunc(slices.Clone(batches), func(b *placement.Batch) bool { return b.Class().TopologyDependent() })
+	for _, offerings := range ranks {
+		// The solver may have used up the best offerings, and left pods for the next best.
+		for before := -1; before < len(o.Nodes); {
+			before = len(o.Nodes)
+			placement.FillAll(o.model, independent, o.ordered())
+			all := slices.Clone(lots)
+			for _, l := range lots {
+				l.fill(o.model, o.ordered())
+			}
+			for _, b := range independent {
+				all = append(all, &lot{batch: b, count: b.Left()})
+			}
+			o.solve(itemize(all), offerings)
+		}
+	}
+}
+
+// solve has the solver choose the cheapest mix of nodes, and then places the pods in the model.
 // The solver sees only sizes. Whatever the model refuses is left for provideOneByOne.
-func (o *Order) providePacked(batches []*placement.Batch, offerings []*inventory.Offering) {
-	items := itemize(batches)
+func (o *Order) solve(items []*item, offerings []*inventory.Offering) {
 	if len(items) == 0 {
 		return
 	}
@@ -42,12 +63,18 @@ func (o *Order) providePacked(batches []*placement.Batch, offerings []*inventory
 	problem := &packing.Problem{Limits: o.growth.Left, Meter: o.model.Meter()}
 	for _, it := range items {
 		var requests model.Amounts
-		requests.Add(it.batches[0].Need().Requests, 1)
-		deviceCount, attachments := o.model.Claimed(it.batches[0].Rest()[0])
+		requests.Add(it.batch().Need().Requests, 1)
+		deviceCount, attachments := o.model.Claimed(it.batch().Rest()[0])
 		problem.Items = append(problem.Items, packing.Item{Count: it.count, Size: project(requests, dimensions, int64(deviceCount), int64(attachments))})
 	}
 	kinds := o.kindsOf(offerings, items, problem.Items, dimensions)
-	for _, k := range kinds {
+	if len(kinds) == 0 {
+		return
+	}
+	for i := range problem.Items {
+		problem.Items[i].PerBin = make([]int, len(kinds))
+	}
+	for at, k := range kinds {
 		most := 0
 		for i, each := range k.offerings {
 			if i == 0 || each.Group != k.offerings[i-1].Group {
@@ -56,11 +83,8 @@ func (o *Order) providePacked(batches []*placement.Batch, offerings []*inventory
 		}
 		problem.Kinds = append(problem.Kinds, packing.Kind{Price: k.offerings[0].Group.Cost, Room: k.room, Most: most, Uses: k.offerings[0].Group.Uses})
 		for i, holds := range k.holds {
-			problem.Items[i].PerBin = append(problem.Items[i].PerBin, holds)
+			problem.Items[i].PerBin[at] = holds
 		}
-	}
-	if len(kinds) == 0 {
-		return
 	}
 	for _, bin := range packing.Solve(problem, o.effort) {
 		for range bin.Repeat {
@@ -71,20 +95,21 @@ func (o *Order) providePacked(batches []*placement.Batch, offerings []*inventory
 	}
 }
 
-func itemize(batches []*placement.Batch) (items []*item) {
+func itemize(lots []*lot) (items []*item) {
 	type likeKey struct {
-		need  unique.Handle[string]
-		shape model.ClaimShape
-		class *model.Class
+		need   unique.Handle[string]
+		shape  model.ClaimShape
+		class  *model.Class
+		domain model.Domain
 	}
 	found := map[likeKey]*item{}
-	for _, b := range batches {
-		if b.Left() == 0 || b.Class().TopologyDependent() {
+	for _, l := range lots {
+		if l.count == 0 {
 			continue
 		}
-		key := likeKey{need: b.Need().Key, shape: b.Shape}
-		if !b.Class().FreeOfInterPodRules() {
-			key.class = b.Class()
+		key := likeKey{need: l.batch.Need().Key, shape: l.batch.Shape, domain: l.domain}
+		if !l.batch.Class().BoundOnlyBySpread() {
+			key.class = l.batch.Class()
 		}
 		it := found[key]
 		if it == nil {
@@ -92,8 +117,8 @@ func itemize(batches []*placement.Batch) (items []*item) {
 			found[key] = it
 			items = append(items, it)
 		}
-		it.batches = append(it.batches, b)
-		it.count += b.Left()
+		it.lots = append(it.lots, l)
+		it.count += l.count
 	}
 	return items
 }
@@ -101,16 +126,26 @@ func itemize(batches []*placement.Batch) (items []*item) {
 // sample returns enough of the item's pods to fill any node.
 func (it *item) sample() []*model.Pod {
 	const enough = 512
-	pods := slices.Clip(it.batches[0].Rest())
-	for i := 1; i < len(it.batches) && len(pods) < enough && it.batches[0].Class().HasClaims(); i++ {
-		pods = append(pods, it.batches[i].Rest()...)
+	pods := slices.Clip(it.batch().Rest())
+	for i := 1; i < len(it.lots) && len(pods) < enough && it.batch().Class().HasClaims(); i++ {
+		pods = append(pods, it.lots[i].batch.Rest()...)
 	}
 	return pods
 }
 
+// placeOn puts up to count of the item's pods on a node.
+func (it *item) placeOn(m *model.Model, node *model.Node, count int) {
+	for i := 0; i < len(it.lots) && count > 0; i++ {
+		count -= it.lots[i].placeOn(m, node, count)
+	}
+	for len(it.lots) > 0 && it.lots[0].count == 0 {
+		it.lots = it.lots[1:]
+	}
+}
+
 func dimensionsOf(items []*item) (dimensions []model.Resource) {
 	for _, it := range items {
-		for _, request := range it.batches[0].Need().Requests {
+		for _, request := range it.batch().Need().Requests {
 			if !slices.Contains(dimensions, request.Resource) {
 				dimensions = append(dimensions, request.Resource)
 			}
@@ -133,29 +168,33 @@ func (o *Order) kindsOf(offerings []*inventory.Offering, items []*item, sizes []
 	for i, it := range items {
 		samples[i] = it.sample()
 	}
+	byDigest := map[uint64][]*kind{}
 	for _, each := range offerings {
 		if o.growth.Available(each.Group) == 0 {
 			continue
 		}
-		k := o.probe(each, samples, sizes, dimensions)
+		k := o.probe(each, items, samples, sizes, dimensions)
 		if k == nil {
 			continue
 		}
-		like := slices.IndexFunc(kinds, k.isLike)
-		if like < 0 {
+		digest := k.digest()
+		at := slices.IndexFunc(byDigest[digest], k.isLike)
+		if at < 0 {
 			kinds = append(kinds, k)
+			byDigest[digest] = append(byDigest[digest], k)
 			continue
 		}
-		kinds[like].offerings = append(kinds[like].offerings, each)
+		like := byDigest[digest][at]
+		like.offerings = append(like.offerings, each)
 		for d, room := range k.room {
-			kinds[like].room[d] = min(kinds[like].room[d], room)
+			like.room[d] = min(like.room[d], room)
 		}
 	}
 	return kinds
 }
 
 // probe tries each item on an empty node of the offering. It returns nil if none fits.
-func (o *Order) probe(from *inventory.Offering, samples [][]*model.Pod, sizes []packing.Item, dimensions []model.Resource) *kind {
+func (o *Order) probe(from *inventory.Offering, items []*item, samples [][]*model.Pod, sizes []packing.Item, dimensions []model.Resource) *kind {
 	if !slices.ContainsFunc(samples, func(pods []*model.Pod) bool { return o.model.Admits(from.Template, pods[0]) }) {
 		return nil
 	}
@@ -168,7 +207,9 @@ func (o *Order) probe(from *inventory.Offering, samples [][]*model.Pod, sizes []
 	}
 	k := &kind{offerings: []*inventory.Offering{from}, room: project(node.Free, dimensions, int64(deviceCount), int64(attachments)), holds: make([]int, len(samples))}
 	for i, pods := range samples {
-		k.holds[i] = o.capacity(pods, node)
+		if items[i].lots[0].admits(node) {
+			k.holds[i] = o.capacity(pods, node)
+		}
 		// Devices can be shared, or come from a shared pool, and drivers differ in their limits.
 		for d := len(dimensions); d < len(k.room); d++ {
 			k.room[d] = max(k.room[d], sizes[i].Size[d]*int64(k.holds[i]))
@@ -178,6 +219,14 @@ func (o *Order) probe(from *inventory.Offering, samples [][]*model.Pod, sizes []
 		return nil
 	}
 	return k
+}
+
+// digest is equal for kinds that take the same pods.
+func (k *kind) digest() (digest uint64) {
+	for _, holds := range k.holds {
+		digest = digest*1099511628211 + uint64(holds)
+	}
+	return digest
 }
 
 func (k *kind) isLike(other *kind) bool {
@@ -203,8 +252,7 @@ func (o *Order) build(k *kind, shares []packing.Share, items []*item) bool {
 	mark := o.model.Mark()
 	node := o.model.AddNode(chosen.Template)
 	for _, share := range shares {
-		it := items[share.Item]
-		it.batches = placement.PlaceSome(o.model, it.batches, node, share.Count)
+		items[share.Item].placeOn(o.model, node, share.Count)
 	}
 	if len(node.Scheduled()) == 0 {
 		o.model.Rollback(mark)

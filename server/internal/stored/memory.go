@@ -110,6 +110,8 @@ type Order struct {
 	SurplusSince time.Time `json:"surplusSince,omitzero"`
 	// Layouts holds the pods meant for each node, the oldest node first.
 	Layouts [][]PodCount `json:"layouts,omitempty"`
+	// Zones holds the zone of each layout, if the group spans several.
+	Zones []string `json:"zones,omitempty"`
 }
 
 // PodCount is a number of pods that need the same room, which Need is a digest of.

@@ -1,0 +1,232 @@
+package packing
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// The most families, and the most items with a condition of their own, that the relaxation takes in.
+const (
+	mostFamilies = 64
+	mostCrowded  = 16
+)
+
+// relaxation is the problem with bins bought in fractions and items cut up, which a linear programme solves.
+// It says which kinds of bin a good packing is made of.
+type relaxation struct {
+	*solver
+	families []family
+	// familiesOf lists, by item, the families that it is in.
+	familiesOf [][]int
+	// roomiest holds the most of each item that any bin takes.
+	roomiest []int
+	// binding holds the conditions that the last solution needed. The next starts from those, and adds what it breaks.
+	binding []condition
+	steps   int
+}
+
+func (x *relaxation) spend(steps int) {
+	x.steps += steps
+	x.Meter.Spend(steps / 4)
+}
+
+// family is some kinds of bin, which must have room for all the items that fit no other.
+type family []bool
+
+// condition is one that any packing meets: room for a family in a dimension, or places for one item.
+type condition struct{ family, dimension, item int }
+
+func newRelaxation(s *solver) *relaxation {
+	x := &relaxation{solver: s, familiesOf: make([][]int, len(s.Items)), roomiest: make([]int, len(s.Items))}
+	x.families = []family{slices.Repeat(family{true}, len(s.Kinds))}
+	var fitting []family
+	shapeOf := make([]int, len(s.Items))
+	for _, i := range s.order {
+		fits := make(family, len(s.Kinds))
+		for k, most := range s.most[i] {
+			fits[k] = most > 0
+		}
+		x.roomiest[i] = slices.Max(s.most[i])
+		shapeOf[i] = slices.IndexFunc(fitting, func(other family) bool { return slices.Equal(fits, other) })
+		if shapeOf[i] < 0 {
+			shapeOf[i] = len(fitting)
+			fitting = append(fitting, fits)
+		}
+	}
+	// The widest come first, as they have the most items.
+	widest := slices.SortedStableFunc(slices.Values(fitting), func(a, b family) int { return b.width() - a.width() })
+	x.families = append(x.families, widest[:min(len(widest), mostFamilies)]...)
+	within := make([][]int, len(fitting))
+	for shape, fits := range fitting {
+		for f, kinds := range x.families {
+			if kinds.covers(fits) {
+				within[shape] = append(within[shape], f)
+			}
+		}
+	}
+	for _, i := range s.order {
+		x.familiesOf[i] = within[shapeOf[i]]
+	}
+	return x
+}
+
+func (f family) width() (count int) {
+	for _, in := range f {
+		if in {
+			count++
+		}
+	}
+	return count
+}
+
+func (f family) covers(other family) bool {
+	for k, in := range other {
+		if in && !f[k] {
+			return false
+		}
+	}
+	return true
+}
+
+// remainder is what is left to pack.
+type remainder struct {
+	counts []int
+	// needs sums their sizes, by family and dimension.
+	needs [][]float64
+}
+
+func (x *relaxation) newRemainder(counts []int) *remainder {
+	rest := &remainder{counts: make([]int, len(counts))}
+	for range x.families {
+		rest.needs = append(rest.needs, make([]float64, len(x.Kinds[0].Room)))
+	}
+	for _, i := range x.order {
+		x.add(rest, []Share{{i, counts[i]}}, 1)
+	}
+	return rest
+}
+
+// add puts items into a remainder so many times, or with a negative number takes them out.
+func (x *relaxation) add(rest *remainder, shares []Share, times int) {
+	for _, share := range shares {
+		rest.counts[share.Item] += share.Count * times
+		for _, f := range x.familiesOf[share.Item] {
+			for d, amount := range x.Items[share.Item].Size {
+				rest.needs[f][d] += float64(amount) * float64(share.Count*times)
+			}
+		}
+	}
+}
+
+// weight returns how much of a condition one bin of a kind meets, up to all of it.
+func (x *relaxation) weight(c condition, rest *remainder, kind int) float64 {
+	if c.family < 0 {
+		return min(float64(x.most[c.item][kind])/float64(rest.counts[c.item]), 1)
+	}
+	if !x.families[c.family][kind] {
+		return 0
+	}
+	return min(float64(x.Kinds[kind].Room[c.dimension])/rest.needs[c.family][c.dimension], 1)
+}
+
+// conditions lists those of the families, and those of the items that take the most bins.
+func (x *relaxation) conditions(rest *remainder) (all []condition) {
+	for f, needs := range rest.needs {
+		for d, need := range needs {
+			if need >= 1 {
+				all = append(all, condition{family: f, dimension: d})
+			}
+		}
+	}
+	crowded := make([]int, 0, mostCrowded+1)
+	for _, i := range x.order {
+		at := len(crowded)
+		for at > 0 && rest.counts[crowded[at-1]]*x.roomiest[i] < rest.counts[i]*x.roomiest[crowded[at-1]] {
+			at--
+		}
+		if rest.counts[i] > 0 && at < mostCrowded {
+			crowded = slices.Insert(crowded, at, i)[:min(len(crowded)+1, mostCrowded)]
+		}
+	}
+	for _, i := range crowded {
+		all = append(all, condition{family: -1, item: i})
+	}
+	return all
+}
+
+// portion is an amount of one kind of bin.
+type portion struct {
+	kind   int
+	amount float64
+}
+
+// solve returns the cheapest fractions of the given kinds that hold a remainder, and their price. That is infinite if none do.
+func (x *relaxation) solve(rest *remainder, kinds []int) (mix []portion, price float64) {
+	all := x.conditions(rest)
+	prices := make([]float64, len(kinds))
+	for c, k := range kinds {
+		prices[c] = x.Kinds[k].Price
+	}
+	active := slices.DeleteFunc(slices.Clone(x.binding), func(c condition) bool { return !slices.Contains(all, c) })
+	var rows [][]float64
+	for {
+		for _, c := range active[len(rows):] {
+			row := make([]float64, len(kinds))
+			for column, k := range kinds {
+				row[column] = x.weight(c, rest, k)
+			}
+			rows = append(rows, row)
+		}
+		x.spend(len(rows)*len(kinds) + len(all))
+		amounts := cheapestCover(prices, rows)
+		if amounts == nil {
+			return nil, math.Inf(1)
+		}
+		mix, price = mix[:0], 0
+		for column, amount := range amounts {
+			if amount > epsilon {
+				mix = append(mix, portion{kinds[column], amount})
+				price += amount * prices[column]
+			}
+		}
+		broken := x.broken(all, active, rest, mix)
+		if len(broken) == 0 {
+			break
+		}
+		active = append(active, broken...)
+	}
+	x.binding = slices.DeleteFunc(active, func(c condition) bool { return x.met(c, rest, mix) > 1+slack })
+	return mix, price
+}
+
+// slack is by how much a condition may be missed or exceeded and still count as just met.
+const slack = 1e-3
+
+func (x *relaxation) met(c condition, rest *remainder, mix []portion) (share float64) {
+	for _, p := range mix {
+		share += p.amount * x.weight(c, rest, p.kind)
+	}
+	return share
+}
+
+// broken returns the few conditions, of those not active, that a mix misses by the most.
+func (x *relaxation) broken(all, active []condition, rest *remainder, mix []portion) []condition {
+	const few = 4
+	type miss struct {
+		condition
+		met float64
+	}
+	var misses []miss
+	for _, c := range all {
+		if met := x.met(c, rest, mix); met < 1-slack && !slices.Contains(active, c) {
+			misses = append(misses, miss{c, met})
+		}
+	}
+	slices.SortStableFunc(misses, func(a, b miss) int { return cmp.Compare(a.met, b.met) })
+	worst := make([]condition, min(len(misses), few))
+	for i := range worst {
+		worst[i] = misses[i].condition
+	}
+	return worst
+}

@@ -1,0 +1,184 @@
+package provision
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"unique"
+
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/inventory"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/placement"
+)
+
+// lot is some of a batch's pods, for the solver. Those of a spread are confined to one domain.
+type lot struct {
+	batch *placement.Batch
+	count int
+	// confined is set if they must go to the domain.
+	confined bool
+	spread   model.Spread
+	domain   model.Domain
+}
+
+func (l *lot) admits(node *model.Node) bool {
+	if !l.confined {
+		return true
+	}
+	d, _ := l.spread.DomainOf(node)
+	return d == l.domain
+}
+
+func (l *lot) placeOn(m *model.Model, node *model.Node, most int) int {
+	if !l.admits(node) {
+		return 0
+	}
+	placed := placement.PlaceOn(m, l.batch, node, min(most, l.count))
+	l.count -= placed
+	return placed
+}
+
+// fill places what it can of the lot on the first nodes that fit.
+func (l *lot) fill(m *model.Model, lineups ...*model.Lineup) {
+	for _, lineup := range lineups {
+		if l.count == 0 {
+			return
+		}
+		for node := range lineup.Fitting(l.batch.Rest()[0]) {
+			l.placeOn(m, node, l.count)
+			if l.count == 0 {
+				return
+			}
+		}
+	}
+}
+
+// sharedOut reports whether a batch's spread can be met by quotas. A pod with claims cannot stand for the next.
+func sharedOut(b *placement.Batch) bool {
+	_, sole := b.Class().SoleSpread()
+	return sole && b.Left() > 0 && !b.Class().HasClaims()
+}
+
+// provideSpreads shares the pods of each spread out among its domains, and packs them together with all other pods.
+// If that does not meet every skew, as when a zone runs out of nodes, it changes nothing and reports false.
+func (o *Order) provideSpreads(batches []*placement.Batch, ranks [][]*inventory.Offering) bool {
+	checkpoint, nodes := placement.NewCheckpoint(o.model, batches), len(o.Nodes)
+	q := quotas{model: o.model, offerings: slices.Concat(ranks...), counts: map[string]map[model.Domain]int{}, load: map[model.Domain]float64{}}
+	q.open(batches)
+	var lots []*lot
+	for _, b := range batches {
+		if sharedOut(b) {
+			lots = append(lots, q.shareOut(b)...)
+		}
+	}
+	enforce := checkpoint.WaiveSpreads()
+	for _, l := range lots {
+		l.fill(o.model, o.Lineups...)
+	}
+	o.pack(batches, lots, ranks)
+	if enforce() {
+		return true
+	}
+	checkpoint.Restore()
+	o.truncate(nodes)
+	return false
+}
+
+// quotas shares pods out among domains.
+type quotas struct {
+	model     *model.Model
+	offerings []*inventory.Offering
+	// opened holds the domains that have no node yet and must get one.
+	opened map[model.Domain]bool
+	// counts holds each tally's pods by domain, those shared out included, and load the cores shared out to each domain.
+	counts map[string]map[model.Domain]int
+	load   map[model.Domain]float64
+	// offered caches the domains in which a new node would take a pod, by the pod's need and the spread's key.
+	offered map[offeredKey][]model.Domain
+}
+
+type offeredKey struct {
+	need unique.Handle[string]
+	key  string
+}
+
+// domainsFor returns the domains in which a new node would take the batch's pod, in the order of the offerings.
+func (q *quotas) domainsFor(b *placement.Batch, spread model.Spread) []model.Domain {
+	key := offeredKey{b.Need().Key, spread.Key()}
+	domains, known := q.offered[key]
+	if known {
+		return domains
+	}
+	for _, offering := range q.offerings {
+		if d, has := spread.DomainOfNew(offering.Template); has && !slices.Contains(domains, d) && q.model.Admits(offering.Template, b.Pods[0]) {
+			domains = append(domains, d)
+		}
+	}
+	q.offered[key] = domains
+	return domains
+}
+
+// open chooses the new domains that some spread needs for its minDomains, or to have any. Every other spread must count on them too.
+func (q *quotas) open(batches []*placement.Batch) {
+	q.opened, q.offered = map[model.Domain]bool{}, map[offeredKey][]model.Domain{}
+	for _, b := range batches {
+		if !sharedOut(b) {
+			continue
+		}
+		spread, _ := b.Class().SoleSpread()
+		counts := spread.Counts()
+		_, minDomains := spread.Limits()
+		domains := q.domainsFor(b, spread)
+		// With no node anywhere, a spread would be met in one domain. Its owner wants them all.
+		if len(counts) == 0 {
+			minDomains = len(domains)
+		}
+		for _, d := range domains {
+			if _, exists := counts[d]; !exists && len(counts) < minDomains {
+				counts[d] = 0
+				q.opened[d] = true
+			}
+		}
+	}
+}
+
+// shareOut gives each of a batch's pods to the domain with the fewest, for as long as the skew allows.
+func (q *quotas) shareOut(b *placement.Batch) (lots []*lot) {
+	spread, _ := b.Class().SoleSpread()
+	counts := q.counts[spread.Tally()]
+	if counts == nil {
+		counts = spread.Counts()
+		q.counts[spread.Tally()] = counts
+	}
+	for _, d := range q.domainsFor(b, spread) {
+		if _, exists := counts[d]; exists || q.opened[d] {
+			counts[d] += 0
+			lots = append(lots, &lot{batch: b, confined: true, spread: spread, domain: d})
+		}
+	}
+	// The domains that cannot grow bound the others.
+	maxSkew, minDomains := spread.Limits()
+	ceiling := math.MaxInt
+	for d, count := range counts {
+		if !slices.ContainsFunc(lots, func(l *lot) bool { return l.domain == d }) {
+			ceiling = min(ceiling, count+maxSkew)
+		}
+	}
+	if len(counts) < minDomains {
+		ceiling = maxSkew
+	}
+	cores := placement.Cores(b.Need().Requests)
+	for left := b.Left(); left > 0 && len(lots) > 0; left-- {
+		l := slices.MinFunc(lots, func(x, y *lot) int {
+			return cmp.Or(counts[x.domain]-counts[y.domain], cmp.Compare(q.load[x.domain], q.load[y.domain]))
+		})
+		if counts[l.domain] >= ceiling {
+			break
+		}
+		q.model.Meter().Spend(1)
+		l.count++
+		counts[l.domain]++
+		q.load[l.domain] += cores
+	}
+	return lots
+}
