@@ -53,6 +53,8 @@ type Limits struct {
 type Removal struct {
 	// MaxDrains is how many nodes may be losing pods at once: a count, or a percentage of all nodes.
 	MaxDrains amount.Amount `json:"maxDrains"`
+	// MinSavingPercent is how much of their price a replacement of nodes must save. The default is 5, and 0.1 more for each pod moved off each node.
+	MinSavingPercent *float64 `json:"minSavingPercent,omitempty"`
 	// QuietHours are times in which no drain that evicts pods from a working node starts.
 	QuietHours []QuietHours `json:"quietHours,omitempty"`
 	// EvictCustomControllerPods trusts custom controllers to create evicted pods again.

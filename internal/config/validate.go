@@ -28,6 +28,8 @@ func (p *Planning) Validate() error {
 		return errors.New("schedulerNames must name a scheduler, or no pod would get a node")
 	case p.Limits.Nodes != nil && *p.Limits.Nodes < 0:
 		return errors.New("limits.nodes must not be negative")
+	case p.Removal.MinSavingPercent != nil && !(*p.Removal.MinSavingPercent >= 0 && *p.Removal.MinSavingPercent <= 100):
+		return errors.New("removal.minSavingPercent must be from 0 to 100")
 	case p.Removal.LoadBalancerWait != nil && p.Removal.LoadBalancerWait.Duration < 0:
 		return errors.New("removal.loadBalancerWait must not be negative")
 	}

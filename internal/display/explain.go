@@ -95,6 +95,9 @@ func (s *sheet) verdictRows(verdicts []*plimsollv1.GroupVerdict) (rows []row) {
 			remedied[code] = code != ""
 		}
 		rows = append(rows, row{cells: []string{v.GetGroupId(), wordsOf(v.GetReason())}})
+		if more := int(v.GetUnlistedGroups()); more > 0 {
+			rows = append(rows, row{cells: []string{Count(more, "more group"), "refused for a like cause, and no nearer"}})
+		}
 	}
 	return rows
 }

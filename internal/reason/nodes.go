@@ -111,6 +111,9 @@ var (
 	WaitsForDrainBudget = define(TopicLeaving, "WAITS_FOR_DRAIN_BUDGET",
 		"the node is due to go, and waits because only {limit} may be drained at once",
 		"Raise planning.removal.maxDrains and the controller's --max-drains.")
+	WaitsForBurst = define(TopicLeaving, "WAITS_FOR_BURST",
+		"the drain waits while {count} pending pod(s) get the nodes ordered for them",
+		"It goes ahead once they have been placed, if the node is still not needed.")
 	WaitsForQuietHours = define(TopicLeaving, "WAITS_FOR_QUIET_HOURS",
 		"the node is due to go, and waits for the quiet hours to end at {until}",
 		"Change planning.removal.quietHours.")

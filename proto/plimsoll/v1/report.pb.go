@@ -1162,11 +1162,13 @@ func (x *NodeRefusal) GetNodes() []string {
 
 // GroupVerdict is why one group does not help.
 type GroupVerdict struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	GroupId       string                 `protobuf:"bytes,1,opt,name=group_id,json=groupId,proto3" json:"group_id,omitempty"`
-	Reason        *Reason                `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	GroupId string                 `protobuf:"bytes,1,opt,name=group_id,json=groupId,proto3" json:"group_id,omitempty"`
+	Reason  *Reason                `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// How many further groups refuse for a like cause and come no nearer. Among many groups, only the nearest of each cause are listed.
+	UnlistedGroups int32 `protobuf:"varint,3,opt,name=unlisted_groups,json=unlistedGroups,proto3" json:"unlisted_groups,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *GroupVerdict) Reset() {
@@ -1211,6 +1213,13 @@ func (x *GroupVerdict) GetReason() *Reason {
 		return x.Reason
 	}
 	return nil
+}
+
+func (x *GroupVerdict) GetUnlistedGroups() int32 {
+	if x != nil {
+		return x.UnlistedGroups
+	}
+	return 0
 }
 
 // NodeReport is a node's load and fate.
@@ -1563,10 +1572,11 @@ const file_plimsoll_v1_report_proto_rawDesc = "" +
 	"\brefusals\x18\v \x03(\v2\x18.plimsoll.v1.NodeRefusalR\brefusals\"P\n" +
 	"\vNodeRefusal\x12+\n" +
 	"\x06reason\x18\x01 \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason\x12\x14\n" +
-	"\x05nodes\x18\x02 \x03(\tR\x05nodes\"V\n" +
+	"\x05nodes\x18\x02 \x03(\tR\x05nodes\"\x7f\n" +
 	"\fGroupVerdict\x12\x19\n" +
 	"\bgroup_id\x18\x01 \x01(\tR\agroupId\x12+\n" +
-	"\x06reason\x18\x02 \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason\"\xf6\x02\n" +
+	"\x06reason\x18\x02 \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason\x12'\n" +
+	"\x0funlisted_groups\x18\x03 \x01(\x05R\x0eunlistedGroups\"\xf6\x02\n" +
 	"\n" +
 	"NodeReport\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +

@@ -24,6 +24,8 @@ type budget struct {
 	debited map[*model.Budget]int
 	// caution is set as soon as an evicted pod is refused, and starts no further drain. Halt is set once it has stayed pending.
 	caution, halt *plimsollv1.Reason
+	// burst is set while many pods wait for new nodes.
+	burst *plimsollv1.Reason
 	// quietUntil is set during quiet hours.
 	quietUntil time.Time
 	alarm      *timing.Alarm
@@ -116,5 +118,5 @@ func (b *budget) pause() *plimsollv1.Reason {
 	if !b.alarm.DueOrWake(b.quietUntil) {
 		return reason.WaitsForQuietHours.With("until", reason.Time(b.quietUntil))
 	}
-	return cmp.Or(b.halt, b.caution)
+	return cmp.Or(b.halt, b.caution, b.burst)
 }

@@ -129,7 +129,7 @@ func (r *round) consider(replaced []*candidate) (work int) {
 	}
 	// More evictions must earn their keep.
 	with := r.pass.cheaperReplacement(nodesOf(replaced), r.lineup)
-	if with != nil && (r.best.with == nil || with.saving > r.best.with.saving*(1+leastSaving)) {
+	if with != nil && (r.best.with == nil || with.saving > r.best.with.saving*(1+baseSaving)) {
 		r.best.replaced, r.best.with = replaced, with
 	}
 	for _, x := range replaced {

@@ -36,6 +36,8 @@ type Disrupter struct {
 	// maxDrains is the settings' cap on parallel drains, and drainLimit the controller's.
 	maxDrains  amount.Amount
 	drainLimit *amount.Amount
+	// minSavingPercent is nil for the default.
+	minSavingPercent *float64
 
 	// queues has the commands of each cause, in the order in which causes get the budget.
 	queues    []*queue
@@ -86,6 +88,7 @@ func (d *Disrupter) queue(name string) *queue {
 func (d *Disrupter) Configure(settings *config.Planning) {
 	d.waits = timing.For(settings, &config.Group{})
 	d.maxDrains = settings.Removal.MaxDrains
+	d.minSavingPercent = settings.Removal.MinSavingPercent
 	d.quiet = nil
 	for _, hours := range settings.Removal.QuietHours {
 		// Loading the config file has refused those that do not parse.

@@ -105,6 +105,7 @@ func (p *Pass) Advance(batches []*placement.Batch, supply *provision.Supply) {
 	p.markLandings(batches)
 	d.futility.review(batches, supply.Ordered)
 	p.budget = d.newBudget()
+	p.budget.burst = p.burstReason()
 	p.Halt = p.budget.halt
 	p.spare, p.retired = make([]int, len(d.inventory.Groups)), make([]int, len(d.inventory.Groups))
 	for _, g := range d.inventory.Groups {

@@ -13,8 +13,20 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/provision"
 )
 
-// leastSaving is the share of the price that a replacement must save to be worth its evictions.
-const leastSaving = 0.05
+// By default a replacement must save baseSaving of the price, and savingPerPod more for each pod that it moves off each node.
+const baseSaving, savingPerPod = 0.05, 0.001
+
+// leastSaving returns the share of some nodes' price that is worth their evictions.
+func (d *Disrupter) leastSaving(nodes []*model.Node) float64 {
+	if d.minSavingPercent != nil {
+		return *d.minSavingPercent / 100
+	}
+	pods := 0
+	for _, node := range nodes {
+		pods += node.Reschedulable
+	}
+	return baseSaving + savingPerPod*float64(pods)/float64(len(nodes))
+}
 
 // replacement is the new nodes that would take over from some others.
 type replacement struct {
@@ -35,16 +47,56 @@ func (r *replacement) describe(groups []*inventory.Group) string {
 
 // cheaperReplacement returns the cheapest new nodes for the pods that do not fit on the lineups, if that saves enough.
 // It changes nothing.
+//
+// The cheapest packing may be too tight for the scheduler, which happens most on small nodes. It is then tried again
+// without those, so that to offer a smaller group never takes a saving away.
 func (p *Pass) cheaperReplacement(nodes []*model.Node, lineups ...*model.Lineup) *replacement {
+	const mostTries = 8
 	price, from := p.cheaperGroups(nodes)
+	for range mostTries {
+		r := p.cheapestPacking(nodes, price, from, lineups)
+		if r == nil {
+			return nil
+		}
+		smallest := math.Inf(1)
+		for i, count := range r.counts {
+			if count > 0 {
+				smallest = min(smallest, p.roomInCores(p.d.inventory.Groups[i]))
+			}
+		}
+		if p.withstands(r, nodes, lineups) {
+			return r
+		}
+		from = slices.DeleteFunc(from, func(g *inventory.Group) bool { return p.roomInCores(g) <= smallest })
+	}
+	return nil
+}
+
+func (p *Pass) roomInCores(g *inventory.Group) float64 {
+	return placement.Cores(p.d.model.Requests(g.Template.Room))
+}
+
+// cheapestPacking returns the cheapest nodes of some groups that hold the pods, or nil if that saves too little of a price.
+func (p *Pass) cheapestPacking(nodes []*model.Node, price float64, from []*inventory.Group, lineups []*model.Lineup) *replacement {
 	if len(from) == 0 {
 		return nil
 	}
-	m := p.d.model
+	m, worthwhile := p.d.model, price*(1-p.d.leastSaving(nodes))
 	start := m.Mark()
 	defer m.Rollback(start)
 	batches := p.simulator.Unschedule(nodes...)
-	if placement.FillAll(m, batches, lineups...) == nil || floorPrice(batches, from) > price*(1-leastSaving) {
+	if placement.FillAll(m, batches, lineups...) == nil {
+		return nil
+	}
+	var wanted model.Amounts
+	for _, b := range batches {
+		wanted.Add(b.Need().Requests, int64(b.Left()))
+	}
+	// Several by several is too fine a balance to survive a boot: one pod more or less leaves a new node unused.
+	if len(nodes) > 1 {
+		from = slices.DeleteFunc(slices.Clone(from), func(g *inventory.Group) bool { return g.Template.Room.Copies(m.Requests(wanted)) == 0 })
+	}
+	if len(from) == 0 || floorPrice(wanted, from) > worthwhile {
 		return nil
 	}
 	order := p.trialOrder(lineups)
@@ -55,21 +107,26 @@ func (p *Pass) cheaperReplacement(nodes []*model.Node, lineups ...*model.Lineup)
 		each, _ := p.d.inventory.Groups[i].Price()
 		r.saving -= each * float64(count)
 	}
-	// Several by several is too fine a balance to survive a boot: one pod more or less leaves a new node unused.
-	if placement.PodsLeft(batches) > 0 || r.saving < price*leastSaving || (len(nodes) > 1 && len(order.Nodes) > 1) {
+	if placement.PodsLeft(batches) > 0 || r.saving <= 0 || price-r.saving > worthwhile || (len(nodes) > 1 && len(order.Nodes) > 1) {
 		return nil
 	}
 	m.Rollback(start)
-	if p.oneCanSimplyGo(nodes, lineups) || !p.dropUnused(r, nodes, lineups) {
-		return nil
-	}
-	// The drain will be simulated once the nodes are there. Better to fail that now than after the order.
-	order = p.trialOrder(lineups)
-	order.Add(r.counts)
-	if _, refusal := p.simulator.Drain(nodes, order.Lineups...); refusal != nil {
+	if p.oneCanSimplyGo(nodes, lineups) {
 		return nil
 	}
 	return r
+}
+
+// withstands reports whether the drain would pass once a replacement's nodes are there. Better to fail that now than after the order.
+func (p *Pass) withstands(r *replacement, nodes []*model.Node, lineups []*model.Lineup) bool {
+	if !p.dropUnused(r, nodes, lineups) {
+		return false
+	}
+	defer p.d.model.Rollback(p.d.model.Mark())
+	order := p.trialOrder(lineups)
+	order.Add(r.counts)
+	_, refusal := p.simulator.Drain(nodes, order.Lineups...)
+	return refusal == nil
 }
 
 // trialOrder returns an order that counts against the limits as the pass has left them, and is no part of the plan.
@@ -121,8 +178,9 @@ func (p *Pass) cheaperGroups(nodes []*model.Node) (price float64, from []*invent
 		price += each
 		priority = max(priority, g.Priority())
 	}
+	worthwhile := price * (1 - p.d.leastSaving(nodes))
 	for _, g := range inv.Groups {
-		if each, known := g.Price(); !known || price == 0 || each > price*(1-leastSaving) || g.Priority() < priority {
+		if each, known := g.Price(); !known || each >= price || each > worthwhile || g.Priority() < priority {
 			continue
 		}
 		// Swapping a node for its like, in its own group or in another zone's, evicts pods and saves nothing.
@@ -144,12 +202,8 @@ func alike(a, b *inventory.Group) bool {
 	return math.Abs(a.Cost-b.Cost) <= a.Cost*provision.Likeness && near(model.CPU) && near(model.Memory)
 }
 
-// floorPrice is a price below which the groups cannot hold what is left of the batches.
-func floorPrice(batches []*placement.Batch, groups []*inventory.Group) (floor float64) {
-	var wanted model.Amounts
-	for _, b := range batches {
-		wanted.Add(b.Need().Requests, int64(b.Left()))
-	}
+// floorPrice is a price below which the groups cannot hold so much.
+func floorPrice(wanted model.Amounts, groups []*inventory.Group) (floor float64) {
 	for _, r := range [...]model.Resource{model.CPU, model.Memory} {
 		best := slices.MinFunc(groups, func(a, b *inventory.Group) int { return cmp.Compare(unitPrice(a, r), unitPrice(b, r)) })
 		floor = max(floor, unitPrice(best, r)*float64(wanted.Of(r)))

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/inventory"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
@@ -28,6 +29,27 @@ func (p *Pass) AskWhatIf() {
 	}
 }
 
+// With more groups than listedGroups, only the nearestGroups of each cause of refusal are listed. Thousands of
+// groups for each of hundreds of pods would take gigabytes to word, and nobody would read them.
+const listedGroups, nearestGroups = 24, 4
+
+// miss is how near a group comes to taking a pod. The whole part of nearness stands for the cause.
+type miss struct {
+	group *inventory.Group
+	// offering is the nearest of the group's, and nil if it has no template.
+	offering *inventory.Offering
+	nearness float64
+}
+
+// The causes of refusal, from the farthest. Too small counts up to nearly the next, by how little.
+const (
+	unsuitable = iota
+	unknown
+	tooSmall
+	refusedByPods
+	unavailable
+)
+
 // whyBlocked asks each group, and leads with the one that comes nearest to helping.
 func (p *Pass) whyBlocked(pod *model.Pod) (*plimsollv1.Reason, []*plimsollv1.GroupVerdict) {
 	if obstacle := p.Model.Obstacle(pod); obstacle != nil {
@@ -36,14 +58,34 @@ func (p *Pass) whyBlocked(pod *model.Pod) (*plimsollv1.Reason, []*plimsollv1.Gro
 	if len(p.Inventory.Groups) == 0 {
 		return reason.NoGroups.With(), nil
 	}
-	verdicts := make([]*plimsollv1.GroupVerdict, len(p.Inventory.Groups))
-	nearness := make(map[*plimsollv1.GroupVerdict]float64, len(p.Inventory.Groups))
-	for i, g := range p.Inventory.Groups {
-		why, near := p.groupRefusal(g, pod)
-		verdicts[i] = &plimsollv1.GroupVerdict{GroupId: g.ID, Reason: why}
-		nearness[verdicts[i]] = near
+	var byCause [unavailable + 1][]miss
+	var unlisted [unavailable + 1]int
+	most := listedGroups
+	if len(p.Inventory.Groups) > listedGroups {
+		most = nearestGroups
 	}
-	slices.SortStableFunc(verdicts, func(a, b *plimsollv1.GroupVerdict) int { return cmp.Compare(nearness[b], nearness[a]) })
+	for _, g := range p.Inventory.Groups {
+		m := p.nearestMiss(g, pod)
+		cause := int(m.nearness)
+		at := len(byCause[cause])
+		for at > 0 && byCause[cause][at-1].nearness < m.nearness {
+			at--
+		}
+		byCause[cause] = slices.Insert(byCause[cause], at, m)
+		if len(byCause[cause]) > most {
+			byCause[cause] = byCause[cause][:most]
+			unlisted[cause]++
+		}
+	}
+	var verdicts []*plimsollv1.GroupVerdict
+	for cause, misses := range slices.Backward(byCause[:]) {
+		for _, m := range misses {
+			verdicts = append(verdicts, &plimsollv1.GroupVerdict{GroupId: m.group.ID, Reason: p.refusal(m, pod)})
+		}
+		if unlisted[cause] > 0 {
+			verdicts[len(verdicts)-1].UnlistedGroups = wire.Int32(unlisted[cause])
+		}
+	}
 	lead := verdicts[0]
 	detail := lead.GetReason().GetMessage()
 	if lead.GetReason().GetFacts()["group"] == "" {
@@ -52,36 +94,43 @@ func (p *Pass) whyBlocked(pod *model.Pod) (*plimsollv1.Reason, []*plimsollv1.Gro
 	return reason.NoGroupFits.With("detail", detail, "remedy", lead.GetReason().GetRemedy()), verdicts
 }
 
-// groupRefusal also scores how near the group comes: a node that would fit beats one that is only
-// too small, by how little, and that beats one that the pod may not use.
-func (p *Pass) groupRefusal(g *inventory.Group, pod *model.Pod) (why *plimsollv1.Reason, nearness float64) {
-	if g.Template == nil {
-		return p.Inventory.CannotGrow(g, p.Growth), 0.5
-	}
-	nearness = -1
+func (p *Pass) nearestMiss(g *inventory.Group, pod *model.Pod) miss {
+	nearest := miss{group: g, nearness: unknown}
 	for _, offering := range g.Offerings {
-		if refusal, near := p.offeringRefusal(offering, pod); near > nearness {
-			why, nearness = refusal, near
+		if nearness := p.nearness(offering.Template, pod); nearest.offering == nil || nearness > nearest.nearness {
+			nearest.offering, nearest.nearness = offering, nearness
 		}
 	}
-	return why, nearness
+	return nearest
 }
 
-func (p *Pass) offeringRefusal(offering *inventory.Offering, pod *model.Pod) (why *plimsollv1.Reason, nearness float64) {
-	defer p.Model.Rollback(p.Model.Mark())
-	g, node := offering.Group, p.Model.AddNode(offering.Template)
-	refusal := p.Model.Refusal(pod, node)
-	switch {
-	case refusal == nil:
-		return cmp.Or(p.Inventory.CannotGrow(g, p.Growth), offering.Blocker, reason.SizeFitsDemand.With("group", g.ID)), 4
-	case p.Model.Admits(offering.Template, pod):
-		return refusal, 3
-	case !reason.NodeTooSmall.Is(refusal):
-		return refusal, 0
+// nearness words nothing, and adds a node only where the template alone cannot tell.
+func (p *Pass) nearness(t *model.Template, pod *model.Pod) float64 {
+	if p.Model.Admits(t, pod) {
+		defer p.Model.Rollback(p.Model.Mark())
+		if p.Model.Fits(pod, p.Model.AddNode(t)) {
+			return unavailable
+		}
+		return refusedByPods
 	}
-	nearness = 2
+	if !p.Model.Suits(t, pod) {
+		return unsuitable
+	}
+	share := 1.0
 	for _, request := range pod.Need.Requests {
-		nearness = min(nearness, 1+float64(max(node.Free.Of(request.Resource), 0))/float64(request.Amount))
+		if t.Allocatable.Of(request.Resource) == 0 {
+			return unsuitable
+		}
+		share = min(share, float64(max(t.Room.Of(request.Resource), 0))/float64(request.Amount))
 	}
-	return refusal, nearness
+	return tooSmall + min(share, 0.999999)
+}
+
+func (p *Pass) refusal(m miss, pod *model.Pod) *plimsollv1.Reason {
+	cannotGrow := p.Inventory.CannotGrow(m.group, p.Growth)
+	if m.offering == nil {
+		return cannotGrow
+	}
+	defer p.Model.Rollback(p.Model.Mark())
+	return cmp.Or(p.Model.Refusal(pod, p.Model.AddNode(m.offering.Template)), cannotGrow, m.offering.Blocker, reason.SizeFitsDemand.With("group", m.group.ID))
 }

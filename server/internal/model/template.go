@@ -86,8 +86,13 @@ func (t *Template) Labels() map[string]string { return t.node.Labels() }
 
 // Admits reports whether an empty node of the template passes the pod's static filters and has the room.
 func (m *Model) Admits(t *Template, pod *Pod) bool {
+	return t.Room.holds(pod.Need.Requests) && m.Suits(t, pod)
+}
+
+// Suits is Admits, whatever the pod's size.
+func (m *Model) Suits(t *Template, pod *Pod) bool {
 	need := pod.Need
-	return t.Room.holds(need.Requests) && m.verdict(need.placement, t.node.look) == judged && (need.Group == "" || need.Group == t.node.GroupID)
+	return m.verdict(need.placement, t.node.look) == judged && (need.Group == "" || need.Group == t.node.GroupID)
 }
 
 // AddNode adds a node, with its daemons, to the what-if.

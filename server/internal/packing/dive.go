@@ -13,11 +13,16 @@ const lookahead = 4
 type tactic struct {
 	// pressure and size are how much those count for an item, beside having the shape of the room that is left.
 	pressure, size float64
+	// blend is that of usableRoom.
+	blend float64
 	// smallFirst fills the cheapest bins of the mix first, before the large ones have taken the items that fit them.
 	smallFirst bool
 }
 
-var tactics = []tactic{{0.3, 0.05, false}, {0.3, 0.1, true}, {0.1, 0.1, false}, {1, 0.5, true}, {0.3, 0.3, false}, {3, 1, false}, {0.1, 0.3, true}, {1, 0.5, false}}
+var tactics = []tactic{
+	{0.3, 0.1, 0.3, true}, {0.1, 0.1, 0, false}, {0.3, 0.1, 0.6, false}, {0.3, 0.3, 0.3, false},
+	{0.3, 0.1, 1, false}, {1, 0.5, 0.6, true}, {0.3, 0.05, 0.8, true}, {1, 0.5, 0.8, false},
+}
 
 // diveEffort is how many of a dive's steps, which are mostly arithmetic on short rows, make one of effort.
 const diveEffort = 12
@@ -27,11 +32,11 @@ const diveEffort = 12
 func (s *solver) dives(effort int) (best []Bin, left int) {
 	x := newRelaxation(s)
 	best, left = x.dive(tactics[0], nil, s.packable())
-	for try := 1; try < 4*len(tactics) && left == 0 && x.steps < effort*diveEffort; try++ {
+	for try := 1; try < 6*len(tactics) && left == 0 && x.steps < effort*diveEffort; try++ {
 		var kept []Bin
 		counts := s.packable()
-		if round := try / len(tactics); round > 0 {
-			kept, counts = s.thriftiest(best, s.price(best)*float64(1+try%3)/4)
+		if try >= len(tactics) {
+			kept, counts = s.thriftiest(best, s.price(best)*float64(1+try%5)/6)
 		}
 		if bins, rest := x.dive(tactics[try%len(tactics)], kept, counts); rest == 0 && s.price(bins) < s.price(best)*(1-tolerance) {
 			best = bins
@@ -61,6 +66,7 @@ func (s *solver) thriftiest(bins []Bin, price float64) (kept []Bin, counts []int
 // wants most, keeps the one after which the rest is cheapest, and solves again. It returns the number of items left over.
 func (x *relaxation) dive(t tactic, kept []Bin, counts []int) (bins []Bin, left int) {
 	bins = kept
+	x.rooms = x.usableRoom(counts, t.blend)
 	st, rest := x.stockAfter(kept), x.newRemainder(counts)
 	for {
 		var kinds []int

@@ -19,6 +19,8 @@ type relaxation struct {
 	families []family
 	// familiesOf lists, by item, the families that it is in.
 	familiesOf [][]int
+	// rooms holds what counts of each kind's room, in the present dive.
+	rooms [][]float64
 	// roomiest holds the most of each item that any bin takes.
 	roomiest []int
 	// binding holds the conditions that the last solution needed. The next starts from those, and adds what it breaks.
@@ -127,7 +129,7 @@ func (x *relaxation) weight(c condition, rest *remainder, kind int) float64 {
 	if !x.families[c.family][kind] {
 		return 0
 	}
-	return min(float64(x.Kinds[kind].Room[c.dimension])/rest.needs[c.family][c.dimension], 1)
+	return min(x.rooms[kind][c.dimension]/rest.needs[c.family][c.dimension], 1)
 }
 
 // conditions lists those of the families, and those of the items that take the most bins.

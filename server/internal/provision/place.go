@@ -54,7 +54,7 @@ func (p *Provisioner) Provision(s *Supply, d *demand.Demand, removals Removals) 
 		a.byUrgency = true
 		attempt()
 	}
-	if len(o.Nodes) > 0 && domainCount(batches) != domains {
+	if len(o.Nodes) > 0 && domainCount(batches) != domains && slices.ContainsFunc(batches, mayBeSkewed) {
 		// The first node of a zone lowers a spread's minimum, which can forbid what was placed before it.
 		a.presumed = o.offerings
 		attempt()
@@ -157,6 +157,15 @@ func (p *Provisioner) restoreMinimums(s *Supply) {
 			s.Coming.Append(p.model.AddNode(offering.Template))
 		}
 	}
+}
+
+// mayBeSkewed reports whether a batch has a spread that its pods are not known to meet, now that all nodes are there.
+func mayBeSkewed(b *placement.Batch) bool {
+	spread, sole := b.Class().SoleSpread()
+	if !sole {
+		return b.Class().Domains() > 1
+	}
+	return slices.ContainsFunc(b.Landings, func(l placement.Landing) bool { return !spread.Holds(l.Node) })
 }
 
 func domainCount(batches []*placement.Batch) (count int) {

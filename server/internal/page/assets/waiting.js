@@ -46,11 +46,12 @@ function podNames({ pods, workload }, query) {
 function refusals(groups, query) {
   const named = ({ reason }) => Boolean(query) && mentions(query, wordsOf(reason));
   const shown = groups.toSorted((a, b) => named(b) - named(a)).slice(0, nearestGroups);
+  const others = groups.reduce((sum, { unlistedGroups }) => sum + 1 + (unlistedGroups ?? 0), 0) - shown.length;
   return [
     shown.length > 0 && element('dl', '', ...shown.flatMap(({ groupId, reason }) => [
       keyed(groupId, element('dt', '', groupId)), keyed(groupId, element('dd', '', reason?.message)),
     ])),
-    line('groups', 'muted', groups.length > shown.length && `plimsoll explain pod shows ${count(groups.length - shown.length, 'more group')}.`),
+    line('groups', 'muted', others > 0 && `plimsoll explain pod shows ${count(others, 'more group')}.`),
   ];
 }
 
