@@ -6,16 +6,17 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/status"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/sim"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/providers/testserver"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
@@ -25,14 +26,17 @@ const (
 	gatewayTimeout = 300 * time.Millisecond
 	// lateness is how long after its time-out a delayed write takes effect.
 	lateness = 700 * time.Millisecond
+	// slowCall is how long the externalgrpc server takes in its slow modes, which is longer than the backend waits.
+	slowCall = 1500 * time.Millisecond
 )
 
-// cloud serves the simulated provider over gRPC, so that it outlives the backends, and audits each write.
+// cloud serves the simulated provider over gRPC, in both protocols, so that it outlives the backends. It audits each write.
 type cloud struct {
 	plimsollv1.UnimplementedAutoscalerServiceServer
 	t       *testing.T
 	address string
 	sim     *sim.Provider
+	server  *testserver.Server
 	// unevicted lists the pods that would die with an instance.
 	unevicted func(instance string) ([]string, error)
 
@@ -54,7 +58,8 @@ func startCloud(t *testing.T, groups []sim.Group, unevicted func(string) ([]stri
 		t.Fatal(err)
 	}
 	c := &cloud{t: t, address: listener.Addr().String(), sim: sim.New(sim.Config{Groups: groups}), unevicted: unevicted}
-	server := grpc.NewServer()
+	c.server = testserver.New(testserver.Config{Cloud: c, Actual: c.sim.Actual, Slow: slowCall})
+	server := grpc.NewServer(grpc.UnknownServiceHandler(c.server.Handle))
 	plimsollv1.RegisterAutoscalerServiceServer(server, c)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
@@ -70,10 +75,23 @@ func (c *cloud) ListNodeGroups(ctx context.Context, _ *plimsollv1.ListNodeGroups
 	return listed, err
 }
 
-// ScaleNodeGroup is unconditional, as most clouds are: nothing but Plimsoll's own care stops a stale write.
-func (c *cloud) ScaleNodeGroup(_ context.Context, request *plimsollv1.ScaleNodeGroupRequest) (*plimsollv1.ScaleNodeGroupResponse, error) {
-	id, to := request.GetGroupId(), int(request.GetTargetSize())
-	return &plimsollv1.ScaleNodeGroupResponse{TargetSize: request.GetTargetSize()}, c.write(func(ctx context.Context) error {
+func (c *cloud) ScaleNodeGroup(ctx context.Context, request *plimsollv1.ScaleNodeGroupRequest) (*plimsollv1.ScaleNodeGroupResponse, error) {
+	err := c.Resize(ctx, request.GetGroupId(), 0, int(request.GetTargetSize()))
+	return &plimsollv1.ScaleNodeGroupResponse{TargetSize: request.GetTargetSize()}, wire.EncodeError(err)
+}
+
+func (c *cloud) DeleteNode(ctx context.Context, request *plimsollv1.DeleteNodeRequest) (*plimsollv1.DeleteNodeResponse, error) {
+	err := c.Delete(ctx, request.GetGroupId(), request.GetInstanceId())
+	return &plimsollv1.DeleteNodeResponse{Result: plimsollv1.DeleteResult_DELETE_RESULT_DELETED}, wire.EncodeError(err)
+}
+
+func (c *cloud) NodeGroups(ctx context.Context) ([]cloudprovider.NodeGroup, error) {
+	return c.sim.NodeGroups(ctx)
+}
+
+// Resize is unconditional, as most clouds are: nothing but Plimsoll's own care stops a stale write.
+func (c *cloud) Resize(_ context.Context, id string, _, to int) error {
+	return c.write(func(ctx context.Context) error {
 		before := c.group(id)
 		if to < before.MinSize || to > before.MaxSize {
 			c.violate("bounds broken: %s was set to %d", id, to)
@@ -93,9 +111,8 @@ func (c *cloud) ScaleNodeGroup(_ context.Context, request *plimsollv1.ScaleNodeG
 	})
 }
 
-func (c *cloud) DeleteNode(_ context.Context, request *plimsollv1.DeleteNodeRequest) (*plimsollv1.DeleteNodeResponse, error) {
-	id, instance := request.GetGroupId(), request.GetInstanceId()
-	return &plimsollv1.DeleteNodeResponse{Result: plimsollv1.DeleteResult_DELETE_RESULT_DELETED}, c.write(func(ctx context.Context) error {
+func (c *cloud) Delete(_ context.Context, id, instance string) error {
+	return c.write(func(ctx context.Context) error {
 		if pods, err := c.unevicted(instance); err != nil || len(pods) > 0 {
 			c.violate("%s was deleted under pods that were not evicted: %v (%v)", instance, pods, err)
 		}
@@ -128,14 +145,24 @@ func (c *cloud) write(change func(context.Context) error) error {
 	if c.delaysWrites.Load() {
 		time.AfterFunc(gatewayTimeout+lateness, func() { _ = apply() })
 		time.Sleep(gatewayTimeout)
-		return status.FromContextError(context.DeadlineExceeded).Err()
+		return context.DeadlineExceeded
 	}
 	err := apply()
 	c.pass(writeApplied)
-	if err != nil {
-		return wire.EncodeError(err)
+	return err
+}
+
+// reclaim takes a machine back, as a spot market does. A group at its minimum gets another in its place.
+func (c *cloud) reclaim(instance string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	id, _, _ := strings.Cut(instance, "-")
+	if group := c.group(id); group.TargetSize == group.MinSize {
+		if err := c.sim.Resize(c.t.Context(), id, group.TargetSize, group.TargetSize+1); err != nil {
+			return err
+		}
 	}
-	return nil
+	return c.sim.Delete(c.t.Context(), id, instance)
 }
 
 func (c *cloud) group(id string) cloudprovider.NodeGroup {

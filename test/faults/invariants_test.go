@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,6 +25,9 @@ func (r *rig) checkSafety() {
 	if err := r.cloud.audit(); err != nil {
 		r.t.Errorf("%v\nthe controller's log ends:\n%s", err, process.Tail(r.controller.Log(), 30))
 	}
+	if harm := r.cloud.server.Harm(); len(harm) > 0 {
+		r.t.Fatal(errors.Join(harm...))
+	}
 	if killed := r.registrar.Killed(); len(killed) > 0 {
 		r.t.Fatalf("pods lost their nodes: %v", killed)
 	}
@@ -32,41 +36,61 @@ func (r *rig) checkSafety() {
 	}
 }
 
+// awaitSettled first sees the conditions through, the last one first.
 func (r *rig) awaitSettled() {
 	r.t.Helper()
 	defer r.checkSafety() // Harm may be the very reason that it never converges.
+	ends := r.ends
+	r.ends = nil
+	for _, end := range slices.Backward(ends) {
+		end()
+	}
 	r.await("the cluster converges", r.settled)
 }
 
 // settled returns nil when the cloud and the cluster hold just what the load needs, with no trace of a removal.
 func (r *rig) settled() error {
-	if r.cloud.writes.Load() > 0 {
-		return errors.New("a write is under way")
+	instances, err := r.cloudSettled()
+	if err != nil {
+		return err
 	}
-	var instances []string
+	return errors.Join(r.nodesSettled(instances), r.podsSettled(), r.planSettled())
+}
+
+// cloudSettled returns the instances, if they are just what the load needs.
+func (r *rig) cloudSettled() (instances []string, err error) {
+	if r.cloud.writes.Load() > 0 || r.cloud.server.Writing() {
+		return nil, errors.New("a write is under way")
+	}
 	for _, group := range r.cloud.sim.Actual() {
 		if group.TargetSize != len(group.Instances) {
-			return fmt.Errorf("group %s has a target of %d and %d instances", group.ID, group.TargetSize, len(group.Instances))
+			return nil, fmt.Errorf("group %s has a target of %d and %d instances", group.ID, group.TargetSize, len(group.Instances))
 		}
 		for _, instance := range group.Instances {
 			instances = append(instances, instance.ID)
 		}
 	}
 	if want := nodesFor(r.replicas); len(instances) != want {
-		return fmt.Errorf("%d replicas need %d instances, and there are %v", r.replicas, want, instances)
+		return nil, fmt.Errorf("%d replicas need %d instances, and there are %v", r.replicas, want, instances)
 	}
-	return errors.Join(r.nodesSettled(instances), r.podsSettled(), r.planSettled())
+	return instances, nil
+}
+
+// livePlan returns the plan if a controller is connected. A plan outlives its stream, and a controller
+// that has just started may still be waiting for the lease.
+func livePlan(ctx context.Context, backend plimsollv1.AutoscalerServiceClient) (*plimsollv1.GetPlanResponse, error) {
+	reply, err := backend.GetPlan(ctx, &plimsollv1.GetPlanRequest{})
+	if err == nil && (reply.GetPlan() == nil || slices.ContainsFunc(reply.GetReport().GetWarnings(), reason.ControllerAway.Is)) {
+		return nil, errors.New("no controller is connected")
+	}
+	return reply, err
 }
 
 // planSettled also shows that the halves have found each other again.
 func (r *rig) planSettled() error {
-	reply, err := r.backend.Client.GetPlan(r.t.Context(), &plimsollv1.GetPlanRequest{})
+	reply, err := livePlan(r.t.Context(), r.backend.Client)
 	if err != nil {
 		return err
-	}
-	// A plan outlives its stream. A controller that has just started may still be waiting for the lease.
-	if slices.ContainsFunc(reply.GetReport().GetWarnings(), reason.ControllerAway.Is) {
-		return errors.New("no controller is connected")
 	}
 	plan, totals := reply.GetPlan(), reply.GetReport().GetTotals()
 	if len(plan.GetResizes())+len(plan.GetRemovals()) > 0 || int(totals.GetReplicas()) != r.replicas {
@@ -75,6 +99,7 @@ func (r *rig) planSettled() error {
 	return nil
 }
 
+// nodesSettled also catches a false "deleted": the Node of such a machine is deleted, and never comes back.
 func (r *rig) nodesSettled(instances []string) error {
 	var nodes corev1.NodeList
 	if err := r.cluster.Objects.List(r.t.Context(), &nodes); err != nil {

@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -49,15 +48,19 @@ spec:
   template:
     metadata: {labels: {app: load}}
     spec:
-      containers: [{name: main, image: app, resources: {requests: {cpu: 1800m}}}]
+      nodeSelector: {example.com/tuned: "true"}
+      containers: [{name: main, image: app, resources: {requests: {cpu: 1800m}, limits: {example.com/widget: 1}}}]
 `
 
 const configFile = `
 clusterUID: %s
+providers:
+  - {address: %q, insecure: true, readLag: 8s, %s}
 planning:
   unneededAfter: 200ms
   provisionTimeout: 24s # A group that fails is passed over for a third of this.
   removal: {maxDrains: 3}
+  groups: [{match: "*", template: {zones: [a, b, c]}}]
 `
 
 func nodesFor(replicas int) int {
@@ -70,7 +73,10 @@ func groups() []sim.Group {
 	for _, id := range []string{"east", "west"} {
 		groups = append(groups, sim.Group{
 			ID: id, MinSize: groupMin, MaxSize: groupMax, InitialSize: groupMin, HourlyPrice: new(0.2), BootDelay: 200 * time.Millisecond,
-			Template: &cloudprovider.NodeTemplate{Allocatable: map[string]string{"cpu": "4", "memory": "16Gi", "pods": "110"}},
+			Template: &cloudprovider.NodeTemplate{
+				Labels:      map[string]string{tunedLabel: "true"},
+				Allocatable: map[string]string{"cpu": "4", "memory": "16Gi", "pods": "110", widgets: "4"},
+			},
 		})
 	}
 	return groups
@@ -83,25 +89,31 @@ type rig struct {
 	cluster   *cluster.Cluster
 	registrar *cluster.Registrar
 	cloud     *cloud
+	machines  *machines
 	service   *service
 
 	backend, spareBackend                          *plimsoll.Backend
 	controller, spareController, foreignController *plimsoll.Daemon
 
 	replicas int
+	// ends holds the end of each condition that has begun.
+	ends []func()
 }
 
-func newRig(t *testing.T, foreign *cluster.Cluster, random *rand.Rand) *rig {
+// newRig's backend reaches the cloud through an externalgrpc server, or else through Plimsoll's own three calls.
+func newRig(t *testing.T, foreign *cluster.Cluster, random *rand.Rand, external bool) *rig {
 	r := &rig{t: t, random: random, cluster: cluster.New(t, cluster.Options{})}
 	r.cluster.Kubelets.SetStopDelay(200 * time.Millisecond)
 	r.cloud = startCloud(t, groups(), r.unevicted)
-	r.registrar = r.cluster.Register(t, cluster.Machines{
-		List:       func(context.Context) ([]cloudprovider.NodeGroup, error) { return r.cloud.sim.Actual(), nil },
-		LeaveNodes: true,
-	})
+	r.machines = &machines{cluster: r.cluster, cloud: r.cloud.sim, random: rand.New(rand.NewPCG(random.Uint64(), 0)), byID: map[string]*machine{}}
+	r.registrar = r.cluster.Register(t, cluster.Machines{List: r.machines.list, LeaveNodes: true})
 	r.cluster.MustApply(t, workloads)
 
-	serve := []string{"--config=" + r.writeConfig(), "--provider=grpc", "--provider-address=" + r.cloud.address, "--provider-insecure"}
+	provider := "type: grpc"
+	if external {
+		provider = fmt.Sprintf("type: externalgrpc, timeout: %s, refreshInterval: %[1]s", slowCall*2/3)
+	}
+	serve := []string{"--config=" + r.writeConfig(provider)}
 	r.backend, r.spareBackend = plimsoll.Serve(t, serve...), plimsoll.NewBackend(t, serve...)
 	r.service = startService(t, r.backend.Address)
 
@@ -114,13 +126,11 @@ func newRig(t *testing.T, foreign *cluster.Cluster, random *rand.Rand) *rig {
 	return r
 }
 
-func (r *rig) writeConfig() string {
+func (r *rig) writeConfig(provider string) string {
 	system, err := r.cluster.Client.CoreV1().Namespaces().Get(r.t.Context(), metav1.NamespaceSystem, metav1.GetOptions{})
-	if err != nil {
-		r.t.Fatal(err)
-	}
+	r.must(err)
 	path := filepath.Join(r.t.TempDir(), "config.yaml")
-	if err := os.WriteFile(path, fmt.Appendf(nil, configFile, system.UID), 0o600); err != nil {
+	if err := os.WriteFile(path, fmt.Appendf(nil, configFile, system.UID, r.cloud.address, provider), 0o600); err != nil {
 		r.t.Fatal(err)
 	}
 	return path
@@ -132,9 +142,7 @@ func (r *rig) scale(replicas int) {
 	r.replicas = replicas
 	patch := fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas)
 	_, err := r.cluster.Client.AppsV1().Deployments(corev1.NamespaceDefault).Patch(r.t.Context(), "load", types.MergePatchType, patch, metav1.PatchOptions{})
-	if err != nil {
-		r.t.Fatal(err)
-	}
+	r.must(err)
 }
 
 // await waits on a condition.
@@ -153,10 +161,15 @@ func (r *rig) await(what string, check func() error) {
 	})
 }
 
-func (r *rig) lease() coordinationv1.LeaseSpec {
-	lease, err := r.cluster.Client.CoordinationV1().Leases(plimsoll.Namespace).Get(r.t.Context(), "plimsoll-controller", metav1.GetOptions{})
+func (r *rig) must(err error) {
+	r.t.Helper()
 	if err != nil {
 		r.t.Fatal(err)
 	}
+}
+
+func (r *rig) lease() coordinationv1.LeaseSpec {
+	lease, err := r.cluster.Client.CoordinationV1().Leases(plimsoll.Namespace).Get(r.t.Context(), "plimsoll-controller", metav1.GetOptions{})
+	r.must(err)
 	return lease.Spec
 }

@@ -44,8 +44,19 @@ func startService(t *testing.T, target string) *service {
 func (s *service) route(target string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.cut()
 	s.target = target
+	s.restart()
+}
+
+// cutAll cuts every connection, and leaves the route as it is.
+func (s *service) cutAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.restart()
+}
+
+func (s *service) restart() {
+	s.cut()
 	s.connections, s.cut = context.WithCancel(s.t.Context())
 }
 
