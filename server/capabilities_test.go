@@ -35,7 +35,9 @@ func TestAPlanAsksOnlyForWhatItsControllerCanDo(t *testing.T) {
 	}{
 		plimsollv1.Capability_CAPABILITY_EVICT_LOCAL_STORAGE_PODS: {
 			removal: "evictLocalStoragePods: true", spec: `"volumes": [{"name": "cache", "emptyDir": {}}],`, warnings: []string{"CONTROLLER_LACKS"},
-			asks: func(plan *plimsollv1.Plan) bool { return plan.GetEvictLocalStoragePods() || len(plan.GetRemovals()) > 0 },
+			asks: func(plan *plimsollv1.Plan) bool {
+				return plan.GetEvictLocalStoragePods() || len(plan.GetRemovals()) > 0
+			},
 		},
 		plimsollv1.Capability_CAPABILITY_FINISHING_NODES: {
 			spec: `"restartPolicy": "Never",`,
