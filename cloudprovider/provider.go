@@ -94,6 +94,19 @@ type Instance struct {
 	Failure error
 	// Created is zero if unknown.
 	Created time.Time
+	// Notice is set once the cloud has said that it will stop the instance or take it back.
+	Notice *Notice
+	// Drift says how the instance differs from one that its group would launch now, such as
+	// "its image is out of date". It is empty if it does not, or if the provider cannot tell.
+	Drift string
+}
+
+// Notice is a cloud's warning that an instance is about to be lost.
+type Notice struct {
+	// Message says why, such as "spot interruption".
+	Message string
+	// Deadline is when the instance will be lost. Zero means at any moment.
+	Deadline time.Time
 }
 
 // InstanceState is an instance's place in its life.

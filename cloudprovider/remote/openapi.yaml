@@ -174,6 +174,14 @@ components:
         state: {$ref: "#/components/schemas/InstanceState"}
         failure: {$ref: "#/components/schemas/Failure"}
         createTime: {type: string, format: date-time}
+        notice: {$ref: "#/components/schemas/Notice"}
+        drift: {type: string, description: "How the instance differs from one that its group would launch now. Empty if it does not."}
+    Notice:
+      description: A cloud's warning that an instance is about to be lost. With no deadline, that may be at any moment.
+      type: object
+      properties:
+        message: {type: string}
+        deadlineTime: {type: string, format: date-time}
     Failure:
       description: Why a group cannot be read, or why an instance will not become a working node.
       type: object

@@ -54,6 +54,31 @@ func (p *Provider) SetFaults(groupID string, faults Faults) error {
 	return err
 }
 
+// GiveNotice has an instance listed with a notice. The instance runs on until it is deleted.
+func (p *Provider) GiveNotice(groupID, instanceID string, notice cloudprovider.Notice) error {
+	return p.editInstance(groupID, instanceID, func(i *instance) { i.notice = &notice })
+}
+
+// SetDrift has an instance listed as drifted, or with an empty text as up to date.
+func (p *Provider) SetDrift(groupID, instanceID, drift string) error {
+	return p.editInstance(groupID, instanceID, func(i *instance) { i.drift = drift })
+}
+
+func (p *Provider) editInstance(groupID, instanceID string, change func(*instance)) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	g, err := p.find(groupID)
+	if err != nil {
+		return err
+	}
+	found := g.live(instanceID)
+	if found == nil {
+		return fmt.Errorf("%w: no instance %q", cloudprovider.ErrNotFound, instanceID)
+	}
+	change(found)
+	return nil
+}
+
 // Actual returns the groups as they are, whatever the faults hide from NodeGroups.
 // A simulated kubelet should register a Node for each running instance.
 func (p *Provider) Actual() []cloudprovider.NodeGroup {

@@ -26,6 +26,8 @@ type instance struct {
 	failure  error
 	deleting bool
 	goneAt   time.Time
+	notice   *cloudprovider.Notice
+	drift    string
 }
 
 type staleView struct {
@@ -105,7 +107,7 @@ func (g *group) actual(now time.Time) cloudprovider.NodeGroup {
 	}
 	for _, i := range g.instances {
 		view.Instances = append(view.Instances, cloudprovider.Instance{
-			ID: i.id, ProviderID: "sim://" + i.id, State: i.state(now), Failure: i.failure, Created: i.created,
+			ID: i.id, ProviderID: "sim://" + i.id, State: i.state(now), Failure: i.failure, Created: i.created, Notice: i.notice, Drift: i.drift,
 		})
 	}
 	return view

@@ -64,6 +64,12 @@ type Removal struct {
 	// LoadBalancerWait is how long a node is excluded from load balancers before it is deleted.
 	// The default is a twentieth of unneededAfter, and at most 1m.
 	LoadBalancerWait *metav1.Duration `json:"loadBalancerWait,omitempty"`
+	// Budgets are further limits, each for some causes and some groups. All that match a drain hold.
+	Budgets []Budget `json:"budgets,omitempty"`
+	// InterruptionTaints lists taint keys, beyond the well-known ones, which say that a node is about to be lost.
+	InterruptionTaints []string `json:"interruptionTaints,omitempty"`
+	// Repair lists the node conditions for which a Ready node is replaced.
+	Repair []Repair `json:"repair,omitempty"`
 }
 
 // QuietHours is a recurring stretch of time.
@@ -111,6 +117,12 @@ type Group struct {
 	SettleTimeout *metav1.Duration `json:"settleTimeout,omitempty"`
 	// Backoff replaces the cluster's, for the group.
 	Backoff *metav1.Duration `json:"backoff,omitempty"`
+	// MaxAge is the age by which a node should have been replaced. Each starts at its own moment in the last tenth of it. The default, 0s, is no limit.
+	MaxAge *metav1.Duration `json:"maxAge,omitempty"`
+	// ReplaceDrifted replaces the nodes that differ from what the group would launch now. By default they are only reported.
+	ReplaceDrifted *bool `json:"replaceDrifted,omitempty"`
+	// DrainAtMaximum lets a group at its maximum replace one node at a time by draining it first. Its pods then wait for the new node.
+	DrainAtMaximum *bool `json:"drainAtMaximum,omitempty"`
 	// Template states what the provider's template lacks. Real nodes correct it.
 	Template *Template `json:"template,omitempty"`
 }
@@ -181,6 +193,9 @@ func (p *Planning) ForGroup(id string) Group {
 		override(&merged.UnreadyAfter, entry.UnreadyAfter)
 		override(&merged.SettleTimeout, entry.SettleTimeout)
 		override(&merged.Backoff, entry.Backoff)
+		override(&merged.MaxAge, entry.MaxAge)
+		override(&merged.ReplaceDrifted, entry.ReplaceDrifted)
+		override(&merged.DrainAtMaximum, entry.DrainAtMaximum)
 		override(&merged.Template, entry.Template)
 	}
 	return merged

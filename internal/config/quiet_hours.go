@@ -32,6 +32,11 @@ func (q QuietHours) Parse() (Window, error) {
 	return Window{starts: starts, zone: zone, duration: q.Duration.Duration}, nil
 }
 
+func (q QuietHours) validate() error {
+	_, err := q.Parse()
+	return err
+}
+
 // End returns when the stretch that holds now ends, or false if none holds it.
 func (w Window) End(now time.Time) (time.Time, bool) {
 	start := w.starts.Next(now.Add(-w.duration).In(w.zone))

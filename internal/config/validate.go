@@ -37,7 +37,9 @@ func (p *Planning) Validate() error {
 		allPositive(map[string]*metav1.Duration{"unreadyAfter": p.UnreadyAfter, "settleTimeout": p.SettleTimeout, "backoff": p.Backoff}),
 		noneNegative("limits.resources", p.Limits.Resources, negativeQuantity),
 		noneNegative("limits.devices", p.Limits.Devices, negativeCount),
-		each("removal.quietHours", p.Removal.QuietHours, func(q QuietHours) error { _, err := q.Parse(); return err }),
+		each("removal.quietHours", p.Removal.QuietHours, QuietHours.validate),
+		each("removal.budgets", p.Removal.Budgets, Budget.validate),
+		each("removal.repair", p.Removal.Repair, Repair.validate),
 		each("groups", p.Groups, Group.validate),
 	)
 }
@@ -50,6 +52,8 @@ func (g Group) validate() error {
 		return errors.New("hourlyPrice must not be negative")
 	case g.BootTime != nil && g.BootTime.Duration < 0:
 		return errors.New("bootTime must not be negative")
+	case g.MaxAge != nil && g.MaxAge.Duration < 0:
+		return errors.New("maxAge must not be negative")
 	case g.UnneededAfter != nil && g.UnneededAfter.Duration < 0:
 		return errors.New("unneededAfter must not be negative")
 	}

@@ -110,14 +110,32 @@ func (s *sheet) node(name string, report *plimsollv1.Report) string {
 		s.linef(strong, "Node %s %s.", name, s.fate(node))
 		s.linef(plain, "Why: %s.", s.why(node.GetReason()))
 		s.blank()
-		s.table("  ", []row{
+		s.table("  ", append([]row{
 			{cells: []string{"Group", orDash(node.GetGroupId())}},
 			{cells: []string{"Pods", fmt.Sprint(node.GetPods())}},
 			{cells: []string{"Requested", loadWords(node)}},
-		})
+		}, s.lifeRows(node)...))
 	}
 	s.actions(report.GetOutcomes())
 	return s.conclude("A change in the node's pods, or in the room on other nodes.")
+}
+
+// lifeRows gives a node's age, why it is to be replaced, and by when.
+func (s *sheet) lifeRows(node *plimsollv1.NodeReport) (rows []row) {
+	if created := node.GetCreateTime(); created != nil {
+		rows = append(rows, row{cells: []string{"Age", span(s.Now.Sub(created.AsTime()))}})
+	}
+	if cause := node.GetCause(); cause != nil {
+		rows = append(rows, row{notable, []string{"To replace", s.why(cause)}})
+	}
+	switch deadline := node.GetDeadlineTime(); {
+	case deadline == nil:
+	case deadline.AsTime().After(s.Now):
+		rows = append(rows, row{cells: []string{"Deadline", s.due(deadline.AsTime())}})
+	default:
+		rows = append(rows, row{bad, []string{"Deadline", s.ago(deadline.AsTime())}})
+	}
+	return rows
 }
 
 func (s *sheet) fate(node *plimsollv1.NodeReport) string {

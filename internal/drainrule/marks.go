@@ -23,6 +23,19 @@ const (
 	DelayDeletionPrefix     = "delay-deletion." + caPrefix
 )
 
+// Replace is the annotation by which a user asks for a node to be replaced.
+const Replace = "plimsoll.dev/replace"
+
+// AnnouncesTermination reports whether a taint is one by which a cloud's own agent says that the machine is about to be lost.
+func AnnouncesTermination(key string) bool {
+	switch key {
+	case "aws-node-termination-handler/spot-itn", "aws-node-termination-handler/asg-lifecycle-termination",
+		"aws-node-termination-handler/scheduled-maintenance", "cloud.google.com/impending-node-termination":
+		return true
+	}
+	return false
+}
+
 // The taints of a removal. They keep Cluster Autoscaler's keys, which other components watch.
 const (
 	DrainTaint     = "ToBeDeletedByClusterAutoscaler"

@@ -1,6 +1,7 @@
 package trim
 
 import (
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -18,6 +19,9 @@ var drainPhases = map[drainrecord.Phase]plimsollv1.DrainPhase{
 	drainrecord.Deleting: plimsollv1.DrainPhase_DRAIN_PHASE_DELETING,
 }
 
+// kubeletTroubles are the conditions that every healthy node has as False.
+var kubeletTroubles = []corev1.NodeConditionType{corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure, corev1.NodeNetworkUnavailable}
+
 func trimNode(from *corev1.Node) *corev1.Node {
 	node := &corev1.Node{
 		ObjectMeta: identity(from),
@@ -32,15 +36,15 @@ func trimNode(from *corev1.Node) *corev1.Node {
 		node.Status.Allocatable = from.Status.Capacity
 	}
 	for _, c := range from.Status.Conditions {
-		if c.Type == corev1.NodeReady {
-			node.Status.Conditions = []corev1.NodeCondition{{Type: c.Type, Status: c.Status, LastTransitionTime: c.LastTransitionTime}}
+		if c.Status != corev1.ConditionFalse || !slices.Contains(kubeletTroubles, c.Type) {
+			node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: c.Type, Status: c.Status, LastTransitionTime: c.LastTransitionTime})
 		}
 	}
 	return node
 }
 
 func nodeAnnotations(node *corev1.Node) map[string]string {
-	kept := pick(node.Annotations, drainrule.ScaleDownDisabled, drainrule.DoNotDisrupt)
+	kept := pick(node.Annotations, drainrule.ScaleDownDisabled, drainrule.DoNotDisrupt, drainrule.Replace)
 	for key := range node.Annotations {
 		if strings.HasPrefix(key, drainrule.DelayDeletionPrefix) {
 			kept = with(kept, key, "") // The value is free text.
@@ -63,8 +67,12 @@ func nodeMessage(node *corev1.Node) *plimsollv1.Node {
 	for name, quantity := range node.Status.Allocatable {
 		message.Allocatable = with(message.Allocatable, string(name), quantity.String())
 	}
-	for _, ready := range node.Status.Conditions {
-		message.Ready, message.ReadyChangeTime = ready.Status == corev1.ConditionTrue, timestamp(&ready.LastTransitionTime)
+	for _, c := range node.Status.Conditions {
+		if changed := timestamp(&c.LastTransitionTime); c.Type == corev1.NodeReady {
+			message.Ready, message.ReadyChangeTime = c.Status == corev1.ConditionTrue, changed
+		} else {
+			message.Conditions = append(message.Conditions, &plimsollv1.NodeCondition{Type: string(c.Type), Status: string(c.Status), ChangeTime: changed})
+		}
 	}
 	if record := drainrecord.Read(node); record.Draining() {
 		message.Drain = &plimsollv1.Drain{

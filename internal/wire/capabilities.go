@@ -8,5 +8,7 @@ func Capabilities() []plimsollv1.Capability {
 		plimsollv1.Capability_CAPABILITY_DRAIN_TERMS,
 		plimsollv1.Capability_CAPABILITY_FINISHING_NODES,
 		plimsollv1.Capability_CAPABILITY_EVICT_LOCAL_STORAGE_PODS,
+		plimsollv1.Capability_CAPABILITY_PARTIAL_DRAINS,
+		plimsollv1.Capability_CAPABILITY_NODE_CONDITIONS,
 	}
 }

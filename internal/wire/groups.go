@@ -69,7 +69,13 @@ func encodeHold(hold *cloudprovider.Hold) *plimsollv1.Hold {
 
 func encodeInstance(instance cloudprovider.Instance) *plimsollv1.Instance {
 	encoded := &plimsollv1.Instance{
-		Id: instance.ID, ProviderId: instance.ProviderID, State: states[instance.State], Failure: EncodeFailure(instance.Failure),
+		Id: instance.ID, ProviderId: instance.ProviderID, State: states[instance.State], Failure: EncodeFailure(instance.Failure), Drift: instance.Drift,
+	}
+	if notice := instance.Notice; notice != nil {
+		encoded.Notice = &plimsollv1.Notice{Message: notice.Message}
+		if !notice.Deadline.IsZero() {
+			encoded.Notice.DeadlineTime = timestamppb.New(notice.Deadline)
+		}
 	}
 	if !instance.Created.IsZero() {
 		encoded.CreateTime = timestamppb.New(instance.Created)
@@ -78,7 +84,13 @@ func encodeInstance(instance cloudprovider.Instance) *plimsollv1.Instance {
 }
 
 func decodeInstance(instance *plimsollv1.Instance) cloudprovider.Instance {
-	decoded := cloudprovider.Instance{ID: instance.GetId(), ProviderID: instance.GetProviderId(), Failure: DecodeFailure(instance.GetFailure())}
+	decoded := cloudprovider.Instance{ID: instance.GetId(), ProviderID: instance.GetProviderId(), Failure: DecodeFailure(instance.GetFailure()), Drift: instance.GetDrift()}
+	if notice := instance.GetNotice(); notice != nil {
+		decoded.Notice = &cloudprovider.Notice{Message: notice.GetMessage()}
+		if notice.GetDeadlineTime().IsValid() {
+			decoded.Notice.Deadline = notice.GetDeadlineTime().AsTime()
+		}
+	}
 	for plain, encoded := range states {
 		if encoded == instance.GetState() {
 			decoded.State = plain

@@ -23,6 +23,15 @@ func (e *Executor) awaitBudget(ctx context.Context, node string, evicting bool) 
 	return veto(reason.DrainLimitReached.With("limit", e.MaxDrains.String()))
 }
 
+// awaitTurn is awaitBudget, except that the clock of a node's termination does not wait. Only a taint that the
+// controller sees for itself counts, so that no backend can lift the limit. A limit of zero holds even so.
+func (in *inspector) awaitTurn(ctx context.Context, evicting bool) error {
+	if in.interrupted && in.MaxDrains.Value > 0 {
+		return nil
+	}
+	return in.awaitBudget(ctx, in.node, evicting)
+}
+
 // endEvictions lets another node lose pods. The drain keeps its place in the total.
 func (e *Executor) endEvictions(node string) {
 	e.mu.Lock()

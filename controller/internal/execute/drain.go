@@ -41,7 +41,7 @@ func (e *Executor) drain(ctx context.Context, j *job) error {
 	if err := e.awaitExpected(ctx, j.node, found.evict); err != nil {
 		return err
 	}
-	if err := e.awaitBudget(ctx, j.node, len(found.evict) > 0); err != nil || e.DryRun {
+	if err := in.awaitTurn(ctx, len(found.evict) > 0); err != nil || e.DryRun {
 		return err
 	}
 	if node, err = e.taint(ctx, j); err != nil {

@@ -64,10 +64,10 @@ func (v *eviction) round(ctx context.Context) (finished bool, err error) {
 		// The waits come first and the evictions in the next round, so that they rest on a fresh list.
 		v.occupied, v.hasSlot, v.shutdown = true, true, nil
 		v.await(ctx, softTaintPatience, func() bool { return !v.softTaintsPending() })
-		return false, v.awaitBudget(ctx, v.node, true)
+		return false, v.awaitTurn(ctx, true)
 	case len(found.evict) > 0:
 		return false, v.evictAll(ctx, found.evict)
-	case found.leaving > 0:
+	case found.leaving > 0 || found.kept > 0:
 		return false, nil
 	case !isReady(node):
 		// No kubelet would unmount a volume or stop a daemon, and no load balancer's probe passes.

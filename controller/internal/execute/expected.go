@@ -48,3 +48,13 @@ func (e *Executor) removalOf(node string) *plimsollv1.Removal {
 	}
 	return nil
 }
+
+// partialDrainOf returns the latest plan's entry for a node if that asks for a partial drain, and otherwise nil.
+func (e *Executor) partialDrainOf(node string) *plimsollv1.Removal {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if removal := e.removalOf(node); removal.GetPartial() {
+		return removal
+	}
+	return nil
+}

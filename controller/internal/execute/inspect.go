@@ -27,11 +27,13 @@ type occupants struct {
 	// sets a pod's final phase first, and removes the object once it has unmounted the volumes.
 	stopped []*corev1.Pod
 	daemons []*corev1.Pod
+	// kept counts the pods that a partial drain leaves where they are. The node must outlive them too.
+	kept int
 	// exhausted is set if a disruption budget would refuse one of the evictions now.
 	exhausted *plimsollv1.Reason
 }
 
-func (o *occupants) none() bool { return len(o.evict) == 0 && o.leaving == 0 }
+func (o *occupants) none() bool { return len(o.evict) == 0 && o.leaving == 0 && o.kept == 0 }
 
 // inspector judges one node's pods. It reads each namespace's disruption budgets once.
 type inspector struct {
@@ -40,6 +42,10 @@ type inspector struct {
 	budgets map[string][]policyv1.PodDisruptionBudget
 	// down is set if the node was not ready at the last inspection.
 	down bool
+	// interrupted is set if it then had a well-known termination taint.
+	interrupted bool
+	// partial is the plan's entry at that time if it asks for a partial drain, and otherwise nil.
+	partial *plimsollv1.Removal
 }
 
 func (e *Executor) inspector(node string) *inspector {
@@ -55,7 +61,8 @@ func (e *Executor) policy() drainrule.Policy {
 
 // inspect lists the node's pods live, and vetoes if one of them must stay.
 func (in *inspector) inspect(ctx context.Context, node *corev1.Node) (*occupants, error) {
-	in.down = !isReady(node)
+	in.down, in.partial = !isReady(node), in.partialDrainOf(in.node)
+	in.interrupted = slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return drainrule.AnnouncesTermination(taint.Key) })
 	onNode := fields.OneTermEqualSelector("spec.nodeName", in.node).String()
 	pods, err := in.Cluster.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: onNode})
 	if err != nil {
@@ -94,7 +101,16 @@ func (in *inspector) judge(ctx context.Context, pod *corev1.Pod, found *occupant
 	if pod.DeletionTimestamp != nil {
 		facts.GraceEnds = pod.DeletionTimestamp.Time
 	}
-	switch verdict, blocker := in.policy().Judge(&facts, time.Now()); verdict {
+	verdict, blocker := in.policy().Judge(&facts, time.Now())
+	if in.partial != nil && (verdict == drainrule.Block || verdict == drainrule.Evict) {
+		if verdict == drainrule.Evict && firstUnexpected(in.partial, []*corev1.Pod{pod}) == nil {
+			found.evict = append(found.evict, pod)
+		} else {
+			found.kept++
+		}
+		return nil
+	}
+	switch verdict {
 	case drainrule.Block:
 		return veto(blocker)
 	case drainrule.Await:

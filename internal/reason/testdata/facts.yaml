@@ -97,3 +97,11 @@ TEMPLATE_LEARNED.detail: label disk=ssd, resource cpu=3920m
 TRIAL_NODE.pod: pod shop/web-6d5f9-x2x7k
 zone: eu-west-1a
 zones: eu-west-1a, eu-west-1b
+condition: KernelDeadlock=True
+setting: planning.removal.budgets[0]
+NODE_INTERRUPTED.detail: it has the taint aws-node-termination-handler/spot-itn
+MAINTENANCE_DUE.detail: host retirement
+NODE_DRIFTED.detail: its image is out of date
+NODE_AGED.duration: 720h0m0s
+NODES_TO_REPLACE.cause: drift
+REPLACEMENT_NODES.cause: drift

@@ -670,7 +670,9 @@ type Node struct {
 	CreateTime      *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	DeleteTime      *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=delete_time,json=deleteTime,proto3" json:"delete_time,omitempty"`
 	// Set while the controller has a drain recorded on the node.
-	Drain         *Drain `protobuf:"bytes,14,opt,name=drain,proto3" json:"drain,omitempty"`
+	Drain *Drain `protobuf:"bytes,14,opt,name=drain,proto3" json:"drain,omitempty"`
+	// All but Ready, and but the kubelet's own while they are False.
+	Conditions    []*NodeCondition `protobuf:"bytes,15,rep,name=conditions,proto3" json:"conditions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -803,6 +805,75 @@ func (x *Node) GetDrain() *Drain {
 	return nil
 }
 
+func (x *Node) GetConditions() []*NodeCondition {
+	if x != nil {
+		return x.Conditions
+	}
+	return nil
+}
+
+// NodeCondition is one of a Node's status.conditions.
+type NodeCondition struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Type  string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
+	// True, False or Unknown.
+	Status        string                 `protobuf:"bytes,2,opt,name=status,proto3" json:"status,omitempty"`
+	ChangeTime    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=change_time,json=changeTime,proto3" json:"change_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeCondition) Reset() {
+	*x = NodeCondition{}
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeCondition) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeCondition) ProtoMessage() {}
+
+func (x *NodeCondition) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeCondition.ProtoReflect.Descriptor instead.
+func (*NodeCondition) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *NodeCondition) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *NodeCondition) GetStatus() string {
+	if x != nil {
+		return x.Status
+	}
+	return ""
+}
+
+func (x *NodeCondition) GetChangeTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ChangeTime
+	}
+	return nil
+}
+
 // Drain is the controller's record of a removal under way. The node is tainted throughout.
 type Drain struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -816,7 +887,7 @@ type Drain struct {
 
 func (x *Drain) Reset() {
 	*x = Drain{}
-	mi := &file_plimsoll_v1_cluster_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -828,7 +899,7 @@ func (x *Drain) String() string {
 func (*Drain) ProtoMessage() {}
 
 func (x *Drain) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_cluster_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -841,7 +912,7 @@ func (x *Drain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drain.ProtoReflect.Descriptor instead.
 func (*Drain) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{4}
+	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Drain) GetGroupId() string {
@@ -907,7 +978,7 @@ type Workload struct {
 
 func (x *Workload) Reset() {
 	*x = Workload{}
-	mi := &file_plimsoll_v1_cluster_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -919,7 +990,7 @@ func (x *Workload) String() string {
 func (*Workload) ProtoMessage() {}
 
 func (x *Workload) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_cluster_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -932,7 +1003,7 @@ func (x *Workload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Workload.ProtoReflect.Descriptor instead.
 func (*Workload) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{5}
+	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Workload) GetKey() string {
@@ -1033,7 +1104,7 @@ type Headroom struct {
 
 func (x *Headroom) Reset() {
 	*x = Headroom{}
-	mi := &file_plimsoll_v1_cluster_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1045,7 +1116,7 @@ func (x *Headroom) String() string {
 func (*Headroom) ProtoMessage() {}
 
 func (x *Headroom) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_cluster_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1058,7 +1129,7 @@ func (x *Headroom) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Headroom.ProtoReflect.Descriptor instead.
 func (*Headroom) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{6}
+	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Headroom) GetAmount() isHeadroom_Amount {
@@ -1114,7 +1185,7 @@ type ScheduledRise struct {
 
 func (x *ScheduledRise) Reset() {
 	*x = ScheduledRise{}
-	mi := &file_plimsoll_v1_cluster_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1126,7 +1197,7 @@ func (x *ScheduledRise) String() string {
 func (*ScheduledRise) ProtoMessage() {}
 
 func (x *ScheduledRise) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_cluster_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1139,7 +1210,7 @@ func (x *ScheduledRise) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScheduledRise.ProtoReflect.Descriptor instead.
 func (*ScheduledRise) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{7}
+	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ScheduledRise) GetTime() *timestamppb.Timestamp {
@@ -1175,7 +1246,7 @@ type Scaler struct {
 
 func (x *Scaler) Reset() {
 	*x = Scaler{}
-	mi := &file_plimsoll_v1_cluster_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1187,7 +1258,7 @@ func (x *Scaler) String() string {
 func (*Scaler) ProtoMessage() {}
 
 func (x *Scaler) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_cluster_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1200,7 +1271,7 @@ func (x *Scaler) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scaler.ProtoReflect.Descriptor instead.
 func (*Scaler) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{8}
+	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Scaler) GetName() string {
@@ -1259,7 +1330,7 @@ type Object struct {
 
 func (x *Object) Reset() {
 	*x = Object{}
-	mi := &file_plimsoll_v1_cluster_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1271,7 +1342,7 @@ func (x *Object) String() string {
 func (*Object) ProtoMessage() {}
 
 func (x *Object) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_cluster_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1284,7 +1355,7 @@ func (x *Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Object.ProtoReflect.Descriptor instead.
 func (*Object) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{9}
+	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Object) GetKind() ObjectKind {
@@ -1366,7 +1437,7 @@ const file_plimsoll_v1_cluster_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aA\n" +
 	"\x13ResourceClaimsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcc\x06\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x88\a\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x1f\n" +
@@ -1385,7 +1456,10 @@ const file_plimsoll_v1_cluster_proto_rawDesc = "" +
 	"createTime\x12;\n" +
 	"\vdelete_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"deleteTime\x12(\n" +
-	"\x05drain\x18\x0e \x01(\v2\x12.plimsoll.v1.DrainR\x05drain\x1a9\n" +
+	"\x05drain\x18\x0e \x01(\v2\x12.plimsoll.v1.DrainR\x05drain\x12:\n" +
+	"\n" +
+	"conditions\x18\x0f \x03(\v2\x1a.plimsoll.v1.NodeConditionR\n" +
+	"conditions\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
@@ -1394,7 +1468,12 @@ const file_plimsoll_v1_cluster_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10AllocatableEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xad\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"x\n" +
+	"\rNodeCondition\x12\x12\n" +
+	"\x04type\x18\x01 \x01(\tR\x04type\x12\x16\n" +
+	"\x06status\x18\x02 \x01(\tR\x06status\x12;\n" +
+	"\vchange_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"changeTime\"\xad\x01\n" +
 	"\x05Drain\x12\x19\n" +
 	"\bgroup_id\x18\x01 \x01(\tR\agroupId\x12\x1f\n" +
 	"\vinstance_id\x18\x02 \x01(\tR\n" +
@@ -1490,7 +1569,7 @@ func file_plimsoll_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_plimsoll_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_plimsoll_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_plimsoll_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_plimsoll_v1_cluster_proto_goTypes = []any{
 	(PodHealth)(0),                     // 0: plimsoll.v1.PodHealth
 	(Ownership)(0),                     // 1: plimsoll.v1.Ownership
@@ -1500,61 +1579,64 @@ var file_plimsoll_v1_cluster_proto_goTypes = []any{
 	(*PodClass)(nil),                   // 5: plimsoll.v1.PodClass
 	(*Pod)(nil),                        // 6: plimsoll.v1.Pod
 	(*Node)(nil),                       // 7: plimsoll.v1.Node
-	(*Drain)(nil),                      // 8: plimsoll.v1.Drain
-	(*Workload)(nil),                   // 9: plimsoll.v1.Workload
-	(*Headroom)(nil),                   // 10: plimsoll.v1.Headroom
-	(*ScheduledRise)(nil),              // 11: plimsoll.v1.ScheduledRise
-	(*Scaler)(nil),                     // 12: plimsoll.v1.Scaler
-	(*Object)(nil),                     // 13: plimsoll.v1.Object
-	nil,                                // 14: plimsoll.v1.Pod.OwnLabelsEntry
-	nil,                                // 15: plimsoll.v1.Pod.VolumeClaimsEntry
-	nil,                                // 16: plimsoll.v1.Pod.ResourceClaimsEntry
-	nil,                                // 17: plimsoll.v1.Node.LabelsEntry
-	nil,                                // 18: plimsoll.v1.Node.AnnotationsEntry
-	nil,                                // 19: plimsoll.v1.Node.AllocatableEntry
-	nil,                                // 20: plimsoll.v1.Workload.AdmittedRequestsEntry
-	(*timestamppb.Timestamp)(nil),      // 21: google.protobuf.Timestamp
-	(*Taint)(nil),                      // 22: plimsoll.v1.Taint
-	(*GetDesiredReplicasResponse)(nil), // 23: plimsoll.v1.GetDesiredReplicasResponse
+	(*NodeCondition)(nil),              // 8: plimsoll.v1.NodeCondition
+	(*Drain)(nil),                      // 9: plimsoll.v1.Drain
+	(*Workload)(nil),                   // 10: plimsoll.v1.Workload
+	(*Headroom)(nil),                   // 11: plimsoll.v1.Headroom
+	(*ScheduledRise)(nil),              // 12: plimsoll.v1.ScheduledRise
+	(*Scaler)(nil),                     // 13: plimsoll.v1.Scaler
+	(*Object)(nil),                     // 14: plimsoll.v1.Object
+	nil,                                // 15: plimsoll.v1.Pod.OwnLabelsEntry
+	nil,                                // 16: plimsoll.v1.Pod.VolumeClaimsEntry
+	nil,                                // 17: plimsoll.v1.Pod.ResourceClaimsEntry
+	nil,                                // 18: plimsoll.v1.Node.LabelsEntry
+	nil,                                // 19: plimsoll.v1.Node.AnnotationsEntry
+	nil,                                // 20: plimsoll.v1.Node.AllocatableEntry
+	nil,                                // 21: plimsoll.v1.Workload.AdmittedRequestsEntry
+	(*timestamppb.Timestamp)(nil),      // 22: google.protobuf.Timestamp
+	(*Taint)(nil),                      // 23: plimsoll.v1.Taint
+	(*GetDesiredReplicasResponse)(nil), // 24: plimsoll.v1.GetDesiredReplicasResponse
 }
 var file_plimsoll_v1_cluster_proto_depIdxs = []int32{
 	5,  // 0: plimsoll.v1.ClusterChanges.pod_classes:type_name -> plimsoll.v1.PodClass
 	7,  // 1: plimsoll.v1.ClusterChanges.nodes:type_name -> plimsoll.v1.Node
 	6,  // 2: plimsoll.v1.ClusterChanges.pods:type_name -> plimsoll.v1.Pod
-	9,  // 3: plimsoll.v1.ClusterChanges.workloads:type_name -> plimsoll.v1.Workload
-	13, // 4: plimsoll.v1.ClusterChanges.objects:type_name -> plimsoll.v1.Object
-	13, // 5: plimsoll.v1.ClusterChanges.removed_objects:type_name -> plimsoll.v1.Object
+	10, // 3: plimsoll.v1.ClusterChanges.workloads:type_name -> plimsoll.v1.Workload
+	14, // 4: plimsoll.v1.ClusterChanges.objects:type_name -> plimsoll.v1.Object
+	14, // 5: plimsoll.v1.ClusterChanges.removed_objects:type_name -> plimsoll.v1.Object
 	1,  // 6: plimsoll.v1.Pod.ownership:type_name -> plimsoll.v1.Ownership
-	21, // 7: plimsoll.v1.Pod.create_time:type_name -> google.protobuf.Timestamp
-	21, // 8: plimsoll.v1.Pod.delete_time:type_name -> google.protobuf.Timestamp
-	21, // 9: plimsoll.v1.Pod.unschedulable_time:type_name -> google.protobuf.Timestamp
-	14, // 10: plimsoll.v1.Pod.own_labels:type_name -> plimsoll.v1.Pod.OwnLabelsEntry
-	15, // 11: plimsoll.v1.Pod.volume_claims:type_name -> plimsoll.v1.Pod.VolumeClaimsEntry
-	16, // 12: plimsoll.v1.Pod.resource_claims:type_name -> plimsoll.v1.Pod.ResourceClaimsEntry
+	22, // 7: plimsoll.v1.Pod.create_time:type_name -> google.protobuf.Timestamp
+	22, // 8: plimsoll.v1.Pod.delete_time:type_name -> google.protobuf.Timestamp
+	22, // 9: plimsoll.v1.Pod.unschedulable_time:type_name -> google.protobuf.Timestamp
+	15, // 10: plimsoll.v1.Pod.own_labels:type_name -> plimsoll.v1.Pod.OwnLabelsEntry
+	16, // 11: plimsoll.v1.Pod.volume_claims:type_name -> plimsoll.v1.Pod.VolumeClaimsEntry
+	17, // 12: plimsoll.v1.Pod.resource_claims:type_name -> plimsoll.v1.Pod.ResourceClaimsEntry
 	0,  // 13: plimsoll.v1.Pod.health:type_name -> plimsoll.v1.PodHealth
-	17, // 14: plimsoll.v1.Node.labels:type_name -> plimsoll.v1.Node.LabelsEntry
-	18, // 15: plimsoll.v1.Node.annotations:type_name -> plimsoll.v1.Node.AnnotationsEntry
-	22, // 16: plimsoll.v1.Node.taints:type_name -> plimsoll.v1.Taint
-	19, // 17: plimsoll.v1.Node.allocatable:type_name -> plimsoll.v1.Node.AllocatableEntry
-	21, // 18: plimsoll.v1.Node.ready_change_time:type_name -> google.protobuf.Timestamp
-	21, // 19: plimsoll.v1.Node.create_time:type_name -> google.protobuf.Timestamp
-	21, // 20: plimsoll.v1.Node.delete_time:type_name -> google.protobuf.Timestamp
-	8,  // 21: plimsoll.v1.Node.drain:type_name -> plimsoll.v1.Drain
-	2,  // 22: plimsoll.v1.Drain.phase:type_name -> plimsoll.v1.DrainPhase
-	21, // 23: plimsoll.v1.Drain.start_time:type_name -> google.protobuf.Timestamp
-	10, // 24: plimsoll.v1.Workload.headroom:type_name -> plimsoll.v1.Headroom
-	11, // 25: plimsoll.v1.Workload.next_rise:type_name -> plimsoll.v1.ScheduledRise
-	12, // 26: plimsoll.v1.Workload.scaler:type_name -> plimsoll.v1.Scaler
-	20, // 27: plimsoll.v1.Workload.admitted_requests:type_name -> plimsoll.v1.Workload.AdmittedRequestsEntry
-	21, // 28: plimsoll.v1.Workload.stall_time:type_name -> google.protobuf.Timestamp
-	21, // 29: plimsoll.v1.ScheduledRise.time:type_name -> google.protobuf.Timestamp
-	23, // 30: plimsoll.v1.Scaler.decision:type_name -> plimsoll.v1.GetDesiredReplicasResponse
-	3,  // 31: plimsoll.v1.Object.kind:type_name -> plimsoll.v1.ObjectKind
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	18, // 14: plimsoll.v1.Node.labels:type_name -> plimsoll.v1.Node.LabelsEntry
+	19, // 15: plimsoll.v1.Node.annotations:type_name -> plimsoll.v1.Node.AnnotationsEntry
+	23, // 16: plimsoll.v1.Node.taints:type_name -> plimsoll.v1.Taint
+	20, // 17: plimsoll.v1.Node.allocatable:type_name -> plimsoll.v1.Node.AllocatableEntry
+	22, // 18: plimsoll.v1.Node.ready_change_time:type_name -> google.protobuf.Timestamp
+	22, // 19: plimsoll.v1.Node.create_time:type_name -> google.protobuf.Timestamp
+	22, // 20: plimsoll.v1.Node.delete_time:type_name -> google.protobuf.Timestamp
+	9,  // 21: plimsoll.v1.Node.drain:type_name -> plimsoll.v1.Drain
+	8,  // 22: plimsoll.v1.Node.conditions:type_name -> plimsoll.v1.NodeCondition
+	22, // 23: plimsoll.v1.NodeCondition.change_time:type_name -> google.protobuf.Timestamp
+	2,  // 24: plimsoll.v1.Drain.phase:type_name -> plimsoll.v1.DrainPhase
+	22, // 25: plimsoll.v1.Drain.start_time:type_name -> google.protobuf.Timestamp
+	11, // 26: plimsoll.v1.Workload.headroom:type_name -> plimsoll.v1.Headroom
+	12, // 27: plimsoll.v1.Workload.next_rise:type_name -> plimsoll.v1.ScheduledRise
+	13, // 28: plimsoll.v1.Workload.scaler:type_name -> plimsoll.v1.Scaler
+	21, // 29: plimsoll.v1.Workload.admitted_requests:type_name -> plimsoll.v1.Workload.AdmittedRequestsEntry
+	22, // 30: plimsoll.v1.Workload.stall_time:type_name -> google.protobuf.Timestamp
+	22, // 31: plimsoll.v1.ScheduledRise.time:type_name -> google.protobuf.Timestamp
+	24, // 32: plimsoll.v1.Scaler.decision:type_name -> plimsoll.v1.GetDesiredReplicasResponse
+	3,  // 33: plimsoll.v1.Object.kind:type_name -> plimsoll.v1.ObjectKind
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_cluster_proto_init() }
@@ -1564,8 +1646,8 @@ func file_plimsoll_v1_cluster_proto_init() {
 	}
 	file_plimsoll_v1_node_groups_proto_init()
 	file_plimsoll_v1_replicas_proto_init()
-	file_plimsoll_v1_cluster_proto_msgTypes[5].OneofWrappers = []any{}
-	file_plimsoll_v1_cluster_proto_msgTypes[6].OneofWrappers = []any{
+	file_plimsoll_v1_cluster_proto_msgTypes[6].OneofWrappers = []any{}
+	file_plimsoll_v1_cluster_proto_msgTypes[7].OneofWrappers = []any{
 		(*Headroom_Replicas)(nil),
 		(*Headroom_Percent)(nil),
 	}
@@ -1575,7 +1657,7 @@ func file_plimsoll_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_cluster_proto_rawDesc), len(file_plimsoll_v1_cluster_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

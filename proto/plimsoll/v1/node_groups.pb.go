@@ -805,8 +805,12 @@ type Instance struct {
 	ProviderId string        `protobuf:"bytes,2,opt,name=provider_id,json=providerId,proto3" json:"provider_id,omitempty"`
 	State      InstanceState `protobuf:"varint,3,opt,name=state,proto3,enum=plimsoll.v1.InstanceState" json:"state,omitempty"`
 	// Set when the instance will not become a working node.
-	Failure       *Failure               `protobuf:"bytes,4,opt,name=failure,proto3" json:"failure,omitempty"`
-	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	Failure    *Failure               `protobuf:"bytes,4,opt,name=failure,proto3" json:"failure,omitempty"`
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	// Set once the cloud has said that it will stop the instance or take it back.
+	Notice *Notice `protobuf:"bytes,6,opt,name=notice,proto3" json:"notice,omitempty"`
+	// How the instance differs from one that its group would launch now, such as "its image is out of date". Empty if it does not.
+	Drift         string `protobuf:"bytes,7,opt,name=drift,proto3" json:"drift,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -876,6 +880,75 @@ func (x *Instance) GetCreateTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Instance) GetNotice() *Notice {
+	if x != nil {
+		return x.Notice
+	}
+	return nil
+}
+
+func (x *Instance) GetDrift() string {
+	if x != nil {
+		return x.Drift
+	}
+	return ""
+}
+
+// Notice is a cloud's warning that an instance is about to be lost.
+type Notice struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Why, such as "spot interruption".
+	Message string `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
+	// When the instance will be lost. Unset means at any moment.
+	DeadlineTime  *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=deadline_time,json=deadlineTime,proto3" json:"deadline_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Notice) Reset() {
+	*x = Notice{}
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Notice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Notice) ProtoMessage() {}
+
+func (x *Notice) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Notice.ProtoReflect.Descriptor instead.
+func (*Notice) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Notice) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Notice) GetDeadlineTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DeadlineTime
+	}
+	return nil
+}
+
 // Failure is a provider's error.
 type Failure struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -888,7 +961,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -900,7 +973,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -913,7 +986,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{7}
+	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Failure) GetKind() FailureKind {
@@ -948,7 +1021,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -960,7 +1033,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -973,7 +1046,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{8}
+	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Hold) GetScope() HoldScope {
@@ -1006,7 +1079,7 @@ type ScaleNodeGroupRequest struct {
 
 func (x *ScaleNodeGroupRequest) Reset() {
 	*x = ScaleNodeGroupRequest{}
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1018,7 +1091,7 @@ func (x *ScaleNodeGroupRequest) String() string {
 func (*ScaleNodeGroupRequest) ProtoMessage() {}
 
 func (x *ScaleNodeGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1031,7 +1104,7 @@ func (x *ScaleNodeGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScaleNodeGroupRequest.ProtoReflect.Descriptor instead.
 func (*ScaleNodeGroupRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{9}
+	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ScaleNodeGroupRequest) GetGroupId() string {
@@ -1081,7 +1154,7 @@ type ScaleNodeGroupResponse struct {
 
 func (x *ScaleNodeGroupResponse) Reset() {
 	*x = ScaleNodeGroupResponse{}
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1093,7 +1166,7 @@ func (x *ScaleNodeGroupResponse) String() string {
 func (*ScaleNodeGroupResponse) ProtoMessage() {}
 
 func (x *ScaleNodeGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1106,7 +1179,7 @@ func (x *ScaleNodeGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScaleNodeGroupResponse.ProtoReflect.Descriptor instead.
 func (*ScaleNodeGroupResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{10}
+	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ScaleNodeGroupResponse) GetPreviousSize() int32 {
@@ -1146,7 +1219,7 @@ type DeleteNodeRequest struct {
 
 func (x *DeleteNodeRequest) Reset() {
 	*x = DeleteNodeRequest{}
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1158,7 +1231,7 @@ func (x *DeleteNodeRequest) String() string {
 func (*DeleteNodeRequest) ProtoMessage() {}
 
 func (x *DeleteNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1171,7 +1244,7 @@ func (x *DeleteNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteNodeRequest.ProtoReflect.Descriptor instead.
 func (*DeleteNodeRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{11}
+	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DeleteNodeRequest) GetGroupId() string {
@@ -1221,7 +1294,7 @@ type DeleteNodeResponse struct {
 
 func (x *DeleteNodeResponse) Reset() {
 	*x = DeleteNodeResponse{}
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1233,7 +1306,7 @@ func (x *DeleteNodeResponse) String() string {
 func (*DeleteNodeResponse) ProtoMessage() {}
 
 func (x *DeleteNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1246,7 +1319,7 @@ func (x *DeleteNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteNodeResponse.ProtoReflect.Descriptor instead.
 func (*DeleteNodeResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{12}
+	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DeleteNodeResponse) GetResult() DeleteResult {
@@ -1326,7 +1399,7 @@ const file_plimsoll_v1_node_groups_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
 	"\rCapacityEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xda\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9d\x02\n" +
 	"\bInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1f\n" +
 	"\vprovider_id\x18\x02 \x01(\tR\n" +
@@ -1334,7 +1407,12 @@ const file_plimsoll_v1_node_groups_proto_rawDesc = "" +
 	"\x05state\x18\x03 \x01(\x0e2\x1a.plimsoll.v1.InstanceStateR\x05state\x12.\n" +
 	"\afailure\x18\x04 \x01(\v2\x14.plimsoll.v1.FailureR\afailure\x12;\n" +
 	"\vcreate_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\"\x81\x01\n" +
+	"createTime\x12+\n" +
+	"\x06notice\x18\x06 \x01(\v2\x13.plimsoll.v1.NoticeR\x06notice\x12\x14\n" +
+	"\x05drift\x18\a \x01(\tR\x05drift\"c\n" +
+	"\x06Notice\x12\x18\n" +
+	"\amessage\x18\x01 \x01(\tR\amessage\x12?\n" +
+	"\rdeadline_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\fdeadlineTime\"\x81\x01\n" +
 	"\aFailure\x12,\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x18.plimsoll.v1.FailureKindR\x04kind\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12.\n" +
@@ -1416,7 +1494,7 @@ func file_plimsoll_v1_node_groups_proto_rawDescGZIP() []byte {
 }
 
 var file_plimsoll_v1_node_groups_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_plimsoll_v1_node_groups_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_plimsoll_v1_node_groups_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_plimsoll_v1_node_groups_proto_goTypes = []any{
 	(InstanceState)(0),             // 0: plimsoll.v1.InstanceState
 	(FailureKind)(0),               // 1: plimsoll.v1.FailureKind
@@ -1431,48 +1509,51 @@ var file_plimsoll_v1_node_groups_proto_goTypes = []any{
 	(*Taint)(nil),                  // 10: plimsoll.v1.Taint
 	(*DeviceSet)(nil),              // 11: plimsoll.v1.DeviceSet
 	(*Instance)(nil),               // 12: plimsoll.v1.Instance
-	(*Failure)(nil),                // 13: plimsoll.v1.Failure
-	(*Hold)(nil),                   // 14: plimsoll.v1.Hold
-	(*ScaleNodeGroupRequest)(nil),  // 15: plimsoll.v1.ScaleNodeGroupRequest
-	(*ScaleNodeGroupResponse)(nil), // 16: plimsoll.v1.ScaleNodeGroupResponse
-	(*DeleteNodeRequest)(nil),      // 17: plimsoll.v1.DeleteNodeRequest
-	(*DeleteNodeResponse)(nil),     // 18: plimsoll.v1.DeleteNodeResponse
-	nil,                            // 19: plimsoll.v1.NodeTemplate.LabelsEntry
-	nil,                            // 20: plimsoll.v1.NodeTemplate.AllocatableEntry
-	nil,                            // 21: plimsoll.v1.NodeTemplate.AttachLimitsEntry
-	nil,                            // 22: plimsoll.v1.DeviceSet.AttributesEntry
-	nil,                            // 23: plimsoll.v1.DeviceSet.CapacityEntry
-	(*timestamppb.Timestamp)(nil),  // 24: google.protobuf.Timestamp
+	(*Notice)(nil),                 // 13: plimsoll.v1.Notice
+	(*Failure)(nil),                // 14: plimsoll.v1.Failure
+	(*Hold)(nil),                   // 15: plimsoll.v1.Hold
+	(*ScaleNodeGroupRequest)(nil),  // 16: plimsoll.v1.ScaleNodeGroupRequest
+	(*ScaleNodeGroupResponse)(nil), // 17: plimsoll.v1.ScaleNodeGroupResponse
+	(*DeleteNodeRequest)(nil),      // 18: plimsoll.v1.DeleteNodeRequest
+	(*DeleteNodeResponse)(nil),     // 19: plimsoll.v1.DeleteNodeResponse
+	nil,                            // 20: plimsoll.v1.NodeTemplate.LabelsEntry
+	nil,                            // 21: plimsoll.v1.NodeTemplate.AllocatableEntry
+	nil,                            // 22: plimsoll.v1.NodeTemplate.AttachLimitsEntry
+	nil,                            // 23: plimsoll.v1.DeviceSet.AttributesEntry
+	nil,                            // 24: plimsoll.v1.DeviceSet.CapacityEntry
+	(*timestamppb.Timestamp)(nil),  // 25: google.protobuf.Timestamp
 }
 var file_plimsoll_v1_node_groups_proto_depIdxs = []int32{
 	8,  // 0: plimsoll.v1.ListNodeGroupsResponse.groups:type_name -> plimsoll.v1.NodeGroup
 	9,  // 1: plimsoll.v1.NodeGroup.template:type_name -> plimsoll.v1.NodeTemplate
 	12, // 2: plimsoll.v1.NodeGroup.instances:type_name -> plimsoll.v1.Instance
-	13, // 3: plimsoll.v1.NodeGroup.error:type_name -> plimsoll.v1.Failure
-	14, // 4: plimsoll.v1.NodeGroup.hold:type_name -> plimsoll.v1.Hold
-	13, // 5: plimsoll.v1.NodeGroup.last_growth_failure:type_name -> plimsoll.v1.Failure
-	19, // 6: plimsoll.v1.NodeTemplate.labels:type_name -> plimsoll.v1.NodeTemplate.LabelsEntry
+	14, // 3: plimsoll.v1.NodeGroup.error:type_name -> plimsoll.v1.Failure
+	15, // 4: plimsoll.v1.NodeGroup.hold:type_name -> plimsoll.v1.Hold
+	14, // 5: plimsoll.v1.NodeGroup.last_growth_failure:type_name -> plimsoll.v1.Failure
+	20, // 6: plimsoll.v1.NodeTemplate.labels:type_name -> plimsoll.v1.NodeTemplate.LabelsEntry
 	10, // 7: plimsoll.v1.NodeTemplate.taints:type_name -> plimsoll.v1.Taint
-	20, // 8: plimsoll.v1.NodeTemplate.allocatable:type_name -> plimsoll.v1.NodeTemplate.AllocatableEntry
+	21, // 8: plimsoll.v1.NodeTemplate.allocatable:type_name -> plimsoll.v1.NodeTemplate.AllocatableEntry
 	11, // 9: plimsoll.v1.NodeTemplate.devices:type_name -> plimsoll.v1.DeviceSet
-	21, // 10: plimsoll.v1.NodeTemplate.attach_limits:type_name -> plimsoll.v1.NodeTemplate.AttachLimitsEntry
-	22, // 11: plimsoll.v1.DeviceSet.attributes:type_name -> plimsoll.v1.DeviceSet.AttributesEntry
-	23, // 12: plimsoll.v1.DeviceSet.capacity:type_name -> plimsoll.v1.DeviceSet.CapacityEntry
+	22, // 10: plimsoll.v1.NodeTemplate.attach_limits:type_name -> plimsoll.v1.NodeTemplate.AttachLimitsEntry
+	23, // 11: plimsoll.v1.DeviceSet.attributes:type_name -> plimsoll.v1.DeviceSet.AttributesEntry
+	24, // 12: plimsoll.v1.DeviceSet.capacity:type_name -> plimsoll.v1.DeviceSet.CapacityEntry
 	0,  // 13: plimsoll.v1.Instance.state:type_name -> plimsoll.v1.InstanceState
-	13, // 14: plimsoll.v1.Instance.failure:type_name -> plimsoll.v1.Failure
-	24, // 15: plimsoll.v1.Instance.create_time:type_name -> google.protobuf.Timestamp
-	1,  // 16: plimsoll.v1.Failure.kind:type_name -> plimsoll.v1.FailureKind
-	24, // 17: plimsoll.v1.Failure.time:type_name -> google.protobuf.Timestamp
-	2,  // 18: plimsoll.v1.Hold.scope:type_name -> plimsoll.v1.HoldScope
-	3,  // 19: plimsoll.v1.ScaleNodeGroupRequest.execution:type_name -> plimsoll.v1.Execution
-	4,  // 20: plimsoll.v1.DeleteNodeRequest.drain_check:type_name -> plimsoll.v1.DrainCheck
-	3,  // 21: plimsoll.v1.DeleteNodeRequest.execution:type_name -> plimsoll.v1.Execution
-	5,  // 22: plimsoll.v1.DeleteNodeResponse.result:type_name -> plimsoll.v1.DeleteResult
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	14, // 14: plimsoll.v1.Instance.failure:type_name -> plimsoll.v1.Failure
+	25, // 15: plimsoll.v1.Instance.create_time:type_name -> google.protobuf.Timestamp
+	13, // 16: plimsoll.v1.Instance.notice:type_name -> plimsoll.v1.Notice
+	25, // 17: plimsoll.v1.Notice.deadline_time:type_name -> google.protobuf.Timestamp
+	1,  // 18: plimsoll.v1.Failure.kind:type_name -> plimsoll.v1.FailureKind
+	25, // 19: plimsoll.v1.Failure.time:type_name -> google.protobuf.Timestamp
+	2,  // 20: plimsoll.v1.Hold.scope:type_name -> plimsoll.v1.HoldScope
+	3,  // 21: plimsoll.v1.ScaleNodeGroupRequest.execution:type_name -> plimsoll.v1.Execution
+	4,  // 22: plimsoll.v1.DeleteNodeRequest.drain_check:type_name -> plimsoll.v1.DrainCheck
+	3,  // 23: plimsoll.v1.DeleteNodeRequest.execution:type_name -> plimsoll.v1.Execution
+	5,  // 24: plimsoll.v1.DeleteNodeResponse.result:type_name -> plimsoll.v1.DeleteResult
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_node_groups_proto_init() }
@@ -1481,14 +1562,14 @@ func file_plimsoll_v1_node_groups_proto_init() {
 		return
 	}
 	file_plimsoll_v1_node_groups_proto_msgTypes[2].OneofWrappers = []any{}
-	file_plimsoll_v1_node_groups_proto_msgTypes[9].OneofWrappers = []any{}
+	file_plimsoll_v1_node_groups_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_node_groups_proto_rawDesc), len(file_plimsoll_v1_node_groups_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

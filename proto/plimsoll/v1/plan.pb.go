@@ -438,7 +438,10 @@ type Removal struct {
 	// How long load balancers get to stop using the node before it counts as drained. If unset, 30 seconds.
 	LoadBalancerWait *durationpb.Duration `protobuf:"bytes,9,opt,name=load_balancer_wait,json=loadBalancerWait,proto3" json:"load_balancer_wait,omitempty"`
 	// For an instance that never became a node: the spec.providerID that its Node would have, if known.
-	ProviderId    string `protobuf:"bytes,10,opt,name=provider_id,json=providerId,proto3" json:"provider_id,omitempty"`
+	ProviderId string `protobuf:"bytes,10,opt,name=provider_id,json=providerId,proto3" json:"provider_id,omitempty"`
+	// Set if the node is about to be lost and not all of its pods can be evicted now. Nothing on it then vetoes the drain:
+	// the expected pods are evicted as far as their own rules and budgets allow, and the others are waited for.
+	Partial       bool `protobuf:"varint,11,opt,name=partial,proto3" json:"partial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -541,6 +544,13 @@ func (x *Removal) GetProviderId() string {
 		return x.ProviderId
 	}
 	return ""
+}
+
+func (x *Removal) GetPartial() bool {
+	if x != nil {
+		return x.Partial
+	}
+	return false
 }
 
 // ExpectedPods is a node's pods, less those of DaemonSets and static pods.
@@ -788,7 +798,7 @@ const file_plimsoll_v1_plan_proto_rawDesc = "" +
 	"\vtarget_size\x18\x03 \x01(\x05R\n" +
 	"targetSize\x12+\n" +
 	"\x11expected_revision\x18\x04 \x01(\tR\x10expectedRevision\x12+\n" +
-	"\x06reason\x18\x05 \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason\"\xbc\x03\n" +
+	"\x06reason\x18\x05 \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason\"\xd6\x03\n" +
 	"\aRemoval\x12\x19\n" +
 	"\bgroup_id\x18\x01 \x01(\tR\agroupId\x12\x1f\n" +
 	"\vinstance_id\x18\x02 \x01(\tR\n" +
@@ -802,7 +812,8 @@ const file_plimsoll_v1_plan_proto_rawDesc = "" +
 	"\x12load_balancer_wait\x18\t \x01(\v2\x19.google.protobuf.DurationR\x10loadBalancerWait\x12\x1f\n" +
 	"\vprovider_id\x18\n" +
 	" \x01(\tR\n" +
-	"providerId\"\"\n" +
+	"providerId\x12\x18\n" +
+	"\apartial\x18\v \x01(\bR\apartial\"\"\n" +
 	"\fExpectedPods\x12\x12\n" +
 	"\x04uids\x18\x01 \x03(\tR\x04uids\"4\n" +
 	"\x04Note\x12\x18\n" +

@@ -836,9 +836,13 @@ type GroupReport struct {
 	// What a new node has free once its DaemonSet pods run.
 	NewNodeRoom map[string]string `protobuf:"bytes,14,rep,name=new_node_room,json=newNodeRoom,proto3" json:"new_node_room,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Why the group has its size, and what holds it back. Never empty.
-	Reasons       []*Reason `protobuf:"bytes,15,rep,name=reasons,proto3" json:"reasons,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Reasons []*Reason `protobuf:"bytes,15,rep,name=reasons,proto3" json:"reasons,omitempty"`
+	// The replacements that are due, by cause.
+	Rotations []*Rotation `protobuf:"bytes,16,rep,name=rotations,proto3" json:"rotations,omitempty"`
+	// When its oldest node was created.
+	OldestNodeTime *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=oldest_node_time,json=oldestNodeTime,proto3" json:"oldest_node_time,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *GroupReport) Reset() {
@@ -976,6 +980,84 @@ func (x *GroupReport) GetReasons() []*Reason {
 	return nil
 }
 
+func (x *GroupReport) GetRotations() []*Rotation {
+	if x != nil {
+		return x.Rotations
+	}
+	return nil
+}
+
+func (x *GroupReport) GetOldestNodeTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.OldestNodeTime
+	}
+	return nil
+}
+
+// Rotation counts a group's nodes that are to be replaced for one cause.
+type Rotation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// interruption, request, maintenance, repair, drift, age or preferred.
+	Cause string `protobuf:"bytes,1,opt,name=cause,proto3" json:"cause,omitempty"`
+	// The nodes that have not been started on.
+	WaitingNodes int32 `protobuf:"varint,2,opt,name=waiting_nodes,json=waitingNodes,proto3" json:"waiting_nodes,omitempty"`
+	// The nodes for which room is being made, or that are being drained.
+	ReplacingNodes int32 `protobuf:"varint,3,opt,name=replacing_nodes,json=replacingNodes,proto3" json:"replacing_nodes,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Rotation) Reset() {
+	*x = Rotation{}
+	mi := &file_plimsoll_v1_report_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rotation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rotation) ProtoMessage() {}
+
+func (x *Rotation) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_report_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rotation.ProtoReflect.Descriptor instead.
+func (*Rotation) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Rotation) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *Rotation) GetWaitingNodes() int32 {
+	if x != nil {
+		return x.WaitingNodes
+	}
+	return 0
+}
+
+func (x *Rotation) GetReplacingNodes() int32 {
+	if x != nil {
+		return x.ReplacingNodes
+	}
+	return 0
+}
+
 // WaitingPods are pods, or replicas to come, that wait for the same reason.
 type WaitingPods struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -1001,7 +1083,7 @@ type WaitingPods struct {
 
 func (x *WaitingPods) Reset() {
 	*x = WaitingPods{}
-	mi := &file_plimsoll_v1_report_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1013,7 +1095,7 @@ func (x *WaitingPods) String() string {
 func (*WaitingPods) ProtoMessage() {}
 
 func (x *WaitingPods) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_report_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1026,7 +1108,7 @@ func (x *WaitingPods) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitingPods.ProtoReflect.Descriptor instead.
 func (*WaitingPods) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{6}
+	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *WaitingPods) GetKind() DemandKind {
@@ -1118,7 +1200,7 @@ type NodeRefusal struct {
 
 func (x *NodeRefusal) Reset() {
 	*x = NodeRefusal{}
-	mi := &file_plimsoll_v1_report_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1130,7 +1212,7 @@ func (x *NodeRefusal) String() string {
 func (*NodeRefusal) ProtoMessage() {}
 
 func (x *NodeRefusal) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_report_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1143,7 +1225,7 @@ func (x *NodeRefusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeRefusal.ProtoReflect.Descriptor instead.
 func (*NodeRefusal) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{7}
+	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *NodeRefusal) GetReason() *Reason {
@@ -1173,7 +1255,7 @@ type GroupVerdict struct {
 
 func (x *GroupVerdict) Reset() {
 	*x = GroupVerdict{}
-	mi := &file_plimsoll_v1_report_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1185,7 +1267,7 @@ func (x *GroupVerdict) String() string {
 func (*GroupVerdict) ProtoMessage() {}
 
 func (x *GroupVerdict) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_report_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1198,7 +1280,7 @@ func (x *GroupVerdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupVerdict.ProtoReflect.Descriptor instead.
 func (*GroupVerdict) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{8}
+	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GroupVerdict) GetGroupId() string {
@@ -1238,15 +1320,20 @@ type NodeReport struct {
 	// Why it stays, or why it goes.
 	Reason *Reason `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
 	// When it is due to be drained.
-	DueTime       *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=due_time,json=dueTime,proto3" json:"due_time,omitempty"`
-	Cordoned      bool                   `protobuf:"varint,10,opt,name=cordoned,proto3" json:"cordoned,omitempty"`
+	DueTime    *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=due_time,json=dueTime,proto3" json:"due_time,omitempty"`
+	Cordoned   bool                   `protobuf:"varint,10,opt,name=cordoned,proto3" json:"cordoned,omitempty"`
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	// Why it is to be replaced, whatever it waits for. Unset if only its price could make it go.
+	Cause *Reason `protobuf:"bytes,12,opt,name=cause,proto3" json:"cause,omitempty"`
+	// When it should be gone: the end of a notice, or of its group's maxAge.
+	DeadlineTime  *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=deadline_time,json=deadlineTime,proto3" json:"deadline_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeReport) Reset() {
 	*x = NodeReport{}
-	mi := &file_plimsoll_v1_report_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1258,7 +1345,7 @@ func (x *NodeReport) String() string {
 func (*NodeReport) ProtoMessage() {}
 
 func (x *NodeReport) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_report_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1271,7 +1358,7 @@ func (x *NodeReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeReport.ProtoReflect.Descriptor instead.
 func (*NodeReport) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{9}
+	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *NodeReport) GetName() string {
@@ -1344,6 +1431,27 @@ func (x *NodeReport) GetCordoned() bool {
 	return false
 }
 
+func (x *NodeReport) GetCreateTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreateTime
+	}
+	return nil
+}
+
+func (x *NodeReport) GetCause() *Reason {
+	if x != nil {
+		return x.Cause
+	}
+	return nil
+}
+
+func (x *NodeReport) GetDeadlineTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DeadlineTime
+	}
+	return nil
+}
+
 // WorkloadReport is a workload's counts.
 type WorkloadReport struct {
 	state            protoimpl.MessageState `protogen:"open.v1"`
@@ -1358,7 +1466,7 @@ type WorkloadReport struct {
 
 func (x *WorkloadReport) Reset() {
 	*x = WorkloadReport{}
-	mi := &file_plimsoll_v1_report_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1370,7 +1478,7 @@ func (x *WorkloadReport) String() string {
 func (*WorkloadReport) ProtoMessage() {}
 
 func (x *WorkloadReport) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_report_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1383,7 +1491,7 @@ func (x *WorkloadReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkloadReport.ProtoReflect.Descriptor instead.
 func (*WorkloadReport) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{10}
+	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WorkloadReport) GetWorkload() *Workload {
@@ -1427,7 +1535,7 @@ type BoundPod struct {
 
 func (x *BoundPod) Reset() {
 	*x = BoundPod{}
-	mi := &file_plimsoll_v1_report_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1439,7 +1547,7 @@ func (x *BoundPod) String() string {
 func (*BoundPod) ProtoMessage() {}
 
 func (x *BoundPod) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_report_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1452,7 +1560,7 @@ func (x *BoundPod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BoundPod.ProtoReflect.Descriptor instead.
 func (*BoundPod) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{11}
+	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *BoundPod) GetKey() string {
@@ -1532,7 +1640,7 @@ const file_plimsoll_v1_report_proto_rawDesc = "" +
 	" \x01(\x05R\x0eunmanagedNodesB\x0e\n" +
 	"\f_hourly_costB\x14\n" +
 	"\x12_added_hourly_costB\x10\n" +
-	"\x0e_hourly_saving\"\x98\x05\n" +
+	"\x0e_hourly_saving\"\x93\x06\n" +
 	"\vGroupReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\tR\x04mode\x12\x19\n" +
@@ -1551,11 +1659,17 @@ const file_plimsoll_v1_report_proto_rawDesc = "" +
 	"\bpriority\x18\f \x01(\x05R\bpriority\x12D\n" +
 	"\x10backoff_end_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\x0ebackoffEndTime\x12M\n" +
 	"\rnew_node_room\x18\x0e \x03(\v2).plimsoll.v1.GroupReport.NewNodeRoomEntryR\vnewNodeRoom\x12-\n" +
-	"\areasons\x18\x0f \x03(\v2\x13.plimsoll.v1.ReasonR\areasons\x1a>\n" +
+	"\areasons\x18\x0f \x03(\v2\x13.plimsoll.v1.ReasonR\areasons\x123\n" +
+	"\trotations\x18\x10 \x03(\v2\x15.plimsoll.v1.RotationR\trotations\x12D\n" +
+	"\x10oldest_node_time\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\x0eoldestNodeTime\x1a>\n" +
 	"\x10NewNodeRoomEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x0f\n" +
-	"\r_hourly_price\"\xc7\x03\n" +
+	"\r_hourly_price\"n\n" +
+	"\bRotation\x12\x14\n" +
+	"\x05cause\x18\x01 \x01(\tR\x05cause\x12#\n" +
+	"\rwaiting_nodes\x18\x02 \x01(\x05R\fwaitingNodes\x12'\n" +
+	"\x0freplacing_nodes\x18\x03 \x01(\x05R\x0ereplacingNodes\"\xc7\x03\n" +
 	"\vWaitingPods\x12+\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.plimsoll.v1.DemandKindR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x1a\n" +
@@ -1576,7 +1690,7 @@ const file_plimsoll_v1_report_proto_rawDesc = "" +
 	"\fGroupVerdict\x12\x19\n" +
 	"\bgroup_id\x18\x01 \x01(\tR\agroupId\x12+\n" +
 	"\x06reason\x18\x02 \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason\x12'\n" +
-	"\x0funlisted_groups\x18\x03 \x01(\x05R\x0eunlistedGroups\"\xf6\x02\n" +
+	"\x0funlisted_groups\x18\x03 \x01(\x05R\x0eunlistedGroups\"\x9f\x04\n" +
 	"\n" +
 	"NodeReport\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
@@ -1589,7 +1703,11 @@ const file_plimsoll_v1_report_proto_rawDesc = "" +
 	"\x06reason\x18\b \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason\x125\n" +
 	"\bdue_time\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\adueTime\x12\x1a\n" +
 	"\bcordoned\x18\n" +
-	" \x01(\bR\bcordonedB\x0f\n" +
+	" \x01(\bR\bcordoned\x12;\n" +
+	"\vcreate_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"createTime\x12)\n" +
+	"\x05cause\x18\f \x01(\v2\x13.plimsoll.v1.ReasonR\x05cause\x12?\n" +
+	"\rdeadline_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\fdeadlineTimeB\x0f\n" +
 	"\r_device_share\"\xca\x01\n" +
 	"\x0eWorkloadReport\x121\n" +
 	"\bworkload\x18\x01 \x01(\v2\x15.plimsoll.v1.WorkloadR\bworkload\x12+\n" +
@@ -1641,7 +1759,7 @@ func file_plimsoll_v1_report_proto_rawDescGZIP() []byte {
 }
 
 var file_plimsoll_v1_report_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_plimsoll_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_plimsoll_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_plimsoll_v1_report_proto_goTypes = []any{
 	(PlanView)(0),                 // 0: plimsoll.v1.PlanView
 	(DemandKind)(0),               // 1: plimsoll.v1.DemandKind
@@ -1653,64 +1771,70 @@ var file_plimsoll_v1_report_proto_goTypes = []any{
 	(*Report)(nil),                // 7: plimsoll.v1.Report
 	(*Totals)(nil),                // 8: plimsoll.v1.Totals
 	(*GroupReport)(nil),           // 9: plimsoll.v1.GroupReport
-	(*WaitingPods)(nil),           // 10: plimsoll.v1.WaitingPods
-	(*NodeRefusal)(nil),           // 11: plimsoll.v1.NodeRefusal
-	(*GroupVerdict)(nil),          // 12: plimsoll.v1.GroupVerdict
-	(*NodeReport)(nil),            // 13: plimsoll.v1.NodeReport
-	(*WorkloadReport)(nil),        // 14: plimsoll.v1.WorkloadReport
-	(*BoundPod)(nil),              // 15: plimsoll.v1.BoundPod
-	nil,                           // 16: plimsoll.v1.GroupReport.NewNodeRoomEntry
-	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
-	(*Plan)(nil),                  // 18: plimsoll.v1.Plan
-	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
-	(*ClusterChanges)(nil),        // 20: plimsoll.v1.ClusterChanges
-	(*NodeGroup)(nil),             // 21: plimsoll.v1.NodeGroup
-	(*Outcome)(nil),               // 22: plimsoll.v1.Outcome
-	(*Reason)(nil),                // 23: plimsoll.v1.Reason
-	(*Workload)(nil),              // 24: plimsoll.v1.Workload
+	(*Rotation)(nil),              // 10: plimsoll.v1.Rotation
+	(*WaitingPods)(nil),           // 11: plimsoll.v1.WaitingPods
+	(*NodeRefusal)(nil),           // 12: plimsoll.v1.NodeRefusal
+	(*GroupVerdict)(nil),          // 13: plimsoll.v1.GroupVerdict
+	(*NodeReport)(nil),            // 14: plimsoll.v1.NodeReport
+	(*WorkloadReport)(nil),        // 15: plimsoll.v1.WorkloadReport
+	(*BoundPod)(nil),              // 16: plimsoll.v1.BoundPod
+	nil,                           // 17: plimsoll.v1.GroupReport.NewNodeRoomEntry
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*Plan)(nil),                  // 19: plimsoll.v1.Plan
+	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
+	(*ClusterChanges)(nil),        // 21: plimsoll.v1.ClusterChanges
+	(*NodeGroup)(nil),             // 22: plimsoll.v1.NodeGroup
+	(*Outcome)(nil),               // 23: plimsoll.v1.Outcome
+	(*Reason)(nil),                // 24: plimsoll.v1.Reason
+	(*Workload)(nil),              // 25: plimsoll.v1.Workload
 }
 var file_plimsoll_v1_report_proto_depIdxs = []int32{
 	0,  // 0: plimsoll.v1.GetPlanRequest.view:type_name -> plimsoll.v1.PlanView
 	6,  // 1: plimsoll.v1.GetPlanRequest.snapshot:type_name -> plimsoll.v1.Snapshot
-	17, // 2: plimsoll.v1.GetPlanRequest.since_time:type_name -> google.protobuf.Timestamp
-	18, // 3: plimsoll.v1.GetPlanResponse.plan:type_name -> plimsoll.v1.Plan
-	19, // 4: plimsoll.v1.GetPlanResponse.age:type_name -> google.protobuf.Duration
+	18, // 2: plimsoll.v1.GetPlanRequest.since_time:type_name -> google.protobuf.Timestamp
+	19, // 3: plimsoll.v1.GetPlanResponse.plan:type_name -> plimsoll.v1.Plan
+	20, // 4: plimsoll.v1.GetPlanResponse.age:type_name -> google.protobuf.Duration
 	7,  // 5: plimsoll.v1.GetPlanResponse.report:type_name -> plimsoll.v1.Report
 	6,  // 6: plimsoll.v1.GetPlanResponse.snapshot:type_name -> plimsoll.v1.Snapshot
-	17, // 7: plimsoll.v1.Snapshot.time:type_name -> google.protobuf.Timestamp
-	20, // 8: plimsoll.v1.Snapshot.cluster:type_name -> plimsoll.v1.ClusterChanges
-	21, // 9: plimsoll.v1.Snapshot.groups:type_name -> plimsoll.v1.NodeGroup
+	18, // 7: plimsoll.v1.Snapshot.time:type_name -> google.protobuf.Timestamp
+	21, // 8: plimsoll.v1.Snapshot.cluster:type_name -> plimsoll.v1.ClusterChanges
+	22, // 9: plimsoll.v1.Snapshot.groups:type_name -> plimsoll.v1.NodeGroup
 	8,  // 10: plimsoll.v1.Report.totals:type_name -> plimsoll.v1.Totals
 	9,  // 11: plimsoll.v1.Report.groups:type_name -> plimsoll.v1.GroupReport
-	10, // 12: plimsoll.v1.Report.waiting:type_name -> plimsoll.v1.WaitingPods
-	13, // 13: plimsoll.v1.Report.nodes:type_name -> plimsoll.v1.NodeReport
-	14, // 14: plimsoll.v1.Report.workloads:type_name -> plimsoll.v1.WorkloadReport
-	22, // 15: plimsoll.v1.Report.outcomes:type_name -> plimsoll.v1.Outcome
-	23, // 16: plimsoll.v1.Report.warnings:type_name -> plimsoll.v1.Reason
-	15, // 17: plimsoll.v1.Report.bound_pod:type_name -> plimsoll.v1.BoundPod
-	17, // 18: plimsoll.v1.Report.history_start_time:type_name -> google.protobuf.Timestamp
-	17, // 19: plimsoll.v1.GroupReport.backoff_end_time:type_name -> google.protobuf.Timestamp
-	16, // 20: plimsoll.v1.GroupReport.new_node_room:type_name -> plimsoll.v1.GroupReport.NewNodeRoomEntry
-	23, // 21: plimsoll.v1.GroupReport.reasons:type_name -> plimsoll.v1.Reason
-	1,  // 22: plimsoll.v1.WaitingPods.kind:type_name -> plimsoll.v1.DemandKind
-	17, // 23: plimsoll.v1.WaitingPods.since_time:type_name -> google.protobuf.Timestamp
-	2,  // 24: plimsoll.v1.WaitingPods.prospect:type_name -> plimsoll.v1.Prospect
-	23, // 25: plimsoll.v1.WaitingPods.reason:type_name -> plimsoll.v1.Reason
-	12, // 26: plimsoll.v1.WaitingPods.groups:type_name -> plimsoll.v1.GroupVerdict
-	11, // 27: plimsoll.v1.WaitingPods.refusals:type_name -> plimsoll.v1.NodeRefusal
-	23, // 28: plimsoll.v1.NodeRefusal.reason:type_name -> plimsoll.v1.Reason
-	23, // 29: plimsoll.v1.GroupVerdict.reason:type_name -> plimsoll.v1.Reason
-	3,  // 30: plimsoll.v1.NodeReport.state:type_name -> plimsoll.v1.NodeState
-	23, // 31: plimsoll.v1.NodeReport.reason:type_name -> plimsoll.v1.Reason
-	17, // 32: plimsoll.v1.NodeReport.due_time:type_name -> google.protobuf.Timestamp
-	24, // 33: plimsoll.v1.WorkloadReport.workload:type_name -> plimsoll.v1.Workload
-	23, // 34: plimsoll.v1.WorkloadReport.reasons:type_name -> plimsoll.v1.Reason
-	23, // 35: plimsoll.v1.BoundPod.reason:type_name -> plimsoll.v1.Reason
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	11, // 12: plimsoll.v1.Report.waiting:type_name -> plimsoll.v1.WaitingPods
+	14, // 13: plimsoll.v1.Report.nodes:type_name -> plimsoll.v1.NodeReport
+	15, // 14: plimsoll.v1.Report.workloads:type_name -> plimsoll.v1.WorkloadReport
+	23, // 15: plimsoll.v1.Report.outcomes:type_name -> plimsoll.v1.Outcome
+	24, // 16: plimsoll.v1.Report.warnings:type_name -> plimsoll.v1.Reason
+	16, // 17: plimsoll.v1.Report.bound_pod:type_name -> plimsoll.v1.BoundPod
+	18, // 18: plimsoll.v1.Report.history_start_time:type_name -> google.protobuf.Timestamp
+	18, // 19: plimsoll.v1.GroupReport.backoff_end_time:type_name -> google.protobuf.Timestamp
+	17, // 20: plimsoll.v1.GroupReport.new_node_room:type_name -> plimsoll.v1.GroupReport.NewNodeRoomEntry
+	24, // 21: plimsoll.v1.GroupReport.reasons:type_name -> plimsoll.v1.Reason
+	10, // 22: plimsoll.v1.GroupReport.rotations:type_name -> plimsoll.v1.Rotation
+	18, // 23: plimsoll.v1.GroupReport.oldest_node_time:type_name -> google.protobuf.Timestamp
+	1,  // 24: plimsoll.v1.WaitingPods.kind:type_name -> plimsoll.v1.DemandKind
+	18, // 25: plimsoll.v1.WaitingPods.since_time:type_name -> google.protobuf.Timestamp
+	2,  // 26: plimsoll.v1.WaitingPods.prospect:type_name -> plimsoll.v1.Prospect
+	24, // 27: plimsoll.v1.WaitingPods.reason:type_name -> plimsoll.v1.Reason
+	13, // 28: plimsoll.v1.WaitingPods.groups:type_name -> plimsoll.v1.GroupVerdict
+	12, // 29: plimsoll.v1.WaitingPods.refusals:type_name -> plimsoll.v1.NodeRefusal
+	24, // 30: plimsoll.v1.NodeRefusal.reason:type_name -> plimsoll.v1.Reason
+	24, // 31: plimsoll.v1.GroupVerdict.reason:type_name -> plimsoll.v1.Reason
+	3,  // 32: plimsoll.v1.NodeReport.state:type_name -> plimsoll.v1.NodeState
+	24, // 33: plimsoll.v1.NodeReport.reason:type_name -> plimsoll.v1.Reason
+	18, // 34: plimsoll.v1.NodeReport.due_time:type_name -> google.protobuf.Timestamp
+	18, // 35: plimsoll.v1.NodeReport.create_time:type_name -> google.protobuf.Timestamp
+	24, // 36: plimsoll.v1.NodeReport.cause:type_name -> plimsoll.v1.Reason
+	18, // 37: plimsoll.v1.NodeReport.deadline_time:type_name -> google.protobuf.Timestamp
+	25, // 38: plimsoll.v1.WorkloadReport.workload:type_name -> plimsoll.v1.Workload
+	24, // 39: plimsoll.v1.WorkloadReport.reasons:type_name -> plimsoll.v1.Reason
+	24, // 40: plimsoll.v1.BoundPod.reason:type_name -> plimsoll.v1.Reason
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_report_proto_init() }
@@ -1730,14 +1854,14 @@ func file_plimsoll_v1_report_proto_init() {
 	}
 	file_plimsoll_v1_report_proto_msgTypes[4].OneofWrappers = []any{}
 	file_plimsoll_v1_report_proto_msgTypes[5].OneofWrappers = []any{}
-	file_plimsoll_v1_report_proto_msgTypes[9].OneofWrappers = []any{}
+	file_plimsoll_v1_report_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_report_proto_rawDesc), len(file_plimsoll_v1_report_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -33,6 +33,10 @@ const (
 	Capability_CAPABILITY_FINISHING_NODES Capability = 2
 	// Following a Plan's evict_local_storage_pods.
 	Capability_CAPABILITY_EVICT_LOCAL_STORAGE_PODS Capability = 3
+	// Following a Removal's partial.
+	Capability_CAPABILITY_PARTIAL_DRAINS Capability = 4
+	// Sending a Node's conditions.
+	Capability_CAPABILITY_NODE_CONDITIONS Capability = 5
 )
 
 // Enum value maps for Capability.
@@ -42,12 +46,16 @@ var (
 		1: "CAPABILITY_DRAIN_TERMS",
 		2: "CAPABILITY_FINISHING_NODES",
 		3: "CAPABILITY_EVICT_LOCAL_STORAGE_PODS",
+		4: "CAPABILITY_PARTIAL_DRAINS",
+		5: "CAPABILITY_NODE_CONDITIONS",
 	}
 	Capability_value = map[string]int32{
 		"CAPABILITY_UNSPECIFIED":              0,
 		"CAPABILITY_DRAIN_TERMS":              1,
 		"CAPABILITY_FINISHING_NODES":          2,
 		"CAPABILITY_EVICT_LOCAL_STORAGE_PODS": 3,
+		"CAPABILITY_PARTIAL_DRAINS":           4,
+		"CAPABILITY_NODE_CONDITIONS":          5,
 	}
 )
 
@@ -588,13 +596,15 @@ const file_plimsoll_v1_sync_proto_rawDesc = "" +
 	"\amessage\"o\n" +
 	"\aWelcome\x12'\n" +
 	"\x0fbackend_version\x18\x01 \x01(\tR\x0ebackendVersion\x12;\n" +
-	"\fcapabilities\x18\x02 \x03(\x0e2\x17.plimsoll.v1.CapabilityR\fcapabilities*\x8d\x01\n" +
+	"\fcapabilities\x18\x02 \x03(\x0e2\x17.plimsoll.v1.CapabilityR\fcapabilities*\xcc\x01\n" +
 	"\n" +
 	"Capability\x12\x1a\n" +
 	"\x16CAPABILITY_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16CAPABILITY_DRAIN_TERMS\x10\x01\x12\x1e\n" +
 	"\x1aCAPABILITY_FINISHING_NODES\x10\x02\x12'\n" +
-	"#CAPABILITY_EVICT_LOCAL_STORAGE_PODS\x10\x03BFZDgithub.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1;plimsollv1b\x06proto3"
+	"#CAPABILITY_EVICT_LOCAL_STORAGE_PODS\x10\x03\x12\x1d\n" +
+	"\x19CAPABILITY_PARTIAL_DRAINS\x10\x04\x12\x1e\n" +
+	"\x1aCAPABILITY_NODE_CONDITIONS\x10\x05BFZDgithub.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1;plimsollv1b\x06proto3"
 
 var (
 	file_plimsoll_v1_sync_proto_rawDescOnce sync.Once

@@ -70,6 +70,11 @@ func (in *inspector) judge(pod *model.Pod) (drainrule.Verdict, *plimsollv1.Reaso
 	return drainrule.Evict, nil, time.Time{}
 }
 
+func (in *inspector) keeps(pod *model.Pod) bool {
+	verdict, _, _ := in.judge(pod)
+	return verdict == drainrule.Block
+}
+
 // moveBlocker returns why evicting a pod would not move it, or might leave it with no node.
 func (in *inspector) moveBlocker(pod *model.Pod) *plimsollv1.Reason {
 	c, key := pod.Class, pod.Key
@@ -104,6 +109,10 @@ func (in *inspector) blocker(n *inventory.Node, pods *drainability) *plimsollv1.
 	case n.MayBeOutsideTarget():
 		return reason.InstanceOutsideTarget.With("group", g.ID, "instance", n.Instance.ID)
 	}
+	if n.Ending {
+		// A pod that must stay cannot keep this node, so it is no reason to leave the others on it.
+		pods = &drainability{evictions: pods.evictions}
+	}
 	if blocker := cmp.Or(g.RemovalBlocker(), pods.blocker, in.volumeBlocker(n.Node)); blocker != nil {
 		return blocker
 	}
@@ -123,12 +132,18 @@ func (in *inspector) volumeBlocker(node *model.Node) *plimsollv1.Reason {
 
 // barred returns why past attempts keep a node of a group, or nil. While none has failed, it does not look at the node.
 func (in *inspector) barred(g *inventory.Group, n *inventory.Node) *plimsollv1.Reason {
-	switch now := in.alarm.Now; {
+	switch {
 	case g == nil || in.retries.Empty():
 		return nil
-	case !n.Dead && in.retries.Bars(shrinking(n), g.ID, now):
+	case !n.Dead && in.retries.Bars(shrinking(n), g.ID, in.alarm.Now):
 		return reason.RemovalsUndone.With("group", g.ID)
-	case in.retries.Bars(stored.Remove, n.Name, now):
+	}
+	return in.failedLately(n)
+}
+
+// failedLately is barred for a cause that seeks no saving, and so cannot prove futile.
+func (in *inspector) failedLately(n *inventory.Node) *plimsollv1.Reason {
+	if in.retries.Bars(stored.Remove, n.Name, in.alarm.Now) {
 		failure := in.retries.Get(stored.Remove, n.Name)
 		return reason.RecentlyFailed.With("message", failure.Message, "until", reason.Time(failure.Until))
 	}

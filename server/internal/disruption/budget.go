@@ -28,6 +28,7 @@ type budget struct {
 	burst *plimsollv1.Reason
 	// quietUntil is set during quiet hours.
 	quietUntil time.Time
+	shares     []share
 	alarm      *timing.Alarm
 	// noTurn is the reason that all who wait share once the limit is reached.
 	noTurn *plimsollv1.Reason
@@ -52,16 +53,19 @@ func (d *Disrupter) newBudget() budget {
 			}
 		}
 	}
-	for _, window := range d.quiet {
-		if end, quiet := window.End(d.alarm.Now); quiet && end.After(b.quietUntil) {
-			b.quietUntil = end
-		}
-	}
+	b.quietUntil = quietUntil(d.quiet, d.alarm.Now)
+	b.shares = d.measureShares()
 	b.caution, b.halt = d.evictions.stranded(d.model.Unbound(), d.inspector.expendableBelow, d.waits.Stranded, d.alarm)
 	return b
 }
 
-func (b *budget) charge(pods *drainability) {
+// charge counts a drain. Its cause is empty if it is one for a saving, which the controller's record does not tell apart.
+func (b *budget) charge(cause string, n *inventory.Node, pods *drainability) {
+	for i := range b.shares {
+		if s := &b.shares[i]; s.covers(cause, n) {
+			s.used++
+		}
+	}
 	b.total++
 	if pods.evictions+pods.terminating > 0 {
 		b.evicting++
@@ -74,26 +78,29 @@ func (b *budget) charge(pods *drainability) {
 // queued returns a reason if a node has no turn, going by the evictions last counted on it.
 // Thousands may be waiting, and they need no closer look while there is none to be had.
 func (b *budget) queued(n *inventory.Node, evictions int) *plimsollv1.Reason {
-	if b.total < b.limit.Total && (evictions == 0 || b.evicting < b.limit.Evicting || n.Reschedulable == 0) {
+	if n.Ending || (b.total < b.limit.Total && (evictions == 0 || b.evicting < b.limit.Evicting || n.Reschedulable == 0)) {
 		return nil
 	}
 	if b.noTurn == nil {
-		b.noTurn = b.delay(n, &drainability{evictions: evictions})
+		b.noTurn = b.delay("", n, &drainability{evictions: evictions})
 	}
 	return b.noTurn
 }
 
 // delay returns what a drain that is due must wait for, or nil.
-func (b *budget) delay(n *inventory.Node, pods *drainability) *plimsollv1.Reason {
+func (b *budget) delay(cause string, n *inventory.Node, pods *drainability) *plimsollv1.Reason {
 	switch {
+	case n.Ending && b.limit.Total > 0:
+		// The cloud's clock does not wait.
+		return nil
 	case b.total >= b.limit.Total:
 		return reason.WaitsForDrainBudget.With("limit", strconv.Itoa(b.limit.Total))
 	case pods.evictions+pods.terminating > 0 && b.evicting >= b.limit.Evicting:
 		return reason.WaitsForDrainBudget.With("limit", strconv.Itoa(b.limit.Evicting))
 	case pods.evictions == 0 || n.Dead:
-		return nil
+		return b.shareDelay(cause, n)
 	}
-	if pause := b.pause(); pause != nil {
+	if pause := cmp.Or(b.pause(), b.shareDelay(cause, n)); pause != nil {
 		return pause
 	}
 	for _, d := range pods.debits {

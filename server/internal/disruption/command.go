@@ -18,6 +18,13 @@ type cause struct {
 	// propose is called as each pass begins, with the cause's commands, and returns those that it has now.
 	// It is nil for the causes whose commands the search finds.
 	propose func(d *Disrupter, standing []*command) []*command
+	// find adds the group's nodes to which the cause applies. It is called only when the group has changed.
+	find func(s *survey)
+	// rotates is set if the nodes that it finds are replaced in turn, as rotation.go describes.
+	rotates bool
+	// worthwhile is set for a rotation that can be done without, and picks the nodes to try it on.
+	// Those go one at a time, only for new nodes, and never below a minimum.
+	worthwhile func(d *Disrupter, n *inventory.Node) bool
 	// transient is set if each pass proposes the commands afresh, so that none is stored.
 	transient bool
 	// forSaving is set if money is the only gain. Such a command waits for unneededAfter.
@@ -30,10 +37,15 @@ type cause struct {
 	orderReason func(c *command, g *inventory.Group, nodes int) *plimsollv1.Reason
 }
 
+// growsFirst reports whether a group at its minimum gets another node, so that the cause's can go.
+func (c *cause) growsFirst() bool { return c.rotates && c.worthwhile == nil }
+
 // command is nodes that are meant to go together, or one instance that has no node.
 type command struct {
 	stored.Command
 	instance *inventory.Instance
+	// finding is what the command is for, if its cause finds nodes.
+	finding *finding
 	// targets has an entry for each of the nodes, from the first pass on.
 	targets []target
 }
@@ -43,7 +55,8 @@ type command struct {
 type target struct {
 	stamp inventory.Stamp
 	id    int32
-	dead  bool
+	// lost is set if the node is dead or about to be lost.
+	lost bool
 	// vetted is set once neither the node nor its group has been found to block the removal.
 	vetted bool
 	group  *inventory.Group
@@ -123,7 +136,7 @@ func (t *target) follow(inv *inventory.Inventory, ref stored.NodeRef) bool {
 		return true
 	}
 	n := inv.NodeNamed(ref.Name)
-	if n == nil || n.Instance == nil || (n.State != inventory.Ready && (n.State != inventory.Unready || !n.Dead)) {
+	if n == nil || n.Instance == nil || n.State >= inventory.Draining || (n.State != inventory.Ready && !n.Lost()) {
 		return false
 	}
 	if n.Seen != t.version || n.Instance != t.instance {
@@ -133,7 +146,7 @@ func (t *target) follow(inv *inventory.Inventory, ref stored.NodeRef) bool {
 		t.waiting = nil
 	}
 	*t = target{
-		stamp: n.Stamp(), id: n.ID, dead: n.Dead, group: n.Group(),
+		stamp: n.Stamp(), id: n.ID, lost: n.Lost(), group: n.Group(),
 		waiting: t.waiting, due: t.due, version: n.Seen, instance: n.Instance, node: n,
 	}
 	return true

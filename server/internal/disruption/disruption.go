@@ -33,6 +33,9 @@ type Disrupter struct {
 
 	waits timing.Waits
 	quiet []config.Window
+	// shares are the budgets by cause and group.
+	shares []share
+	repair []config.Repair
 	// maxDrains is the settings' cap on parallel drains, and drainLimit the controller's.
 	maxDrains  amount.Amount
 	drainLimit *amount.Amount
@@ -45,6 +48,10 @@ type Disrupter struct {
 	evictions evictions
 	futility  futility
 	search    search
+	// surveys has what the causes last found, by group index.
+	surveys []*survey
+	// setbacks are the spells of failure of preferred groups, as the surveys know them.
+	setbacks []setback
 	// excused holds the draining nodes, by name, whose pods wait for the Node to be deleted, and until when.
 	excused map[string]time.Time
 	// spent is the last pass, whose lists the next takes over. New ones, as long as the cluster,
@@ -54,7 +61,11 @@ type Disrupter struct {
 
 // causes lists why nodes go. The earlier of two causes gets a node, and the budget, first.
 func causes() []cause {
-	return []cause{deadNodes(), cheaperNodes(), unneededNodes(), failedInstances()}
+	return []cause{
+		interruptedNodes(), deadNodes(),
+		requestedNodes(), nodesDueForMaintenance(), nodesToRepair(), driftedNodes(), agedNodes(), fallbackNodes(),
+		cheaperNodes(), unneededNodes(), failedInstances(),
+	}
 }
 
 type queue struct {
@@ -89,13 +100,10 @@ func (d *Disrupter) Configure(settings *config.Planning) {
 	d.waits = timing.For(settings, &config.Group{})
 	d.maxDrains = settings.Removal.MaxDrains
 	d.minSavingPercent = settings.Removal.MinSavingPercent
-	d.quiet = nil
-	for _, hours := range settings.Removal.QuietHours {
-		// Loading the config file has refused those that do not parse.
-		if window, err := hours.Parse(); err == nil {
-			d.quiet = append(d.quiet, window)
-		}
-	}
+	d.quiet = parseQuietHours(settings.Removal.QuietHours)
+	d.shares = newShares(settings.Removal.Budgets)
+	d.repair = settings.Removal.Repair
+	d.retries.ClearFunc(func(r *stored.Retry) bool { return r.Action == stored.Rotate || r.Action == stored.RotateGroup })
 	d.inspector.configure(settings)
 	d.futility.forget()
 	d.AbandonSearch()
@@ -154,6 +162,9 @@ func (d *Disrupter) RecordFailure(outcome *plimsollv1.Outcome) {
 		// The node is not at fault.
 	case name == "":
 		d.putOff(outcome.GetInstanceId(), d.waits.Surplus, why)
+	case d.inventory.Ending(name):
+		// Its clock is running.
+		d.putOff(name, d.waits.Surplus/12, why)
 	default:
 		d.putOff(name, d.waits.Retry, why)
 	}

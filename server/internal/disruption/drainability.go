@@ -102,6 +102,9 @@ func (pods *drainability) exhaustedBudget(patience bool) *plimsollv1.Reason {
 	return nil
 }
 
+// kept reports whether some pod may not be evicted.
+func (pods *drainability) kept() bool { return pods.blocker != nil || pods.unfinished != nil }
+
 // drainsAtOnce reports whether no pod of the node would be slow to end or to be evicted.
 func (in *inspector) drainsAtOnce(node *model.Node) bool {
 	pods := in.inspect(node)

@@ -18,32 +18,50 @@ type drain struct {
 	pods drainability
 	// moving are the pods that still need room on the nodes that stay.
 	moving []*placement.Batch
+	// regardless is set if the drain goes on whether or not its pods have room.
+	regardless bool
 }
 
-// unscheduleDraining takes the pods off the nodes that are being drained, before anything is placed.
-// It returns those of dead nodes.
+// unscheduleDraining takes the pods off the nodes that are being drained or are about to be lost, before anything is placed.
+// It returns those that go whether or not they have room.
 func (p *Pass) unscheduleDraining() (displaced []*placement.Batch) {
 	d := p.d
 	maps.DeleteFunc(d.excused, func(_ string, until time.Time) bool { return !until.After(d.alarm.Now) })
 	for _, n := range d.inventory.Outgoing {
-		if n.State == inventory.Leaving {
+		if n.State != inventory.Draining {
+			if n.Ending {
+				displaced = append(displaced, successors(n, p.simulator.Unschedule(n.Node))...)
+			}
 			d.model.Fence(n.Node)
 			continue
 		}
-		dr := &drain{node: n, pods: d.inspector.inspect(n.Node)}
+		dr := &drain{node: n, pods: d.inspector.inspect(n.Node), regardless: n.Lost() || d.drainsFirst(n)}
 		dr.moving = p.simulator.Unschedule(n.Node)
 		// Once the node has outstayed its time, its pods get a new one.
 		if until, excused := d.excused[n.Name]; excused {
 			d.alarm.WakeAt(until)
 			d.model.Excuse(n.Node)
 		}
-		if n.Dead && dr.pods.blocker == nil {
-			displaced = append(displaced, dr.moving...)
+		if n.Ending || (dr.regardless && dr.pods.blocker == nil) {
+			displaced = append(displaced, successors(n, dr.moving)...)
 			dr.moving = nil
 		}
 		p.drains = append(p.drains, dr)
 	}
 	return displaced
+}
+
+// successors takes out of a node's unscheduled pods those that nothing would create again.
+func successors(n *inventory.Node, moved []*placement.Batch) []*placement.Batch {
+	for _, pod := range n.AppendReschedulable(nil) {
+		if pod.Terminating || pod.Ownership == plimsollv1.Ownership_OWNERSHIP_REPLICATED || pod.Ownership == plimsollv1.Ownership_OWNERSHIP_CUSTOM {
+			continue
+		}
+		if i := slices.IndexFunc(moved, func(b *placement.Batch) bool { return b.Class() == pod.Class && b.Count > 0 }); i >= 0 {
+			moved[i].Count--
+		}
+	}
+	return slices.DeleteFunc(moved, func(b *placement.Batch) bool { return b.Count == 0 })
 }
 
 // continueDrain lists a drain under way for as long as it is still right. One that is not listed is undone.
@@ -69,7 +87,7 @@ func (p *Pass) continueDrain(dr *drain) {
 	}
 	p.d.alarm.WakeAt(dr.pods.changes)
 	p.charge(n, &dr.pods)
-	if left := dr.pods.evictions + dr.pods.terminating; left > 0 || record.GetPhase() != plimsollv1.DrainPhase_DRAIN_PHASE_DRAINED {
+	if left := dr.pods.evictions + dr.pods.terminating; left > 0 || dr.pods.kept() || record.GetPhase() != plimsollv1.DrainPhase_DRAIN_PHASE_DRAINED {
 		p.list(n, plimsollv1.RemovalStage_REMOVAL_STAGE_DRAIN, reason.DrainUnderWay.With("count", strconv.Itoa(left)))
 	} else {
 		p.list(n, stageDelete, reason.NodeDrained.With())
@@ -84,7 +102,7 @@ func (p *Pass) instanceIsGone(record *plimsollv1.Drain) bool {
 // keepRoom finds room for the pods of a drain under way, or returns why the drain should be given up.
 func (p *Pass) keepRoom(dr *drain) *plimsollv1.Reason {
 	n := dr.node
-	if blocker := p.d.inspector.blocker(n, &dr.pods); blocker != nil || n.Dead {
+	if blocker := p.d.inspector.blocker(n, &dr.pods); blocker != nil || dr.regardless {
 		return blocker
 	}
 	if g := n.Group(); p.spare[g.Index] < 0 && !n.Instance.Deleting {
@@ -105,11 +123,14 @@ func (p *Pass) keepRoom(dr *drain) *plimsollv1.Reason {
 
 // charge counts a drain against the budget, and remembers what it may come to be blamed for.
 func (p *Pass) charge(n *inventory.Node, pods *drainability) {
-	p.budget.charge(pods)
-	if n.Dead {
+	rotation := p.d.rotationOf(n)
+	p.budget.charge(rotation, n, pods)
+	if n.Lost() || p.d.drainsFirst(n) {
 		return
 	}
-	p.d.futility.noteRemoval(n, pods, p.simulator.Demand, len(p.supply.Ordered) > 0)
+	if rotation == "" {
+		p.d.futility.noteRemoval(n, pods, p.simulator.Demand, len(p.supply.Ordered) > 0)
+	}
 	if pods.evictions+pods.terminating > 0 {
 		p.d.evictions.note(n.Node, p.d.alarm.Now)
 	}

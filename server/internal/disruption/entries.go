@@ -19,10 +19,16 @@ func newEntry(n *inventory.Node, stage plimsollv1.RemovalStage, why *plimsollv1.
 // so that the controller can tell if the node has others.
 func (p *Pass) list(n *inventory.Node, stage plimsollv1.RemovalStage, why *plimsollv1.Reason) {
 	entry := newEntry(n, stage, why)
+	if n.Ending && stage == plimsollv1.RemovalStage_REMOVAL_STAGE_DRAIN {
+		pods := p.d.inspector.inspect(n.Node)
+		entry.Partial = pods.kept() || (n.State != inventory.Draining && pods.exhaustedBudget(false) != nil)
+	}
 	entry.LoadBalancerWait = durationpb.New(n.Group().Waits.LoadBalancer)
 	entry.ExpectedPods = &plimsollv1.ExpectedPods{}
 	for _, pod := range n.AppendReschedulable(nil) {
-		entry.ExpectedPods.Uids = append(entry.ExpectedPods.Uids, pod.Wire.GetUid())
+		if !entry.GetPartial() || !p.d.inspector.keeps(pod) {
+			entry.ExpectedPods.Uids = append(entry.ExpectedPods.Uids, pod.Wire.GetUid())
+		}
 	}
 	slices.Sort(entry.ExpectedPods.Uids)
 	p.Removals = append(p.Removals, entry)
@@ -37,8 +43,8 @@ func (p *Pass) wait(why *cause, c *command, due time.Time, delay *plimsollv1.Rea
 
 func (p *Pass) waitOne(why *cause, c *command, t *target, due time.Time, delay *plimsollv1.Reason) {
 	p.delay(t.node, delay)
-	// No pod lands on a dead node, so it needs no mark.
-	if !t.dead {
+	// No pod is meant for a lost node, so it needs no mark.
+	if !t.lost {
 		p.Removals = append(p.Removals, t.entry(why, c, due))
 	}
 }

@@ -41,7 +41,7 @@ func (p *Pass) claim(why *cause, c *command) *plimsollv1.Reason {
 			p.release(c.targets[:i])
 			return objection
 		}
-		if !t.dead {
+		if !t.lost {
 			p.spare[t.group.Index]--
 		}
 	}
@@ -50,7 +50,7 @@ func (p *Pass) claim(why *cause, c *command) *plimsollv1.Reason {
 
 func (p *Pass) release(targets []target) {
 	for i := range targets {
-		if !targets[i].dead {
+		if !targets[i].lost {
 			p.spare[targets[i].group.Index]++
 		}
 	}
@@ -58,11 +58,11 @@ func (p *Pass) release(targets []target) {
 
 // objection returns why a node must stay after all, or nil.
 func (p *Pass) objection(why *cause, t *target) *plimsollv1.Reason {
-	if !t.dead {
+	if !t.lost {
 		if awaited := p.awaited(t.id); awaited != nil {
 			return awaited
 		}
-		if p.spare[t.group.Index] <= 0 {
+		if p.spare[t.group.Index] <= 0 && !why.growsFirst() {
 			return t.group.MinimumReason()
 		}
 	}
@@ -72,11 +72,15 @@ func (p *Pass) objection(why *cause, t *target) *plimsollv1.Reason {
 		}
 		t.vetted = true
 	}
-	if barred := p.d.inspector.barred(t.group, t.node); barred != nil {
+	barred := p.d.inspector.barred(t.group, t.node)
+	if barred != nil && !why.forSaving {
+		barred = p.d.inspector.failedLately(t.node)
+	}
+	if barred != nil {
 		p.d.alarm.WakeAt(p.d.inspector.barredUntil(t.node.Name))
 		return barred
 	}
-	if p.marks[t.id].needed && why.replace == nil {
+	if p.marks[t.id].needed && why.replace == nil && !t.node.Ending {
 		return reason.NodeNeeded.With()
 	}
 	return nil
@@ -91,6 +95,10 @@ func (p *Pass) proceed(why *cause, c *command) *plimsollv1.Reason {
 		p.release(c.targets)
 		p.Finishing = append(p.Finishing, c.targets[0].entry(why, c, time.Time{}))
 		return nil
+	}
+	if overdue := p.overdue(why, c); overdue != nil {
+		p.release(c.targets)
+		return overdue
 	}
 	due := dueTime(why, c)
 	if !p.d.alarm.DueOrWake(due) {
@@ -136,19 +144,28 @@ func dueTime(why *cause, c *command) time.Time {
 func (p *Pass) makeRoom(why *cause, c *command, pods []drainability) (delay, objection *plimsollv1.Reason) {
 	first := &c.targets[0]
 	switch {
-	case first.dead:
-		// Its pods do not run, so they need not fit elsewhere.
+	case first.lost:
+		// Its pods stop in any case, so they need not fit elsewhere.
 		return nil, nil
 	case why.replace == nil:
 		// Room is taken only for a drain that has its turn.
-		delay = p.budget.delay(first.node, &pods[0])
+		delay = p.budget.delay(why.name, first.node, &pods[0])
+	case why.rotates:
+		return p.makeRoomInTurn(why, c)
 	case !c.ordered():
 		delay = p.budget.replacementDelay()
+		for i := range c.targets {
+			delay = cmp.Or(delay, p.budget.shareDelay(why.name, c.targets[i].node))
+		}
 	}
 	if delay != nil {
 		return delay, nil
 	}
-	nodes := c.modelNodes()
+	return p.findRoom(why, c)
+}
+
+func (p *Pass) findRoom(why *cause, c *command) (delay, objection *plimsollv1.Reason) {
+	first, nodes := &c.targets[0], c.modelNodes()
 	moved, refusal := p.simulator.Drain(nodes, p.supply.Staying)
 	if refusal != nil && why.replace == nil {
 		// The search would find it again at once, and the mark on the node would flap.
@@ -160,7 +177,7 @@ func (p *Pass) makeRoom(why *cause, c *command, pods []drainability) (delay, obj
 		if refusal != nil {
 			return p.orderReplacement(why, c, refusal)
 		}
-		delay = reason.WaitsForReplacement.With("nodes", c.With)
+		delay = reason.WaitsForReplacement.With("nodes", cmp.Or(c.With, "a new node"))
 	}
 	if why.replace != nil {
 		p.beginReplacing(c, stored.Ordered)
@@ -182,7 +199,7 @@ func (p *Pass) orderReplacement(why *cause, c *command, refusal *plimsollv1.Reas
 	if c.Phase == stored.Ordered {
 		c.TopUps++
 	}
-	if !c.ordered() {
+	if !c.ordered() || c.With == "" {
 		c.With, c.Saving = chosen.describe(d.inventory.Groups), chosen.saving
 		c.Demand, c.Load = d.model.DemandDigest, d.model.Load()
 		c.reword()
@@ -191,6 +208,10 @@ func (p *Pass) orderReplacement(why *cause, c *command, refusal *plimsollv1.Reas
 	order := provision.NewOrder(d.model, d.inventory, p.supply.Growth, p.supply.Staying, p.supply.Coming)
 	order.Add(chosen.counts)
 	moved, _ := p.simulator.Drain(nodes, order.Lineups...)
+	for i := 0; why.rotates && i < len(order.Nodes); i++ {
+		// The nodes that follow it in this pass share what is left.
+		p.supply.Coming.Append(order.Nodes[i])
+	}
 	p.receive(moved)
 	for i, count := range chosen.counts {
 		if g := d.inventory.Groups[i]; count > 0 {
@@ -225,32 +246,40 @@ func (p *Pass) retreat(why *cause, c *command, objection *plimsollv1.Reason) *pl
 func (p *Pass) callOff(c *command, i int, objection *plimsollv1.Reason) {
 	d, n := p.d, c.targets[i].node
 	p.marks[n.ID].going = false
-	if n.Dead {
+	switch {
+	case n.Lost():
 		p.delay(n, objection)
-	} else {
+	case c.finding != nil:
+		d.putOffRotation(c, objection)
+		d.drop(c, i)
+		return
+	default:
 		d.search.verdicts[n.Name] = objection
 		d.InvalidateSearch()
 		d.noteWithdrawal(n.Node, objection, d.search.situation)
 	}
 	if c.ordered() {
 		d.putOff(n.Name, d.waits.Retry, objection)
-		cloudFailed := slices.ContainsFunc(d.inventory.Groups, func(g *inventory.Group) bool { return d.inventory.Backoff(g).Until.After(c.Since) })
-		if !cloudFailed {
+		if !d.cloudFailedSince(c.Since) {
 			d.futility.noteCalledOff(c, n.Node, objection)
 		}
 	}
 	d.drop(c, i)
 }
 
+func (d *Disrupter) cloudFailedSince(moment time.Time) bool {
+	return slices.ContainsFunc(d.inventory.Groups, func(g *inventory.Group) bool { return d.inventory.Backoff(g).Until.After(moment) })
+}
+
 // drain starts on each of a command's nodes that the budget has a turn for.
 func (p *Pass) drain(why *cause, c *command, pods []drainability, due time.Time) {
 	for i := range c.targets {
 		t := &c.targets[i]
-		if delay := cmp.Or(p.budget.delay(t.node, &pods[i]), p.awaitsGrowth(t)); delay != nil {
+		if delay := cmp.Or(p.budget.delay(why.name, t.node, &pods[i]), p.awaitsGrowth(t)); delay != nil {
 			p.waitOne(why, c, t, due, delay)
 			continue
 		}
-		if t.dead {
+		if t.lost {
 			p.retired[t.group.Index]++
 		}
 		if t.node.Excused() {
@@ -265,10 +294,10 @@ func (p *Pass) drain(why *cause, c *command, pods []drainability, due time.Time)
 	}
 }
 
-// awaitsGrowth holds a dead node back while its group is at its minimum and about to grow, as a provider may not let it dip below.
+// awaitsGrowth holds a lost node back while its group is at its minimum and about to grow, as a provider may not let it dip below.
 func (p *Pass) awaitsGrowth(t *target) *plimsollv1.Reason {
 	g := t.group
-	if t.dead && p.supply.Growth.Counts[g.Index] > 0 && g.Target()-g.States[inventory.Draining]-p.retired[g.Index] <= g.Minimum() {
+	if t.lost && p.supply.Growth.Counts[g.Index] > 0 && g.Target()-g.States[inventory.Draining]-p.retired[g.Index] <= g.Minimum() {
 		return g.MinimumReason()
 	}
 	return nil

@@ -30,6 +30,8 @@ type Pass struct {
 	// spare is how many working nodes each group can still lose, and retired how many dead ones the pass has begun to drain.
 	spare, retired []int
 	delays         []delay
+	// unfinished are the nodes that are due for replacement, and kept only by pods that run to completion.
+	unfinished []*finding
 	// fates is the removals and delays by node name. It is nil until a report needs it.
 	fates map[string]Fate
 }
@@ -62,8 +64,10 @@ func (d *Disrupter) Begin() (p *Pass, removals provision.Removals, displaced []*
 	d.spent = p
 	p.simulator = &placement.Simulator{
 		Model: d.model, Now: d.alarm.Now, ExpendableBelow: d.inspector.expendableBelow, DrainsAtOnce: d.inspector.drainsAtOnce,
-		Dead: func(node *model.Node) bool { return d.inventory.Node(node).Dead },
+		Dead: func(node *model.Node) bool { return d.inventory.Node(node).Lost() },
 	}
+	d.surveyGroups()
+	p.rotate()
 	for _, q := range d.queues {
 		if q.propose != nil {
 			q.commands = q.propose(d, q.commands)
@@ -117,6 +121,11 @@ func (p *Pass) Advance(batches []*placement.Batch, supply *provision.Supply) {
 	}
 	for _, q := range d.queues {
 		q.commands = slices.DeleteFunc(q.commands, func(c *command) bool { return !p.advance(&q.cause, c) })
+	}
+	for _, f := range p.unfinished {
+		if !p.marks[f.node.ID].going {
+			p.Finishing = append(p.Finishing, newEntry(f.node, plimsollv1.RemovalStage_REMOVAL_STAGE_WAIT, f.why()))
+		}
 	}
 }
 

@@ -32,6 +32,9 @@ func (p *Pass) Fate(n *inventory.Node) Fate {
 
 // WhyItStays judges a node afresh, on the real cluster. Only whether its pods fit elsewhere is left to the last search.
 func (p *Pass) WhyItStays(n *inventory.Node) *plimsollv1.Reason {
+	if f := p.d.findingOf(n); f != nil && f.waits != nil && f.cause.growsFirst() {
+		return f.waits
+	}
 	in := &p.d.inspector
 	pods := in.inspect(n.Node)
 	if why := cmp.Or(in.blocker(n, &pods), in.barred(n.Group(), n), pods.exhaustedBudget(false), p.d.search.verdicts[n.Name]); why != nil {
@@ -71,7 +74,7 @@ func (p *Pass) Saving() (saving float64) {
 		saving += price
 	}
 	for _, dr := range p.drains {
-		if price, _ := dr.node.Group().Price(); p.Fate(dr.node).Removal != nil {
+		if price, _ := dr.node.Group().Price(); p.Fate(dr.node).Removal != nil && p.d.rotationOf(dr.node) == "" && !dr.node.Ending {
 			saving += price
 		}
 	}

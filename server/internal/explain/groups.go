@@ -19,7 +19,7 @@ func (p *Pass) groupReport(g *inventory.Group) *plimsollv1.GroupReport {
 		Id: g.ID, Mode: string(g.Settings.Mode), Priority: g.Priority(),
 		MinSize: g.Wire.GetMinSize(), MaxSize: g.Wire.GetMaxSize(), TargetSize: g.Wire.GetTargetSize(), PlannedSize: g.Wire.GetTargetSize(),
 		ReadyNodes: wire.Int32(g.States[inventory.Ready]), UpcomingNodes: wire.Int32(g.Upcoming + g.States[inventory.Starting]),
-		UnreadyNodes: wire.Int32(g.States[inventory.Unready]), DrainingNodes: wire.Int32(g.States[inventory.Draining] + g.States[inventory.Leaving]),
+		UnreadyNodes: wire.Int32(g.States[inventory.Unready]), DrainingNodes: wire.Int32(g.States[inventory.Interrupted] + g.States[inventory.Draining] + g.States[inventory.Leaving]),
 	}
 	if price, known := g.Price(); known {
 		report.HourlyPrice = &price
@@ -51,7 +51,12 @@ func (p *Pass) groupReport(g *inventory.Group) *plimsollv1.GroupReport {
 	} else if g.Settings.Mode == config.ModeRemoveEmpty {
 		report.Reasons = append(report.Reasons, g.ModeReason())
 	}
-	report.Reasons = append(report.Reasons, p.Inventory.Doubts(g)...)
+	rotations, progress := p.Disruption.Rotations(g)
+	report.Rotations = rotations
+	report.Reasons = slices.Concat(report.Reasons, progress, p.Inventory.Doubts(g))
+	if len(g.Nodes) > 0 {
+		report.OldestNodeTime = slices.MinFunc(g.Nodes, func(a, b *inventory.Node) int { return a.Created.Compare(b.Created) }).Wire.GetCreateTime()
+	}
 	if len(report.Reasons) == 0 {
 		report.Reasons = []*plimsollv1.Reason{reason.SizeFitsDemand.With("group", g.ID)}
 	}

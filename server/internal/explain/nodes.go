@@ -4,10 +4,12 @@ import (
 	"cmp"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/disruption"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/inventory"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
 )
@@ -18,12 +20,19 @@ func (p *Pass) nodeReport(n *inventory.Node) *plimsollv1.NodeReport {
 		Name: n.Name, GroupId: n.GroupID, Pods: wire.Int32(len(n.Pods)), Cordoned: n.Wire.GetUnschedulable(),
 		Reason: cmp.Or(planned.Delay, planned.Removal.GetReason()), DueTime: planned.Removal.GetDueTime(),
 	}
+	cause, deadline := p.Disruption.Cause(n)
+	report.Cause, report.CreateTime = cause, n.Wire.GetCreateTime()
+	if !deadline.IsZero() {
+		report.DeadlineTime = timestamppb.New(deadline)
+	}
 	var fallback *plimsollv1.Reason
 	switch waits := p.Inventory.WaitsOf(n); {
 	case n.State == inventory.Draining || planned.Removal.GetStage() == plimsollv1.RemovalStage_REMOVAL_STAGE_DRAIN:
 		report.State, fallback = plimsollv1.NodeState_NODE_STATE_DRAINING, reason.NodeDrained.With()
 	case n.State == inventory.Leaving:
 		report.State, fallback = plimsollv1.NodeState_NODE_STATE_DRAINING, reason.DeletedByOthers.With()
+	case n.State == inventory.Interrupted:
+		report.State, fallback = plimsollv1.NodeState_NODE_STATE_UNNEEDED, disruption.InterruptionReason(n)
 	case n.State == inventory.Starting:
 		report.State, fallback = plimsollv1.NodeState_NODE_STATE_STARTING, reason.NodeStarting.With("detail", n.Lacks, "until", reason.Time(n.Created.Add(waits.Provision)))
 	case n.State == inventory.Unready:

@@ -81,6 +81,10 @@ func screenGroup(group cloudprovider.NodeGroup, provider string, room int) listi
 		if instance.GetFailure() != nil {
 			instance.Failure.Message = shorten(instance.GetFailure().GetMessage())
 		}
+		if instance.GetNotice() != nil {
+			instance.Notice.Message = shorten(instance.GetNotice().GetMessage())
+		}
+		instance.Drift = shorten(instance.GetDrift())
 	}
 	return listing{id: group.ID, group: encoded}
 }

@@ -52,7 +52,8 @@ type Counts struct {
 	// Nodes holds one for each instance that has any, by name.
 	Nodes  []*Node
 	States [Leaving + 1]int
-	Dead   int
+	// Dead counts the nodes that are dead or under notice. The target holds them, and they are of no more use.
+	Dead int
 	// Spare is how many working nodes the group can lose before it is at its minimum.
 	Spare int
 	// Upcoming is the number of nodes that are ordered, have not registered, and are still expected.

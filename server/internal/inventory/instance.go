@@ -18,9 +18,9 @@ type Instance struct {
 	Group *Group
 	// Node is nil until one has registered.
 	Node *Node
-	// ID and Deleting repeat the message, as every count asks for them.
-	ID       string
-	Deleting bool
+	// These repeat the message, as every count asks for them.
+	ID                         string
+	Deleting, Noticed, Drifted bool
 	// delisted is set once the instance has left its group's list, or lost its place in it.
 	delisted bool
 }
@@ -34,6 +34,7 @@ func (i *Instance) is(message *plimsollv1.Instance) bool {
 func (i *Instance) update(message *plimsollv1.Instance) {
 	i.Wire = message
 	i.ID = message.GetId()
+	i.Noticed, i.Drifted = message.GetNotice() != nil, message.GetDrift() != ""
 	i.Deleting = message.GetState() == plimsollv1.InstanceState_INSTANCE_STATE_DELETING
 }
 

@@ -23,7 +23,7 @@ import (
 type Inventory struct {
 	// Groups is ordered by ID.
 	Groups []*Group
-	// Outgoing are the nodes that are draining or leaving, by name.
+	// Outgoing are the nodes that are interrupted, draining or leaving, by name.
 	Outgoing []*Node
 	// Unusable is set, by node ID, for all but the ready nodes.
 	Unusable []bool
@@ -52,6 +52,7 @@ type Inventory struct {
 	// memories outlasts the groups that a provider hides while it is down.
 	memories map[string]*groupMemory
 	started  map[string]bool
+	endings  map[string]time.Time
 	revision uint64
 }
 
@@ -88,6 +89,7 @@ func (inv *Inventory) Save(memory *stored.Memory) {
 	}
 	memory.Lessons.ZoneLabels = inv.templates.ZoneLabels()
 	memory.Timers.Started = inv.started
+	memory.Timers.Ending = inv.endings
 }
 
 // Load replaces what the inventory remembers.
@@ -102,6 +104,7 @@ func (inv *Inventory) Load(memory *stored.Memory) {
 	inv.templates = template.NewCluster(inv.model, memory.Lessons.ZoneLabels)
 	inv.started = map[string]bool{}
 	maps.Copy(inv.started, memory.Timers.Started)
+	inv.endings = maps.Collect(maps.All(memory.Timers.Ending))
 	for _, g := range inv.Groups {
 		inv.attach(g)
 	}
@@ -139,9 +142,12 @@ func (inv *Inventory) ReadyNode(node *model.Node) *Node {
 func (inv *Inventory) Unmanaged() int { return len(inv.unmanaged.nodes) }
 
 // Unhealthy reports whether so much of the cluster is unready that the fault is unlikely to be the nodes'.
-func (inv *Inventory) Unhealthy() bool {
+func (inv *Inventory) Unhealthy() bool { return MassFailure(inv.Unready, inv.Managed) }
+
+// MassFailure reports whether so many of some nodes have failed that replacing them is unlikely to help.
+func MassFailure(failed, nodes int) bool {
 	const mostNodes, mostPercent = 3, 45
-	return inv.Unready > mostNodes && inv.Unready*100 > inv.Managed*mostPercent
+	return failed > mostNodes && failed*100 > nodes*mostPercent
 }
 
 func (inv *Inventory) UnhealthyReason() *plimsollv1.Reason {
@@ -186,6 +192,7 @@ func (inv *Inventory) recount(groups []*Group) {
 		n := inv.NodeNamed(name)
 		return n == nil || !inv.youngOrWake(n)
 	})
+	maps.DeleteFunc(inv.endings, func(name string, _ time.Time) bool { return inv.model.Node(name) == nil })
 	for _, g := range groups {
 		inv.countNodes(g)
 		inv.countInstances(g)

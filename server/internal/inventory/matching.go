@@ -132,7 +132,7 @@ func (inv *Inventory) admit(changed []*model.Node) (present []*Node) {
 		if inv.nodes[node.ID] == nil {
 			inv.nodes[node.ID] = &Node{Node: node, id: node.ID}
 		}
-		inv.nodes[node.ID].read()
+		inv.nodes[node.ID].read(inv.settings.Removal.InterruptionTaints)
 		inv.templates.LearnZoneLabels(node.Labels())
 		present = append(present, inv.nodes[node.ID])
 	}

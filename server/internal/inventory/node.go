@@ -18,6 +18,8 @@ const (
 	Ready State = iota
 	Starting
 	Unready
+	// Interrupted is a node that its cloud is about to take, and that is not being drained yet.
+	Interrupted
 	Draining
 	// Leaving is a node that someone else is deleting.
 	Leaving
@@ -32,6 +34,12 @@ type Node struct {
 	State    State
 	// Dead is set on a node that has been unready for too long.
 	Dead bool
+	// Ending is set on a node that is about to be lost, by a notice or by someone else's deletion.
+	Ending bool
+	// NoticeTaint is the key of its termination taint, if it has one.
+	NoticeTaint string
+	// Requested is set if an annotation asks for its replacement.
+	Requested bool
 	// Contested is set if several nodes claim to be its instance.
 	Contested bool
 	// Pinned is set if an annotation keeps the node.
@@ -50,8 +58,10 @@ type Node struct {
 	plain bool
 }
 
-func (n *Node) read() {
+func (n *Node) read(interruptionTaints []string) {
 	message := n.Wire
+	n.NoticeTaint = noticeTaint(message, interruptionTaints)
+	n.Requested = message.GetAnnotations()[drainrule.Replace] == "true"
 	n.Seen = n.Version
 	n.providerID = message.GetProviderId()
 	n.Created = message.GetCreateTime().AsTime()
@@ -97,7 +107,7 @@ func (inv *Inventory) classifyAll(set *nodeSet) {
 	for _, n := range set.nodes {
 		inv.classify(n)
 		inv.Unusable[n.id] = n.State != Ready
-		if n.State == Draining || n.State == Leaving {
+		if n.State >= Interrupted {
 			set.outgoing = append(set.outgoing, n)
 		}
 		if n.State == Unready || (n.State == Draining && !n.Wire.GetReady()) {
@@ -108,6 +118,7 @@ func (inv *Inventory) classifyAll(set *nodeSet) {
 
 func (inv *Inventory) classify(n *Node) {
 	n.State, n.Lacks, n.Dead = Ready, "", false
+	n.Ending = inv.ending(n)
 	newcomer := inv.youngOrWake(n) && !inv.started[n.Name]
 	if g := n.Group(); g != nil {
 		if _, awaited := g.timers.Awaited[n.Instance.ID]; newcomer || (awaited && !inv.started[n.Name]) {
@@ -115,7 +126,7 @@ func (inv *Inventory) classify(n *Node) {
 			n.Lacks, until = g.Templates.Missing(n.Node, inv.now)
 			n.set.alarm.WakeAt(until)
 		}
-		if n.plain && n.Lacks == "" && !n.Instance.Deleting {
+		if n.plain && n.Lacks == "" && !n.Instance.Deleting && !n.Ending {
 			return
 		}
 	}
@@ -126,8 +137,10 @@ func (inv *Inventory) classify(n *Node) {
 	switch {
 	case n.Wire.GetDrain() != nil:
 		n.State = Draining
-	case n.Wire.GetDeleteTime() != nil || (n.Instance != nil && n.Instance.Deleting):
+	case n.deleted():
 		n.State = Leaving
+	case n.Ending:
+		n.State = Interrupted
 	case newcomer && n.Lacks != "":
 		n.State = Starting
 	}
@@ -139,7 +152,7 @@ func (inv *Inventory) countNodes(g *Group) {
 		if n.Instance.Deleting {
 			continue
 		}
-		if n.Dead {
+		if n.Dead || (n.Ending && n.State != Leaving) {
 			g.Dead++
 		}
 		if n.State == Ready || n.State == Starting || (n.State == Unready && !n.Dead) {
@@ -166,7 +179,7 @@ func (inv *Inventory) timeStart(g *Group, n *Node) {
 		if awaited && !entry.Untimed && !entry.Blamed {
 			inv.delivered(g, entry.Since)
 		}
-	case awaited && n.State != Draining && n.State != Leaving:
+	case awaited && n.State < Interrupted:
 		inv.blame(g, id, "node "+n.Name+" did not start within "+g.Waits.Provision.String()+": "+n.Lacks)
 	}
 }

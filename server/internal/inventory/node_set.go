@@ -16,7 +16,7 @@ type nodeSet struct {
 	// stale is set while the set needs counting, and unsorted if it has taken in a node since the last count.
 	stale, unsorted bool
 	counts          int
-	// outgoing are the nodes that are draining or leaving.
+	// outgoing are the nodes that are interrupted, draining or leaving.
 	outgoing []*Node
 	unready  int
 	// alarm has the time of the last count, and rings when time alone may change what was found then.
@@ -59,6 +59,8 @@ type Stamp struct {
 }
 
 func (n *Node) Stamp() Stamp { return Stamp{n.set, n.set.counts} }
+
+func (g *Group) Stamp() Stamp { return Stamp{&g.set, g.set.counts} }
 
 // Current is true until the node's group is counted again.
 func (s Stamp) Current() bool { return s.set != nil && !s.set.stale && s.set.counts == s.counts }

@@ -22,6 +22,8 @@ var (
 	groupNodes   = describe("plimsoll_group_nodes", "A group's nodes, by state.", "group", "state")
 	readable     = describe("plimsoll_group_readable", "0 while a group cannot be read.", "group")
 	backedOff    = describe("plimsoll_group_backed_off", "1 while a group is passed over after a failure.", "group")
+	replacements = describe("plimsoll_group_replacements", "A group's nodes that are to be replaced, by cause, and by whether they wait or are under way.", "group", "cause", "stage")
+	oldestNode   = describe("plimsoll_group_oldest_node_age_seconds", "Age of a group's oldest node.", "group")
 )
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -36,7 +38,7 @@ type Plan struct {
 
 // Describe implements prometheus.Collector.
 func (Plan) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{planAge, waitingPods, longestWait, warnings, hourlyCost, hourlySaving, groupSize, groupNodes, readable, backedOff} {
+	for _, desc := range []*prometheus.Desc{planAge, waitingPods, longestWait, warnings, hourlyCost, hourlySaving, groupSize, groupNodes, readable, backedOff, replacements, oldestNode} {
 		out <- desc
 	}
 }
@@ -86,6 +88,13 @@ func (out gauges) report(report *plimsollv1.Report) {
 		out.set(groupNodes, float64(g.GetUpcomingNodes()), g.GetId(), "upcoming")
 		out.set(groupNodes, float64(g.GetUnreadyNodes()), g.GetId(), "unready")
 		out.set(groupNodes, float64(g.GetDrainingNodes()), g.GetId(), "draining")
+		for _, r := range g.GetRotations() {
+			out.set(replacements, float64(r.GetWaitingNodes()), g.GetId(), r.GetCause(), "waiting")
+			out.set(replacements, float64(r.GetReplacingNodes()), g.GetId(), r.GetCause(), "replacing")
+		}
+		if oldest := g.GetOldestNodeTime(); oldest != nil {
+			out.set(oldestNode, time.Since(oldest.AsTime()).Seconds(), g.GetId())
+		}
 	}
 	byCode := map[string]float64{}
 	for _, warning := range report.GetWarnings() {

@@ -101,7 +101,7 @@ func (w *World) budgetFault() string {
 	starts := false
 	for _, removal := range w.Plan.GetRemovals() {
 		h := w.hosts[removal.GetNodeName()]
-		if h == nil || removal.GetStage() != plimsollv1.RemovalStage_REMOVAL_STAGE_DRAIN {
+		if h == nil || removal.GetStage() != plimsollv1.RemovalStage_REMOVAL_STAGE_DRAIN || w.underNotice(h) {
 			continue
 		}
 		starts = starts || w.Node(h.name).GetDrain() == nil

@@ -136,6 +136,9 @@ func (w *World) drain(removal *plimsollv1.Removal) {
 		w.recordRemoval(removal, plimsollv1.Action_ACTION_DRAIN, plimsollv1.OutcomeResult_OUTCOME_RESULT_DONE)
 	}
 	for _, r := range tenants {
+		if removal.GetPartial() && !slices.Contains(removal.GetExpectedPods().GetUids(), w.cluster.pods.live[r.key].GetUid()) {
+			continue
+		}
 		if r.app.Unevictable {
 			w.giveBack(name)
 			w.recordRemoval(removal, plimsollv1.Action_ACTION_DRAIN, plimsollv1.OutcomeResult_OUTCOME_RESULT_FAILED)

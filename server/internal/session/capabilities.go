@@ -24,6 +24,9 @@ func (c capabilities) restrictSettings(settings config.Planning) (_ config.Plann
 	if settings.Removal.LoadBalancerWait != nil && c.lack(plimsollv1.Capability_CAPABILITY_DRAIN_TERMS) {
 		warnings = append(warnings, reason.ControllerLacks.With("detail", "follow planning.removal.loadBalancerWait"))
 	}
+	if len(settings.Removal.Repair) > 0 && c.lack(plimsollv1.Capability_CAPABILITY_NODE_CONDITIONS) {
+		warnings = append(warnings, reason.ControllerLacks.With("detail", "send the conditions that planning.removal.repair names"))
+	}
 	return settings, warnings
 }
 
@@ -31,6 +34,10 @@ func (c capabilities) restrictSettings(settings config.Planning) (_ config.Plann
 func (c capabilities) restrictPlan(plan *plimsollv1.Plan) {
 	if c.lack(plimsollv1.Capability_CAPABILITY_FINISHING_NODES) {
 		plan.FinishingNodes = nil
+	}
+	// A controller that took such a drain for a whole one could evict pods that only the backend knows must stay.
+	if c.lack(plimsollv1.Capability_CAPABILITY_PARTIAL_DRAINS) {
+		plan.Removals = slices.DeleteFunc(slices.Clone(plan.GetRemovals()), (*plimsollv1.Removal).GetPartial)
 	}
 	if c.lack(plimsollv1.Capability_CAPABILITY_DRAIN_TERMS) {
 		plan.Removals = withoutDrainTerms(plan.GetRemovals())

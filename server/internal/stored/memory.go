@@ -32,6 +32,8 @@ type Timers struct {
 	Orders     map[string]Order       `json:"orders,omitempty"`
 	// Started holds the young nodes that have been seen fully up, by name.
 	Started map[string]bool `json:"started,omitempty"`
+	// Ending holds the nodes that are about to be lost, by name, and since when.
+	Ending map[string]time.Time `json:"ending,omitempty"`
 	// Doubted holds the classes that are pending although they seem to fit, and since when.
 	Doubted map[string]time.Time `json:"doubted,omitempty"`
 	// Shortfalls holds the workloads that lack replicas.

@@ -24,6 +24,13 @@ const (
 	ShrinkEmpty Action = "shrinkEmpty"
 	// Mark is finding a node unneeded or replaceable, and having that hold.
 	Mark Action = "mark"
+	// Rotate is replacing a node for a cause other than its price, and RotateGroup any node of a group.
+	Rotate      Action = "rotate"
+	RotateGroup Action = "rotateGroup"
+	// CureDrift is getting nodes of a group that have not drifted.
+	CureDrift Action = "cureDrift"
+	// Prefer is getting nodes of a group that outranks others. Time is that of its first failure in a spell, and Until of its last.
+	Prefer Action = "prefer"
 )
 
 // Retry is the failures in a row of one action in one scope.
@@ -36,6 +43,7 @@ type Retry struct {
 	Until   time.Time `json:"until,omitzero"`
 	Expires time.Time `json:"expires,omitzero"`
 	Message string    `json:"message,omitempty"`
+	Remedy  string    `json:"remedy,omitempty"`
 	// Node is the node that showed it, if the scope does not say.
 	Node string `json:"node,omitempty"`
 	// Under is set if the failure holds only for as long as that demand does.

@@ -1,0 +1,71 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/amount"
+)
+
+// The causes for which a working node is drained, as budgets, reports and metrics name them.
+const (
+	CauseRequest     = "request"
+	CauseMaintenance = "maintenance"
+	CauseRepair      = "repair"
+	CauseDrift       = "drift"
+	CauseAge         = "age"
+	CausePreferred   = "preferred"
+	CauseCheaper     = "cheaper"
+	CauseUnneeded    = "unneeded"
+)
+
+// Budget limits the drains of some causes in some groups. None holds back a node that is dead or about to be lost.
+type Budget struct {
+	// Causes lists some of request, maintenance, repair, drift, age, preferred, cheaper and unneeded. The default is all of them.
+	Causes []string `json:"causes,omitempty"`
+	// Match is a group ID, in which * stands for any text. The default is every group.
+	Match string `json:"match,omitempty"`
+	// MaxDrains is how many such nodes may be drained at once, empty or not: a count, or a percentage of the matching groups' nodes.
+	MaxDrains *amount.Amount `json:"maxDrains,omitempty"`
+	// QuietHours are times in which no such drain starts.
+	QuietHours []QuietHours `json:"quietHours,omitempty"`
+}
+
+// Matches reports whether the budget applies to a group.
+func (b Budget) Matches(id string) bool { return b.Match == "" || Group{Match: b.Match}.Matches(id) }
+
+func (b Budget) validate() error {
+	if b.MaxDrains == nil && len(b.QuietHours) == 0 {
+		return errors.New("maxDrains or quietHours is required")
+	}
+	for i, cause := range b.Causes {
+		err := oneOf(fmt.Sprintf("causes[%d]", i), cause, CauseRequest, CauseMaintenance, CauseRepair, CauseDrift, CauseAge, CausePreferred, CauseCheaper, CauseUnneeded)
+		if err != nil {
+			return err
+		}
+	}
+	return each("quietHours", b.QuietHours, QuietHours.validate)
+}
+
+// Repair is a node condition that calls for a new node.
+type Repair struct {
+	// Condition is the condition's type, such as KernelDeadlock.
+	Condition string `json:"condition"`
+	// Status is the one that is bad: "True", "False" or "Unknown".
+	Status string `json:"status"`
+	// After is how long the condition may last.
+	After metav1.Duration `json:"after"`
+}
+
+func (r Repair) validate() error {
+	switch r.Condition {
+	case "":
+		return errors.New("condition is required")
+	case "Ready":
+		return errors.New("condition cannot be Ready; unreadyAfter sets that wait")
+	}
+	return cmp.Or(oneOf("status", r.Status, "True", "False", "Unknown"), allPositive(map[string]*metav1.Duration{"after": &r.After}))
+}

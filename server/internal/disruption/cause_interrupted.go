@@ -1,0 +1,61 @@
+package disruption
+
+import (
+	"cmp"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
+	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/inventory"
+)
+
+// interruptedNodes drains the nodes that are about to be lost, at once. Their pods are demand from the moment of the notice.
+func interruptedNodes() cause {
+	const name = "interruption"
+	return cause{
+		name: name, transient: true, reason: findingReason,
+		find: func(s *survey) {
+			for i := 0; s.group.Dead > 0 && i < len(s.group.Nodes); i++ {
+				if n := s.group.Nodes[i]; n.Ending && n.Noticed() {
+					s.add(finding{node: n, deadline: n.NoticeDeadline(), why: func() *plimsollv1.Reason { return InterruptionReason(n) }})
+				}
+			}
+		},
+		propose: func(d *Disrupter, _ []*command) (commands []*command) {
+			for _, n := range d.inventory.Outgoing {
+				if f := d.findingOf(n); f != nil && n.State == inventory.Interrupted && f.cause.name == name {
+					f.command = newCommand(name, d.alarm.Now, n.Node)
+					f.command.finding = f
+					commands = append(commands, f.command)
+				}
+			}
+			return commands
+		},
+	}
+}
+
+// InterruptionReason says what shows that a node is about to be lost.
+func InterruptionReason(n *inventory.Node) *plimsollv1.Reason {
+	return reason.NodeInterrupted.With("detail", describeNotice(n))
+}
+
+// nodesDueForMaintenance replaces the nodes whose notice leaves time for a new node to come first, or has outlasted its time.
+func nodesDueForMaintenance() cause {
+	return rotation(config.CauseMaintenance, func(s *survey) {
+		for _, n := range s.group.Nodes {
+			if n.Noticed() {
+				s.add(finding{node: n, deadline: n.NoticeDeadline(), why: func() *plimsollv1.Reason { return reason.MaintenanceDue.With("detail", describeNotice(n)) }})
+			}
+		}
+	})
+}
+
+func describeNotice(n *inventory.Node) string {
+	switch {
+	case n.NoticeTaint != "":
+		return "it has the taint " + n.NoticeTaint
+	case n.Instance == nil:
+		return "its instance is gone"
+	}
+	return cmp.Or(n.Instance.Wire.GetNotice().GetMessage(), "its provider has given notice")
+}

@@ -1,0 +1,65 @@
+package inventory
+
+import (
+	"slices"
+	"time"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
+	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
+)
+
+func noticeTaint(node *plimsollv1.Node, configured []string) string {
+	for _, taint := range node.GetTaints() {
+		if key := taint.GetKey(); drainrule.AnnouncesTermination(key) || slices.Contains(configured, key) {
+			return key
+		}
+	}
+	return ""
+}
+
+// Lost reports whether the node is dead or about to be lost. Its pods go whether or not they have room.
+func (n *Node) Lost() bool { return n.Dead || n.Ending }
+
+// Noticed reports whether a taint or the provider says that the node will be lost, now or later.
+func (n *Node) Noticed() bool {
+	return n.NoticeTaint != "" || (n.Instance != nil && n.Instance.Noticed)
+}
+
+// NoticeDeadline returns when the provider says that the node will be lost, or zero.
+func (n *Node) NoticeDeadline() time.Time {
+	if n.Instance == nil || n.Instance.Wire.GetNotice().GetDeadlineTime() == nil {
+		return time.Time{}
+	}
+	return n.Instance.Wire.GetNotice().GetDeadlineTime().AsTime()
+}
+
+func (n *Node) deleted() bool {
+	return (!n.plain && n.Wire.GetDeleteTime() != nil) || (n.Instance != nil && n.Instance.Deleting)
+}
+
+// Ending reports whether a node has been found to be about to be lost. It is safe between a change and the next count.
+func (inv *Inventory) Ending(name string) bool {
+	_, ending := inv.endings[name]
+	return ending
+}
+
+// ending judges whether a node is about to be lost. A notice that leaves time for a new node does not count
+// yet. Nor does an end that has long failed to come, or room for its pods would be paid for without limit.
+func (inv *Inventory) ending(n *Node) bool {
+	imminent := n.NoticeTaint != "" || (n.deleted() && n.Wire.GetDrain() == nil) ||
+		(n.Noticed() && n.set.alarm.DueOrWake(n.NoticeDeadline().Add(-inv.WaitsOf(n).Provision)))
+	if !imminent && len(inv.endings) == 0 {
+		return false
+	}
+	since, known := inv.endings[n.Name]
+	switch {
+	case !imminent && (!known || n.Instance != nil):
+		// A notice that has gone with its instance was not taken back.
+		delete(inv.endings, n.Name)
+		return false
+	case !known:
+		since = inv.now
+		inv.endings[n.Name] = since
+	}
+	return !n.set.alarm.DueOrWake(since.Add(2 * inv.WaitsOf(n).Provision))
+}
