@@ -51,14 +51,14 @@ lint: bin/protodeps ## Lint the protos and every Go module, tests included
 generate: bin/protodeps ## Regenerate all that is generated
 	$(call tool,buf) format --write proto
 	PATH="$(dir $(call tool,protoc-gen-go)):$(dir $(call tool,protoc-gen-go-grpc)):$$PATH" $(call tool,buf) generate
-	cd internal/providers/protocol && PATH="$(dir $(call tool,protoc-gen-go)):$$PATH" $(call tool,buf) generate
-	$(call tool,controller-gen) object crd paths=./controller/api/... output:crd:dir=internal/crds
-	go run ./internal/crds/decimals internal/crds/*.yaml
+	cd internal/provider/protocol && PATH="$(dir $(call tool,protoc-gen-go)):$$PATH" $(call tool,buf) generate
+	$(call tool,controller-gen) object crd paths=./controller/api/... output:crd:dir=internal/kube/crds
+	go run ./internal/dev/decimals internal/kube/crds/*.yaml
 	$(MAKE) --no-print-directory manifests reference
 
 reference: build bin/protodeps ## Regenerate docs/reference
 	$(call tool,buf) build --output bin/api.binpb
-	go run ./internal/refdocs
+	go run ./internal/dev/refdocs
 
 drift: ## Fail if `make generate` or `go mod tidy` would change anything
 	tools/unchanged-by.sh $(MAKE) --no-print-directory generate

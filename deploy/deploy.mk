@@ -21,7 +21,7 @@ render = $(call tool,helm) template plimsoll deploy/chart --namespace plimsoll -
 manifests:
 	$(call tool,controller-gen) rbac:roleName=plimsoll-controller paths=./controller/... output:rbac:dir=deploy/chart/generated
 	$(call tool,controller-gen) rbac:roleName=plimsoll-backend paths=./cloudprovider/clusterapi/... output:rbac:dir=deploy/chart/generated/clusterapi
-	cp internal/crds/*.yaml deploy/chart/generated
+	cp internal/kube/crds/*.yaml deploy/chart/generated
 	$(render) --set credentials.source=Existing >deploy/manifests/plimsoll.yaml
 	$(render) --show-only templates/credentials-cert-manager.yaml >deploy/manifests/cert-manager.yaml
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/quantity"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/quantity"
 )
 
 const capacityPrefix = "capacity.cluster-autoscaler.kubernetes.io/"

@@ -15,8 +15,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/providers/protocol"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/protocol"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/providers/protocol"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/protocol"
 )
 
 // Config adjusts a Provider. The zero value is ready to use.

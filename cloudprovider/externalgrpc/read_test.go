@@ -17,8 +17,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/providers/protocol"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/protocol"
 )
 
 func read(t *testing.T, p *Provider) []cloudprovider.NodeGroup {

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/plimsoll-autoscaler/plimsoll/internal/providers/protocol"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/protocol"
 )
 
 type handler func(ctx context.Context, request proto.Message) (proto.Message, error)

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/providers/protocol"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/protocol"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 )
 

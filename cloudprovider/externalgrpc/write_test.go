@@ -13,7 +13,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/providertest"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/providers/protocol"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/protocol"
 )
 
 func expectError(t *testing.T, got, want error) {

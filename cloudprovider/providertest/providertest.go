@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/conformance"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/conformance"
 )
 
 // Options say what to test, and how slow it may be.

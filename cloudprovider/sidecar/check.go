@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/groupcheck"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/groupcheck"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 )
 

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/grpc/status"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/plimsoll-autoscaler/plimsoll/internal/kubeconfig"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/kubeconfig/installed"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/kubeconfig"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/kubeconfig/installed"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 

@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/plimsoll-autoscaler/plimsoll/cmd/plimsoll/internal/providers"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/conformance"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/conformance/livenodes"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/display"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/providers"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/conformance"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/conformance/livenodes"
 )
 
 type conformanceFlags struct {

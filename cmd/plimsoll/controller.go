@@ -12,7 +12,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/amount"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 )
 
 type controllerFlags struct {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/plimsoll-autoscaler/plimsoll/internal/crds"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/crds"
 )
 
 func newCRDsCommand() *cobra.Command {

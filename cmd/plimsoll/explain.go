@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/plimsoll-autoscaler/plimsoll/cmd/plimsoll/internal/subject"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/display"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/subject"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/plimsoll-autoscaler/plimsoll/cmd/plimsoll/internal/subject"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/display"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/subject"
 )
 
 func newHistoryCommand() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
-	"github.com/plimsoll-autoscaler/plimsoll/internal/kubeconfig"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/kubeconfig"
 )
 
 // kubeFlags say how to reach the cluster.

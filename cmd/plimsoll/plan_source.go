@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/plimsoll-autoscaler/plimsoll/cmd/plimsoll/internal/whatif"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/display"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/whatif"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 

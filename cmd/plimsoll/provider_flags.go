@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
+	"github.com/plimsoll-autoscaler/plimsoll/cmd/plimsoll/internal/providers"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/providers"
 )
 
 // providerFlags say where node groups come from.

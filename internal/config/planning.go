@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/amount"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 )
 
 // Planning steers node decisions. A change takes effect without a restart.

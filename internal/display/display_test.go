@@ -17,7 +17,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"sigs.k8s.io/yaml"
 
-	"github.com/plimsoll-autoscaler/plimsoll/internal/golden"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/dev/golden"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 

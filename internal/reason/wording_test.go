@@ -9,7 +9,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/plimsoll-autoscaler/plimsoll/internal/golden"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/dev/golden"
 )
 
 var factName = regexp.MustCompile(`\{(\w+)\}`)

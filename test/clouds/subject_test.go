@@ -11,7 +11,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/sidecar"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/groupcheck"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/groupcheck"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/await"
 )

@@ -18,7 +18,7 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/clusterapi"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/providertest"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/kubeconfig"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/kubeconfig"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/await"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/capi"

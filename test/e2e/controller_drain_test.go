@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrecord"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrecord"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/await"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/cluster"

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrecord"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrecord"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/await"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/cluster"

@@ -17,7 +17,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/api/v1alpha1"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrecord"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrecord"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/await"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/plimsoll"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/tool"

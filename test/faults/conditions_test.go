@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/plimsoll-autoscaler/plimsoll/internal/providers/testserver"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/testserver"
 )
 
 // A condition is a way in which a real cluster or a real provider is rude. It holds while a fault strikes and heals.

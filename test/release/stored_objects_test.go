@@ -16,8 +16,8 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/api/v1alpha1"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrecord"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/trim"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrecord"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/trim"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/cluster"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/plimsoll"

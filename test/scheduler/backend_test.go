@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/sim"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/trim"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/trim"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/plimsoll"

@@ -9,7 +9,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/events"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/sleep"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrecord"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrecord"
 )
 
 const (

@@ -20,7 +20,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/metrics"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/amount"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrecord"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrecord"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )

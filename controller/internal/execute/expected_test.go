@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrecord"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrecord"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 

@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/trim"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/trim"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrecord"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrecord"
 )
 
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;patch;delete

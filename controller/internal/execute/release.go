@@ -9,7 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrecord"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrecord"
 )
 
 // Release gives back every node on which a removal is recorded, and returns their names.

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/storage/ephemeral"
 
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrecord"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrecord"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 )
 
 // defaultLoadBalancerWait applies where a plan names none.

@@ -6,8 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrecord"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrecord"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 )
 

@@ -19,7 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/metrics"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/trim"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/trim"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 

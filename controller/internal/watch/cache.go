@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 
-	"github.com/plimsoll-autoscaler/plimsoll/internal/trim"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/trim"
 )
 
 const unfinishedPods = "status.phase!=Succeeded,status.phase!=Failed"

@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/forecast"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/trim"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/trim"
 )
 
 func newWatch() *Watch { return New(&forecast.Board{}, false, slog.New(slog.DiscardHandler)) }

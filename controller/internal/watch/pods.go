@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/plimsoll-autoscaler/plimsoll/internal/trim"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/trim"
 )
 
 // unpacking is a cache that holds its pods packed, and hands them out as corev1.Pods.

@@ -19,7 +19,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/forecast"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/sleep"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/trim"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/trim"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 

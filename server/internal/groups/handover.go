@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/plimsoll-autoscaler/plimsoll/internal/groupcheck"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/groupcheck"
 )
 
 // Handover is what the next backend must know in order not to repeat this one's writes.

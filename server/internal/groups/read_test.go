@@ -11,7 +11,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/sim"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/groupcheck"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/groupcheck"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )

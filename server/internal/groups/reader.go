@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/providers/source"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/source"
 )
 
 const (

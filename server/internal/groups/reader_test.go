@@ -10,7 +10,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/sim"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/providers/source"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/source"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 )
 

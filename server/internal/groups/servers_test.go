@@ -13,7 +13,7 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/externalgrpc"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/sim"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/providers/testserver"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/testserver"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )

@@ -5,7 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/stored"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/timing"

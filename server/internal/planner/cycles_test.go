@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	pt "github.com/plimsoll-autoscaler/plimsoll/server/internal/plannertest"

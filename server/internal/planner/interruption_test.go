@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	pt "github.com/plimsoll-autoscaler/plimsoll/server/internal/plannertest"

@@ -14,7 +14,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/amount"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/planner"
 	pt "github.com/plimsoll-autoscaler/plimsoll/server/internal/plannertest"

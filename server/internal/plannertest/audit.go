@@ -5,7 +5,7 @@ import (
 	"regexp"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/plimsoll-autoscaler/plimsoll/internal/quantity"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/quantity"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 

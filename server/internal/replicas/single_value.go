@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/plimsoll-autoscaler/plimsoll/internal/quantity"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/quantity"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/document"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/groupcheck"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/groupcheck"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/planner"
