@@ -203,3 +203,18 @@ func TestGroupReportSaysWhatWasLearnedFromWhom(t *testing.T) {
 		"learned from node g-1 at 2026-03-02T12:00:00Z: label disk=fast, resource nvidia.com/gpu=2\n"+
 			"learned from node g-2 at 2026-03-02T12:06:00Z: taints dedicated:NoSchedule")
 }
+
+// Nodes that were there before a taint was believed are no trial of that belief, however late they finish starting.
+func TestTaintThatReachesStartingNodesGetsATrial(t *testing.T) {
+	w := pt.NewWorld(t, pt.Group{ID: "g", WarmUp: 30 * second, StartupTaint: "node.cilium.io/agent-not-ready"})
+	w.Resize("g", 1)
+	w.Run(5 * second)
+	w.Resize("g", 2)
+	w.Run(boot + second)
+	for _, node := range w.Nodes() {
+		w.Taint(node, "example.com/upgrade")
+	}
+	w.Deploy(pt.App{Name: "web", Replicas: 1})
+	w.Run(0)
+	w.RunUntil(10*minute, "the pod runs", func() bool { return w.Pending() == 0 })
+}

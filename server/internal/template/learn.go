@@ -49,13 +49,20 @@ func (g *Group) Learn(sample Sample, now time.Time) (changed bool) {
 	g.learnZoneLabels(nodes)
 	if len(without(g.doubts(), doubts)) > 0 {
 		l.ConfirmedAt = time.Time{}
-	} else if born {
+	} else if born && g.triesBelief(nodes[0]) {
 		l.ConfirmedAt = now
 	}
 	if l.Seen != before {
 		g.built = 0
 	}
 	return g.Refresh(now)
+}
+
+// triesBelief reports whether a node came after the belief last changed. An earlier one may share a passing spell with the node that taught it.
+func (g *Group) triesBelief(node *model.Node) bool {
+	return !slices.ContainsFunc(g.learned.Sources, func(source stored.Source) bool {
+		return source.Node != node.Name && source.Time.After(created(node))
+	})
 }
 
 func created(node *model.Node) time.Time { return node.Wire.GetCreateTime().AsTime() }
