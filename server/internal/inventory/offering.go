@@ -144,7 +144,7 @@ func (inv *Inventory) reviewZones(g *Group) {
 	}
 	for _, o := range g.Offerings {
 		if arrived > 0 && needed > undecided && o.Needed() > 0 {
-			policy := retry.Policy{Free: mostMisses - 1, Pause: g.Waits.Memory, Memory: g.Waits.Memory}
+			policy := retry.Policy{Free: mostMisses - 1, Pause: g.Waits.Memory, Memory: g.Waits.Provision}
 			inv.retries.Fail(stored.Retry{Action: stored.GrowZone, Scope: o.scope(), Time: inv.now}, policy)
 		}
 		misses := inv.retries.Get(stored.GrowZone, o.scope())

@@ -121,3 +121,17 @@ func TestDriversZoneLabelFollowsTheZoneWhateverTheVote(t *testing.T) {
 		w.RunUntil(4*boot, "the pod runs in zone "+zone, func() bool { return w.Spread("db", pt.Zone)[zone] == 1 })
 	}
 }
+
+func TestOneMissDoesNotSendAZonesPodsToADearerGroupForHours(t *testing.T) {
+	w := pt.NewWorld(t, pt.Group{ID: "cheap", Nodes: 3, Zones: []string{"a", "b"}, Price: 0.1}, pt.Group{ID: "dear", Zone: "a", Price: 0.3})
+	w.Fill(w.Nodes()...)
+	w.Deploy(pt.App{Name: "db", Replicas: 1, Volume: pt.CSIVolume(map[string]string{pt.Zone: "a"})})
+	w.Run(2 * boot)
+	w.WantSizes(pt.Sizes{"cheap": 4, "dear": 1})
+	w.Fill("cheap-4")
+	w.Scale("db", 0)
+	w.Run(20 * minute)
+	w.Scale("db", 1)
+	w.Run(boot)
+	w.WantSizes(pt.Sizes{"cheap": 5})
+}
