@@ -72,6 +72,9 @@ func (r *round) tryFinishing() (work int) {
 // vacate counts a candidate as unneeded and gives its pods room, or says why it cannot.
 func (r *round) vacate(x *candidate) (refusal *plimsollv1.Reason) {
 	if refusal = r.wanted(x); refusal == nil {
+		refusal = r.refusedAgain(x)
+	}
+	if refusal == nil {
 		x.moved, refusal = r.pass.simulator.Drain([]*model.Node{x.node}, r.lineup)
 	}
 	if refusal == nil {

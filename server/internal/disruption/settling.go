@@ -29,6 +29,16 @@ func (r *round) waitBegins(x *candidate) time.Time {
 	return now.Add(wait/followUpShare - wait)
 }
 
+// refusedAgain tries a node whose removal has failed as a pass would, before it is marked anew. It changes nothing.
+func (r *round) refusedAgain(x *candidate) *plimsollv1.Reason {
+	if x.was != nil || r.pass.d.retries.Get(stored.Remove, x.node.Name).Count == 0 {
+		return nil
+	}
+	defer r.model.Rollback(r.model.Mark())
+	_, refusal := r.pass.simulator.Drain([]*model.Node{x.node}, r.pass.supply.Staying)
+	return refusal
+}
+
 // noteWithdrawal counts a mark that is taken back for lack of room.
 //
 // A mark changes where pods are expected to land, and a pass packs them in another order than the search does. So a node

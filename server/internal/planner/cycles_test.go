@@ -165,5 +165,16 @@ func TestMarkThatADrainNeverBearsOutStopsFlapping(t *testing.T) {
 		pt.App{Name: "db", CPU: "1", On: []string{"a-2"}, Volume: pt.CSIVolume(map[string]string{pt.Zone: "a"})})
 	w.Run(hour)
 	w.WantStill(24 * hour)
+	w.Want("marks", w.Marked["a-2"], 1)
+}
+
+// Whichever of two empty nodes is marked, the forecast or the cordoned node's pods then seem to need it.
+func TestTwoNodesDoNotPassAMarkBackAndForth(t *testing.T) {
+	w := pt.NewWorld(t, pt.Group{ID: "a", Zone: "a", Nodes: 2}, pt.Group{ID: "c", Zone: "c", Nodes: 2})
+	w.Deploy(pt.App{Name: "web", CPU: "500m", Memory: "5Gi", Spread: pt.Zone, On: []string{"a-1", "a-1", "a-1"}, Forecast: new(int32(4))})
+	w.Cordon("a-1", true)
+	w.Run(minute)
 	w.WantReason(reason.MarkWithdrawn)
+	wantSettled(w)
+	w.WantSizes(pt.Sizes{"a": 1, "c": 1})
 }
