@@ -272,3 +272,19 @@ func TestDevicesScaleFromZero(t *testing.T) {
 	w.WantRest(hour)
 	w.Want("pending pods", w.Pending(), 0)
 }
+
+// Zone b's turn comes first and needs a node. The second pod may go to either of the others, and one of them has room.
+func TestSpreadsOddPodGoesToTheZoneThatHasRoom(t *testing.T) {
+	for _, roomy := range []string{"a-1", "c-1"} {
+		w := pt.NewWorld(t, zonalGroups(1)...)
+		full := slices.DeleteFunc([]string{"a-1", "c-1"}, func(node string) bool { return node == roomy })
+		w.Deploy(
+			pt.App{Name: "web", CPU: "1", Spread: pt.Zone, On: []string{"a-1", "c-1"}},
+			pt.App{Name: "api", CPU: "3", On: full})
+		w.Fill("b-1")
+		w.Scale("web", 4)
+		w.Run(2 * boot)
+		w.WantSizes(pt.Sizes{"a": 1, "b": 2, "c": 1})
+		w.Want("pending pods", w.Pending(), 0)
+	}
+}

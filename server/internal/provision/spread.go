@@ -19,6 +19,19 @@ type lot struct {
 	confined bool
 	spread   model.Spread
 	domain   model.Domain
+	// room is how many of them the domain's nodes have the resources for without an order.
+	room int
+}
+
+// burden ranks what one more pod would ask of the domain: room that is there, room on a node that is ordered anyway, or a first node.
+func (l *lot) burden() int {
+	switch {
+	case l.count < l.room:
+		return 0
+	case l.count > l.room:
+		return 1
+	}
+	return 2
 }
 
 func (l *lot) admits(node *model.Node) bool {
@@ -63,7 +76,7 @@ func sharedOut(b *placement.Batch) bool {
 // If that does not meet every skew, as when a zone runs out of nodes, it changes nothing and reports false.
 func (o *Order) provideSpreads(batches []*placement.Batch, ranks [][]*inventory.Offering) bool {
 	checkpoint, nodes := placement.NewCheckpoint(o.model, batches), len(o.Nodes)
-	q := quotas{model: o.model, offerings: slices.Concat(ranks...), counts: map[string]map[model.Domain]int{}, load: map[model.Domain]float64{}}
+	q := quotas{model: o.model, lineups: o.Lineups, offerings: slices.Concat(ranks...), counts: map[string]map[model.Domain]int{}, load: map[model.Domain]float64{}}
 	q.open(batches)
 	var lots []*lot
 	for _, b := range batches {
@@ -87,6 +100,7 @@ func (o *Order) provideSpreads(batches []*placement.Batch, ranks [][]*inventory.
 // quotas shares pods out among domains.
 type quotas struct {
 	model     *model.Model
+	lineups   []*model.Lineup
 	offerings []*inventory.Offering
 	// opened holds the domains that have no node yet and must get one.
 	opened map[model.Domain]bool
@@ -167,10 +181,11 @@ func (q *quotas) shareOut(b *placement.Batch) (lots []*lot) {
 	if len(counts) < minDomains {
 		ceiling = maxSkew
 	}
+	q.measureRoom(b, lots)
 	cores := placement.Cores(b.Need().Requests)
 	for left := b.Left(); left > 0 && len(lots) > 0; left-- {
 		l := slices.MinFunc(lots, func(x, y *lot) int {
-			return cmp.Or(counts[x.domain]-counts[y.domain], cmp.Compare(q.load[x.domain], q.load[y.domain]))
+			return cmp.Or(counts[x.domain]-counts[y.domain], x.burden()-y.burden(), cmp.Compare(q.load[x.domain], q.load[y.domain]))
 		})
 		if counts[l.domain] >= ceiling {
 			break
@@ -181,4 +196,15 @@ func (q *quotas) shareOut(b *placement.Batch) (lots []*lot) {
 		q.load[l.domain] += cores
 	}
 	return lots
+}
+
+// measureRoom only breaks ties, so it does not matter that other batches may count on the same room.
+func (q *quotas) measureRoom(b *placement.Batch, lots []*lot) {
+	for _, lineup := range q.lineups {
+		for node := range lineup.Roomy(b.Rest()[0]) {
+			if at := slices.IndexFunc(lots, func(l *lot) bool { return l.admits(node) }); at >= 0 {
+				lots[at].room += min(node.Free.Copies(b.Need().Requests), b.Left())
+			}
+		}
+	}
 }
