@@ -75,7 +75,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The backend's {{ $labels.file }} file is invalid, and the next start will fail.
+          summary: The backend's {{ $labels.file }} file is invalid. `plimsoll status` names the mistake.
       - alert: PlimsollCertificateExpiring
         expr: plimsoll_certificate_expiry_timestamp_seconds - time() < 14 * 24 * 3600
         for: 1h
