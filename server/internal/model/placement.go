@@ -60,6 +60,9 @@ func (t *shapeTable) restart() {
 	clear(t.ids)
 }
 
+// SelectsBy reports whether any pod's or volume's rule has chosen nodes by a label.
+func (m *Model) SelectsBy(key string) bool { return m.shapes.readKeys[key] }
+
 // read makes nodes that differ in a label differ in shape.
 func (t *shapeTable) read(key string) {
 	if !t.readKeys[key] {

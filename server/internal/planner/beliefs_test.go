@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
@@ -128,6 +129,18 @@ func TestWhatComesLateBuysNoSecondNode(t *testing.T) {
 			w.Want("nodes bought", sum(w.Bought), 1)
 		})
 	}
+}
+
+func TestLabelThatGetsItsValueLateBuysNoSecondNode(t *testing.T) {
+	ready := map[string]string{"example.com/state": "ready"}
+	w := pt.NewWorld(t, pt.Group{ID: "g", Nodes: 1, Labels: ready, Late: []string{"example.com/state"}, WarmUp: 2 * minute})
+	w.Fill("g-1")
+	w.Deploy(pt.App{Name: "web", Replicas: 1, Selector: ready})
+	w.Run(boot + 10*time.Second)
+	w.EditNode("g-2", func(node *plimsollv1.Node) { node.Labels["example.com/state"] = "pending" })
+	w.Run(minute)
+	w.WantReason(reason.NodeStarting)
+	w.Want("nodes bought", sum(w.Bought), 1)
 }
 
 func TestStatedLabelThatNeverComesIsNotBoughtForAgain(t *testing.T) {

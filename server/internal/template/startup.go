@@ -70,9 +70,13 @@ func (g *Group) unsettled(node *model.Node) string {
 		}
 	}
 	var absent []string
-	for key := range g.Spec.Labels {
-		if _, has := node.Labels()[key]; !has {
+	for key, value := range g.Spec.Labels {
+		// An agent may change a value as it sets the node up. Many values differ for good, so only those that pods select are waited for.
+		shown, has := node.Labels()[key]
+		if !has {
 			absent = append(absent, key)
+		} else if shown != value && !goesWithZone(key) && g.cluster.model.SelectsBy(key) {
+			absent = append(absent, key+"="+value)
 		}
 	}
 	if len(absent) > 0 {
