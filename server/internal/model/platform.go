@@ -34,8 +34,10 @@ type platforms struct {
 	// values holds each key's, sorted. Mixed is set once a key has two: until then no move can change a platform.
 	values [len(platformKeys)][]string
 	mixed  bool
-	// proven caches needs until the cluster changes.
-	proven map[provenKey]*Need
+	// The rest is cached until the cluster changes. The architectures are those of real nodes.
+	proven        map[provenKey]*Need
+	doubts        map[doubtKey]Doubt
+	architectures []string
 }
 
 type provenKey struct {
@@ -54,7 +56,7 @@ func (ps *platforms) note(nodeLabels map[string]string) {
 	}
 }
 
-func (ps *platforms) forgetEvidence() { ps.proven = nil }
+func (ps *platforms) forgetEvidence() { ps.proven, ps.doubts, ps.architectures = nil, nil, nil }
 
 // onProvenPlatforms narrows a moved pod's need to the platforms that its spec names, or that it or a like replica runs on.
 func (m *Model) onProvenPlatforms(pod *Pod, need *Need) *Need {

@@ -161,6 +161,32 @@ func TestReplacementPassesOverACheaperArchitecture(t *testing.T) {
 	w.Want("orders", len(w.Orders), 1)
 }
 
+func TestWaitingPodGetsAPlatformThatItIsLikelyToStartOn(t *testing.T) {
+	usual, arm, windows := platform("linux", "amd64"), platform("linux", "arm64"), platform("windows", "amd64")
+	for name, c := range map[string]struct {
+		cheaper map[string]string
+		app     pt.App
+		most    int32
+		want    string
+	}{
+		"its replica runs on amd64":    {cheaper: arm, app: pt.App{On: []string{"g-1"}, Replicas: 1}, want: "g"},
+		"its replica runs on Linux":    {cheaper: windows, app: pt.App{On: []string{"g-1"}, Replicas: 1}, want: "g"},
+		"the cluster has only amd64":   {cheaper: arm, app: pt.App{Replicas: 2}, want: "g"},
+		"it is new and names no OS":    {cheaper: windows, app: pt.App{Replicas: 2}, want: "g"},
+		"it names the architecture":    {cheaper: arm, app: pt.App{Replicas: 1, Selector: arm}, want: "cheaper"},
+		"the likely one cannot be had": {cheaper: arm, app: pt.App{Replicas: 2}, most: 1, want: "cheaper"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := pt.NewWorld(t, pt.Group{ID: "g", Nodes: 1, Max: c.most, Price: 1, Labels: usual}, pt.Group{ID: "cheaper", Price: 0.5, Labels: c.cheaper})
+			c.app.Name, c.app.CPU = "web", "3"
+			w.Deploy(c.app)
+			w.Run(boot + minute)
+			w.Want("nodes bought", sum(w.Bought), 1)
+			w.Want("nodes bought of "+c.want, w.Bought[c.want], 1)
+		})
+	}
+}
+
 func onHostOf(app string) func(*corev1.Pod) {
 	return func(pod *corev1.Pod) {
 		pod.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{

@@ -120,6 +120,11 @@ func (o *Order) Provide(batches []*placement.Batch) {
 			}
 		}
 	}
+	o.provideOnLikelyPlatforms(batches, offered)
+	o.provideFrom(batches, offered)
+}
+
+func (o *Order) provideFrom(batches []*placement.Batch, offered []*inventory.Offering) {
 	batches = slices.DeleteFunc(slices.Clone(batches), func(b *placement.Batch) bool {
 		return b.Left() == 0 || !slices.ContainsFunc(offered, func(offering *inventory.Offering) bool { return o.model.Admits(offering.Template, b.Rest()[0]) })
 	})
