@@ -80,6 +80,7 @@ func TestAWSTemplatesAndPrices(t *testing.T) {
 			Tags:     fakeaws.ClusterTags(templateTag+"label/example.com/tier=web", templateTag+"taint/web=only:NoSchedule", templateTag+"resources/memory=5Gi"),
 		},
 		fakeaws.Group{Name: "gpu", Type: "g4dn.xlarge", Zones: "b", Template: []string{"InstanceMarketOptions.MarketType=spot"}},
+		fakeaws.Group{Name: "dra", Type: "g4dn.xlarge", Tags: fakeaws.ClusterTags(templateTag + "resources/nvidia.com/gpu=0")},
 		mixed("mixed", first+"InstanceType=m5.xlarge", second+"InstanceType=c5.xlarge"),
 		mixed("cheapest", first+"InstanceType=m5.xlarge", second+"InstanceType=m5a.xlarge", "InstancesDistribution.OnDemandAllocationStrategy=lowest-price"),
 		mixed("blend", first+"InstanceType=m5.xlarge", second+"InstanceType=m5a.xlarge", "InstancesDistribution.OnDemandPercentageAboveBaseCapacity=20"),
@@ -91,7 +92,7 @@ func TestAWSTemplatesAndPrices(t *testing.T) {
 	const kind, arch = "node.kubernetes.io/instance-type", "kubernetes.io/arch"
 	plain := map[string]string{
 		kind: "m5.large", arch: "amd64", "kubernetes.io/os": "linux", "topology.kubernetes.io/region": "eu-west-1", "topology.kubernetes.io/zone": "eu-west-1a",
-		"topology.ebs.csi.aws.com/zone": "eu-west-1a", "cpu": "1930m", "memory": "6903Mi", "pods": "29", "ephemeral-storage": "17121Mi",
+		"cpu": "1930m", "memory": "6903Mi", "pods": "29", "ephemeral-storage": "17121Mi",
 		"taints": "[]", "zones": "", "price": "0.1000",
 	}
 	for id, want := range map[string]map[string]string{
@@ -99,6 +100,7 @@ func TestAWSTemplatesAndPrices(t *testing.T) {
 		"tagged":     {arch: "arm64", "pods": "110", "memory": "5Gi", "ephemeral-storage": "90112Mi", "example.com/tier": "web", "taints": "[{web only NoSchedule}]"},
 		"gpu":        {"nvidia.com/gpu": "1", "price": "0.1500"},
 		"mixed":      {kind: "", arch: "amd64", "cpu": "3920m", "memory": "6584Mi", "pods": "58", "zones": "eu-west-1a eu-west-1b", "price": "0.2000"},
+		"dra":        {"nvidia.com/gpu": "", "cpu": "3920m"},
 		"cheapest":   {"price": "0.1600"},
 		"blend":      {"price": "0.0940"},
 		"attributes": {kind: "", "cpu": "7910m", "price": ""},

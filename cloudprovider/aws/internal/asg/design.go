@@ -58,7 +58,8 @@ func (g *Groups) design(ctx context.Context, r reading) (d design, err error) {
 	t := machine.Template(d.machines)
 	t.Labels[osLabel], t.Labels["topology.kubernetes.io/region"] = "linux", g.SDK.Region
 	if len(d.zones) > 0 {
-		t.Labels["topology.kubernetes.io/zone"], t.Labels["topology.ebs.csi.aws.com/zone"] = d.zones[0], d.zones[0]
+		// The planner adds the CSI drivers' names for the zone, as far as the cluster's nodes have them.
+		t.Labels["topology.kubernetes.io/zone"] = d.zones[0]
 	}
 	if len(d.zones) > 1 {
 		t.Zones = d.zones
@@ -154,6 +155,8 @@ func applyTags(t *cloudprovider.NodeTemplate, tags map[string]string) error {
 			setTaint(t, cloudprovider.Taint{Key: name, Value: parts[1], Effect: parts[2]})
 		case kind == "taint" && name != "":
 			want = "a value such as batch:NoSchedule"
+		case kind == "resources" && value == "0":
+			delete(t.Allocatable, name)
 		case kind == "resources" && name != "" && quantity.MatchString(value):
 			t.Allocatable[name] = value
 		case kind == "resources" && name != "":

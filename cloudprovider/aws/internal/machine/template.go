@@ -64,7 +64,8 @@ func (m Machine) allocatable() map[string]int {
 	reserved := 60 + 10*min(max(cpus-1, 0), 1) + 5*min(max(cpus-2, 0), 2) + (25*max(cpus-4, 0)+9)/10
 	return map[string]int{
 		"cpu": 1000*cpus - reserved, "memory": memory, "pods": pods, "ephemeral-storage": int(float64(m.diskGiB()-1) * 1024 * diskAfterEviction),
-		"nvidia.com/gpu": m.Type.NvidiaGPUs, "amd.com/gpu": m.Type.AMDGPUs, "aws.amazon.com/neuron": m.Type.Neurons,
+		// A node that never advertises a stated accelerator counts as failed. So only the kind that Cluster Autoscaler expects too is stated unasked.
+		"nvidia.com/gpu": m.Type.NvidiaGPUs,
 	}
 }
 

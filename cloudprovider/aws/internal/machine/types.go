@@ -21,8 +21,7 @@ import (
 type Type struct {
 	Name, Arch            string
 	CPUs, MemoryMiB       int
-	NvidiaGPUs, AMDGPUs   int
-	Neurons               int
+	NvidiaGPUs            int
 	Interfaces, Addresses int
 }
 
@@ -77,15 +76,9 @@ func typeOf(info types.InstanceTypeInfo) Type {
 	}
 	for _, gpu := range OrZero(info.GpuInfo).Gpus {
 		// A fraction of a GPU has a count of zero, and is one device all the same.
-		switch count := max(Int(gpu.Count), 1); aws.ToString(gpu.Manufacturer) {
-		case "NVIDIA":
-			t.NvidiaGPUs += count
-		case "AMD":
-			t.AMDGPUs += count
+		if aws.ToString(gpu.Manufacturer) == "NVIDIA" {
+			t.NvidiaGPUs += max(Int(gpu.Count), 1)
 		}
-	}
-	for _, device := range OrZero(info.NeuronInfo).NeuronDevices {
-		t.Neurons += Int(device.Count)
 	}
 	network := OrZero(info.NetworkInfo)
 	t.Interfaces, t.Addresses = Int(network.MaximumNetworkInterfaces), Int(network.Ipv4AddressesPerInterface)
