@@ -30,6 +30,32 @@ backend:
   enabled: true
   # The config file. With no providers, the backend runs a simulated cloud.
   config: {}
+  # Runs plimsoll-aws beside the backend, once cluster or tags is set. See docs/aws.md.
+  aws:
+    # Scales the groups tagged k8s.io/cluster-autoscaler/enabled and k8s.io/cluster-autoscaler/<cluster>.
+    cluster: ""
+    # Tags, as key or key=value, that the groups must have.
+    tags: []
+    # EKS supplies it together with a pod's role.
+    region: ""
+    env: []
+    volumeMounts: []
+    resources:
+      requests:
+        cpu: 20m
+        memory: 64Mi
+  # Runs plimsoll-hetzner beside the backend, once nodes is set. See docs/hetzner.md.
+  hetzner:
+    # A pool each, as min:max:type:location:name.
+    nodes: []
+    # A Secret of yours whose keys are the variables, such as HCLOUD_TOKEN.
+    secret: plimsoll-hetzner
+    env: []
+    volumeMounts: []
+    resources:
+      requests:
+        cpu: 20m
+        memory: 32Mi
   # Lets the clusterapi provider scale the Machines in these namespaces of this cluster.
   clusterAPINamespaces: []
   # Lets users with the Role plimsoll-reader run `plimsoll status` and the like with only their kubeconfig.

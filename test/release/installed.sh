@@ -20,7 +20,10 @@ tar -xzf "$work"/source/dist/*.tar.gz -C "$work/archive"
 # Only this module comes from git. Its dependencies come from wherever they usually do.
 GOBIN=$work/go-install GOPRIVATE=${module%/*} GIT_ALLOW_PROTOCOL=file:https \
   GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.file://$work/source.insteadOf" GIT_CONFIG_VALUE_0="https://$module" \
-  go -C "$work" install "$module/cmd/plimsoll@$version"
+  go -C "$work" install "$module/cmd/...@$version"
+for provider in aws hetzner; do
+  [[ $("$work/go-install/plimsoll-$provider" --version) == *"$version"* ]]
+done
 rm -rf "$work/source"
 
 for way in archive go-install; do

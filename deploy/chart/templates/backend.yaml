@@ -2,7 +2,8 @@
 {{- $backend := list . "backend" }}
 {{- $name := printf "%s-backend" (include "plimsoll.name" .) }}
 {{- $tokenSecret := include "plimsoll.tokenSecret" . }}
-{{- $config := default (dict) .Values.backend.config }}
+{{- $config := include "plimsoll.config" . | fromYaml }}
+{{- $clouds := include "plimsoll.clouds" . | fromYaml }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -93,9 +94,15 @@ spec:
             {{- if .Values.backend.clusterReaders }}
             - {name: cluster-ca, mountPath: /etc/plimsoll/cluster, readOnly: true}
             {{- end }}
+            {{- if $clouds }}
+            - {name: sockets, mountPath: /run/plimsoll}
+            {{- end }}
             {{- with .Values.backend.volumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
+        {{- if $clouds }}
+        {{- include "plimsoll.cloudContainers" . | nindent 8 }}
+        {{- end }}
         {{- with .Values.backend.sidecars }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -117,6 +124,10 @@ spec:
         - name: cluster-ca
           configMap:
             name: kube-root-ca.crt
+        {{- end }}
+        {{- if $clouds }}
+        - name: sockets
+          emptyDir: {medium: Memory, sizeLimit: 1Mi}
         {{- end }}
         {{- with .Values.backend.volumes }}
         {{- toYaml . | nindent 8 }}

@@ -58,6 +58,8 @@ type Cloud struct {
 // A Fault changes the answer to an action, such as "ec2:DescribeInstanceTypes".
 type Fault struct {
 	Action string
+	// Group, if set, limits it to the calls that name that group.
+	Group string
 	// Skip is how many calls pass first. Times limits how often, and zero means always.
 	Skip, Times int
 	// Before runs first, and may use the cloud.
@@ -154,7 +156,7 @@ func readCall(r *http.Request) call {
 
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	call := readCall(r)
-	fault := c.note(call.action)
+	fault := c.note(call.action, call.form.Get("AutoScalingGroupName"))
 	if fault.Before != nil {
 		fault.Before()
 	}
@@ -182,11 +184,11 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(w, answer.body)
 }
 
-func (c *Cloud) note(action string) Fault {
+func (c *Cloud) note(action, group string) Fault {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.calls[action]++
-	at := slices.IndexFunc(c.faults, func(f *Fault) bool { return f.Action == action })
+	at := slices.IndexFunc(c.faults, func(f *Fault) bool { return f.Action == action && (f.Group == "" || f.Group == group) })
 	if at < 0 {
 		return Fault{}
 	}

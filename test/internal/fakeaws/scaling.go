@@ -212,6 +212,12 @@ func (c *Cloud) setCapacity(name string, desired int) {
 	}
 }
 
+// Activities counts a group's scaling activities.
+func (c *Cloud) Activities(group string) (count int) {
+	c.locked(func() { count = len(c.activities[group]) })
+	return count
+}
+
 // Record adds a scaling activity that begins now.
 func (c *Cloud) Record(group, status, description, message string) {
 	c.locked(func() { c.record(group, status, description, message) })

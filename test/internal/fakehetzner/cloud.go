@@ -39,6 +39,7 @@ type Cloud struct {
 	counted  time.Time
 	requests []string
 	creates  []schema.ServerCreateRequest
+	refusals int
 	faults   []*Fault
 	stock    map[string]Stock
 }
@@ -57,6 +58,8 @@ const (
 // A Fault changes the answer to the requests that start with Request, such as "POST /servers".
 type Fault struct {
 	Request string
+	// Body, if set, limits it to the requests whose body holds that text.
+	Body string
 	// Times limits how often. Zero means always.
 	Times int
 	// Before runs first, and may use the cloud.
@@ -108,6 +111,13 @@ func (c *Cloud) Requests(prefix string) int {
 	return len(slices.DeleteFunc(slices.Clone(c.requests), func(request string) bool { return !strings.HasPrefix(request, prefix) }))
 }
 
+// Refusals counts the servers that were refused for want of stock.
+func (c *Cloud) Refusals() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.refusals
+}
+
 // Creates returns the requests that made a server.
 func (c *Cloud) Creates() []schema.ServerCreateRequest {
 	c.mu.Lock()
@@ -123,11 +133,12 @@ func (c *Cloud) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// A request that has arrived is carried out even if its sender dies.
+	var sent []byte
 	if r.Body != nil {
-		body, _ := io.ReadAll(r.Body)
-		r.Body = io.NopCloser(bytes.NewReader(body))
+		sent, _ = io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(sent))
 	}
-	fault := c.note(r.Method + " " + r.URL.RequestURI())
+	fault := c.note(r.Method+" "+r.URL.RequestURI(), string(sent))
 	if fault.Before != nil {
 		fault.Before()
 	}
@@ -156,11 +167,11 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(body)
 }
 
-func (c *Cloud) note(request string) Fault {
+func (c *Cloud) note(request, body string) Fault {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.requests = append(c.requests, request)
-	at := slices.IndexFunc(c.faults, func(f *Fault) bool { return strings.HasPrefix(request, f.Request) })
+	at := slices.IndexFunc(c.faults, func(f *Fault) bool { return strings.HasPrefix(request, f.Request) && strings.Contains(body, f.Body) })
 	if at < 0 {
 		return Fault{}
 	}

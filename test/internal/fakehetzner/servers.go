@@ -165,6 +165,7 @@ func (c *Cloud) create(w http.ResponseWriter, r *http.Request) {
 	case slices.ContainsFunc(c.servers, func(s *server) bool { return s.Name == request.Name }):
 		refuse(w, http.StatusConflict, "uniqueness_error", "server name is already used")
 	case c.stock[serverTypes[kind].Name] == Refused:
+		c.refusals++
 		refuse(w, http.StatusPreconditionFailed, "resource_unavailable", "error during placement")
 	default:
 		c.creates = append(c.creates, request)

@@ -33,22 +33,40 @@ var build = sync.OnceValues(func() (string, error) {
 	if installed := os.Getenv("PLIMSOLL_BINARY"); installed != "" {
 		return installed, nil
 	}
+	return compile("plimsoll")
+})
+
+// Program is Binary for any program under cmd.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	if name == "plimsoll" {
+		return Binary(t)
+	}
+	path, err := compile(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func compile(name string) (string, error) {
 	race := Race()
 	// A fixed place lets test packages share one binary: go build leaves an up-to-date one alone.
 	folder := tool.InRepository("bin/test")
 	if race {
 		folder += "-race"
 	}
-	path := filepath.Join(folder, "plimsoll")
-	return path, tool.Exclusively(folder, func() error {
-		cmd := exec.Command("go", "build", fmt.Sprint("-race=", race), "-buildvcs=false", "-ldflags=-w", "-o", path, "./cmd/plimsoll")
+	path := filepath.Join(folder, name)
+	// Each program has its own lock, so that no test waits for an SDK that it does not need.
+	return path, tool.Exclusively(path+".lock", func() error {
+		cmd := exec.Command("go", "build", fmt.Sprint("-race=", race), "-buildvcs=false", "-ldflags=-w", "-o", path, "./cmd/"+name)
 		cmd.Dir = tool.InRepository(".")
 		if output, err := cmd.CombinedOutput(); err != nil {
-			return fmt.Errorf("build plimsoll: %w\n%s", err, output)
+			return fmt.Errorf("build %s: %w\n%s", name, err, output)
 		}
 		return nil
 	})
-})
+}
 
 // Race tells whether the test was built with the race detector.
 func Race() bool {
