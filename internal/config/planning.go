@@ -117,7 +117,7 @@ type Group struct {
 	SettleTimeout *metav1.Duration `json:"settleTimeout,omitempty"`
 	// Backoff replaces the cluster's, for the group.
 	Backoff *metav1.Duration `json:"backoff,omitempty"`
-	// MaxAge is the age by which a node should have been replaced. Each starts at its own moment in the last tenth of it. The default, 0s, is no limit.
+	// MaxAge is the age by which a node should have been replaced. Each starts at its own moment, from 80% to 90% of it. The default, 0s, is no limit.
 	MaxAge *metav1.Duration `json:"maxAge,omitempty"`
 	// ReplaceDrifted replaces the nodes that differ from what the group would launch now. By default they are only reported.
 	ReplaceDrifted *bool `json:"replaceDrifted,omitempty"`

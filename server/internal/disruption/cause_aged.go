@@ -15,9 +15,9 @@ func agedNodes() cause {
 		age := maxAge(s.group)
 		for i := 0; age > 0 && i < len(s.group.Nodes); i++ {
 			n := s.group.Nodes[i]
-			// Each starts at its own moment in the last tenth, so that nodes born together do not go together.
+			// Each starts at its own moment, so that nodes born together do not go together. The last tenth is left for waits.
 			const steps = 1009
-			early := age / 10 / steps * time.Duration(1+reason.Digest(n.Name)%steps)
+			early := age / 10 / steps * time.Duration(steps+reason.Digest(n.Name)%steps)
 			if deadline := expiry(n); !deadline.IsZero() && s.alarm.DueOrWake(deadline.Add(-early)) {
 				s.add(finding{node: n, deadline: deadline, why: func() *plimsollv1.Reason {
 					return reason.NodeAged.With("until", reason.Time(deadline), "duration", age.String())

@@ -39,13 +39,17 @@ func (n *Node) deleted() bool {
 
 // Ending reports whether a node has been found to be about to be lost. It is safe between a change and the next count.
 func (inv *Inventory) Ending(name string) bool {
-	_, ending := inv.endings[name]
-	return ending
+	since, ending := inv.endings[name]
+	return ending && inv.now.Before(since.Add(2*inv.waits.Provision))
 }
 
 // ending judges whether a node is about to be lost. A notice that leaves time for a new node does not count
 // yet. Nor does an end that has long failed to come, or room for its pods would be paid for without limit.
 func (inv *Inventory) ending(n *Node) bool {
+	if n.NoticeTaint != "" && n.Group() != nil && n.Group().Templates.StatesTaint(n.NoticeTaint) {
+		// Every new node would have it too, and be replaced in its turn.
+		n.NoticeTaint = ""
+	}
 	imminent := n.NoticeTaint != "" || (n.deleted() && n.Wire.GetDrain() == nil) ||
 		(n.Noticed() && n.set.alarm.DueOrWake(n.NoticeDeadline().Add(-inv.WaitsOf(n).Provision)))
 	if !imminent && len(inv.endings) == 0 {

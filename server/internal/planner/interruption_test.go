@@ -52,6 +52,12 @@ func TestANoticeOrdersAndDrainsAtOnceWhateverTheBudgets(t *testing.T) {
 	}
 }
 
+func TestATaintThatEveryNodeIsBornWithIsNoNotice(t *testing.T) {
+	w := onePodEachWorld(t, pt.App{Tolerates: "spot"}, pt.Group{ID: "g", Nodes: 2, Taint: "spot"})
+	w.Configure(func(s *config.Planning) { s.Removal.InterruptionTaints = []string{"spot"} })
+	w.WantStill(hour)
+}
+
 func TestANoticeEvictsOnlyThePodsThatMayGo(t *testing.T) {
 	w := pt.NewWorld(t, pt.Group{ID: "g", Nodes: 1})
 	on := []string{"g-1"}

@@ -169,7 +169,7 @@ func TestNodesBornTogetherAgeOutApartAndBeforeTheirDeadline(t *testing.T) {
 	w := onePodEachWorld(t, pt.App{}, pt.Group{ID: "g", Nodes: 10})
 	old, deadline := w.Nodes(), pt.LongAgo.Add(100*hour)
 	w.ConfigureGroups(config.Group{Match: "g", MaxAge: &metav1.Duration{Duration: 100 * hour}})
-	w.WantRest(deadline.Add(-10 * hour).Sub(w.Now))
+	w.WantRest(deadline.Add(-20 * hour).Sub(w.Now))
 	if got := w.Report().GetNodes()[0].GetDeadlineTime().AsTime(); !got.Equal(deadline) {
 		t.Errorf("the deadline is %s, want %s", got, deadline)
 	}

@@ -54,3 +54,8 @@ func (g *Group) StatedZones() []string {
 	}
 	return g.provided.GetZones()
 }
+
+// StatesTaint reports whether the group's nodes are said to be born with a taint.
+func (g *Group) StatesTaint(key string) bool {
+	return g.stated != nil && slices.ContainsFunc(g.stated.Taints, func(taint corev1.Taint) bool { return taint.Key == key })
+}
