@@ -110,7 +110,7 @@ func (inv *Inventory) classifyAll(set *nodeSet) {
 		if n.State >= Interrupted {
 			set.outgoing = append(set.outgoing, n)
 		}
-		if n.State == Unready || (n.State == Draining && !n.Wire.GetReady()) {
+		if n.State == Unready || ((n.State == Interrupted || n.State == Draining) && !n.Wire.GetReady()) {
 			set.unready++
 		}
 	}

@@ -58,6 +58,17 @@ func TestATaintThatEveryNodeIsBornWithIsNoNotice(t *testing.T) {
 	w.WantStill(hour)
 }
 
+func TestAnUnreadyNodeUnderNoticeCountsTowardsTheBrakeOnMassFailure(t *testing.T) {
+	w := onePodEachWorld(t, pt.App{}, pt.Group{ID: "g", Nodes: 6})
+	for _, name := range w.Nodes()[:4] {
+		w.SetReady(name, false)
+	}
+	w.GiveNotice("g-1", 2*minute)
+	w.Run(boot / 2)
+	w.Want("drains", len(w.Drains), 0)
+	w.Want("nodes ordered", w.Bought["g"], 1)
+}
+
 func TestANoticeEvictsOnlyThePodsThatMayGo(t *testing.T) {
 	w := pt.NewWorld(t, pt.Group{ID: "g", Nodes: 1})
 	on := []string{"g-1"}

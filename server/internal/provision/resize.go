@@ -128,7 +128,7 @@ const namedWorkloads = 3
 
 var demandNouns = [...]string{
 	placement.Pending: "pending pod(s)", placement.Specified: "replica(s) not yet created", placement.Forecast: "forecast replica(s)",
-	placement.Scheduled: "scheduled replica(s)", placement.Headroom: "unit(s) of headroom", placement.Displaced: "pod(s) of a node that is dead or about to be lost",
+	placement.Scheduled: "scheduled replica(s)", placement.Headroom: "unit(s) of headroom", placement.Displaced: "displaced pod(s)",
 }
 
 func (s *served) String() string {
