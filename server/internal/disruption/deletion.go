@@ -13,11 +13,11 @@ import (
 )
 
 // DeletionBlocker returns why an instance is not known to be safe to delete, or nil.
-// Dead reports that it is failed, never registered, long unready or about to be lost, so that no minimum protects it.
+// Dead reports that it is failed, never registered or long unready, so that no minimum protects it.
 func (d *Disrupter) DeletionBlocker(listed *inventory.Instance) (blocker *plimsollv1.Reason, dead bool) {
 	switch {
 	case listed.Node != nil:
-		return d.inspector.undrained(listed.Node), listed.Node.Lost()
+		return d.inspector.undrained(listed.Node), listed.Node.Dead
 	case slices.Contains(listed.Group.Failed, listed):
 		return nil, true
 	}

@@ -20,6 +20,8 @@ type drain struct {
 	moving []*placement.Batch
 	// regardless is set if the drain goes on whether or not its pods have room.
 	regardless bool
+	// deleted is set once the pass has listed the node for deletion.
+	deleted bool
 }
 
 // unscheduleDraining takes the pods off the nodes that are being drained or are about to be lost, before anything is placed.
@@ -87,11 +89,27 @@ func (p *Pass) continueDrain(dr *drain) {
 	}
 	p.d.alarm.WakeAt(dr.pods.changes)
 	p.charge(n, &dr.pods)
-	if left := dr.pods.evictions + dr.pods.terminating; left > 0 || dr.pods.kept() || record.GetPhase() != plimsollv1.DrainPhase_DRAIN_PHASE_DRAINED {
+	switch left := dr.pods.evictions + dr.pods.terminating; {
+	case left > 0 || dr.pods.kept() || record.GetPhase() != plimsollv1.DrainPhase_DRAIN_PHASE_DRAINED:
 		p.list(n, plimsollv1.RemovalStage_REMOVAL_STAGE_DRAIN, reason.DrainUnderWay.With("count", strconv.Itoa(left)))
-	} else {
+	case n.Ending && p.targetAfterDeletions(n.Group()) <= n.Group().Minimum():
+		// Its drain did not wait for the group to grow, so its deletion does.
+		p.list(n, plimsollv1.RemovalStage_REMOVAL_STAGE_DRAIN, n.Group().MinimumReason())
+	default:
+		dr.deleted = true
 		p.list(n, stageDelete, reason.NodeDrained.With())
 	}
+}
+
+// targetAfterDeletions takes from a group's target the deletions that have been sent, and those that the pass has listed so far.
+func (p *Pass) targetAfterDeletions(g *inventory.Group) int {
+	target := g.Target()
+	for _, dr := range p.drains {
+		if n := dr.node; n.Group() == g && !n.Instance.Deleting && (dr.deleted || n.Wire.GetDrain().GetPhase() == plimsollv1.DrainPhase_DRAIN_PHASE_DELETING) {
+			target--
+		}
+	}
+	return target
 }
 
 func (p *Pass) instanceIsGone(record *plimsollv1.Drain) bool {

@@ -69,6 +69,18 @@ func TestAnUnreadyNodeUnderNoticeCountsTowardsTheBrakeOnMassFailure(t *testing.T
 	w.Want("nodes ordered", w.Bought["g"], 1)
 }
 
+func TestANoticeDrainsButNeverDeletesBelowTheMinimum(t *testing.T) {
+	w := onePodEachWorld(t, pt.App{}, pt.Group{ID: "g", Nodes: 3, Min: 2, Fault: pt.Refuses})
+	w.GiveNotice("g-1", 2*minute)
+	w.GiveNotice("g-2", 2*minute)
+	w.Run(minute)
+	w.Want("evictions", w.Evicted["web"], 2)
+	w.Want("deletions while the group cannot grow", len(w.Deleted), 1)
+	w.EditGroup("g", func(g *pt.Group) { g.Fault = pt.Healthy })
+	w.RunUntil(6*minute, "the other goes", allGone(w, "g-1", "g-2"))
+	w.Want("drains given up", w.GivenBack, 0)
+}
+
 func TestANoticeEvictsOnlyThePodsThatMayGo(t *testing.T) {
 	w := pt.NewWorld(t, pt.Group{ID: "g", Nodes: 1})
 	on := []string{"g-1"}
