@@ -34,7 +34,7 @@ type Lister struct {
 	doubted map[string]time.Time
 	// bindings holds the last count of bindings seen for each class that is doubted or distrusted.
 	bindings map[string]uint64
-	// shortfalls holds the workloads that lack replicas, and lapsed those of them that the note keeps.
+	// shortfalls holds the workloads that lack replicas. Those whose pods have stopped coming are also in lapsed, which outlives a restart.
 	shortfalls, lapsed map[string]stored.Shortfall
 	// Revision rises with each change that the note should show.
 	Revision uint64

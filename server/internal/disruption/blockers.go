@@ -141,7 +141,8 @@ func (in *inspector) barred(g *inventory.Group, n *inventory.Node) *plimsollv1.R
 	return in.failedLately(n)
 }
 
-// failedLately is barred for a cause that seeks no saving, and so cannot prove futile.
+// failedLately returns a reason if the node's last removal failed a short while ago. It is the only
+// pause that holds for a cause that seeks no saving.
 func (in *inspector) failedLately(n *inventory.Node) *plimsollv1.Reason {
 	if in.retries.Bars(stored.Remove, n.Name, in.alarm.Now) {
 		failure := in.retries.Get(stored.Remove, n.Name)

@@ -29,6 +29,7 @@ func (m *Model) hasRoom(pod *Pod, node *Node) bool {
 	return !pod.Class.hasDevices || m.devices.CanAllocate(m.resolve(pod).devices, node.Devices, node.object)
 }
 
+// outOfReach reports whether the pod claims devices that the node cannot have. It spares a call of the allocator.
 func (m *Model) outOfReach(pod *Pod, host *devices.Host) bool {
 	return pod.Class.hasDevices && m.devices.OutOfReach(m.resolve(pod).devices, host)
 }

@@ -31,8 +31,10 @@ type Waits struct {
 	Provision time.Duration
 	// ListLag (2m30s) is how long after a group has grown its list may still lack machines.
 	ListLag time.Duration
-	// Settle (5m) is how long a new node may lack a label or have an unexpected taint, and Equip (10m) lack an unstated resource.
-	Settle, Equip time.Duration
+	// Settle (5m) is how long a new node may lack a label or have an unexpected taint.
+	Settle time.Duration
+	// Equip (10m) is how long it may lack a resource that was learned and is not stated.
+	Equip time.Duration
 	// Replica (5m) is how long a workload's missing replicas are expected while no pod of it comes.
 	Replica time.Duration
 	// Deletion (5m) is how long pods may wait for the node that they were evicted from to be deleted.
