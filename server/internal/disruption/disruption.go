@@ -50,12 +50,14 @@ type Disrupter struct {
 	search    search
 	// surveys has what the causes last found, by group index.
 	surveys []*survey
-	// setbacks are the spells of failure of preferred groups, as the surveys know them.
+	// setbacks are the periods in which preferred groups were failing, as of the last surveys.
 	setbacks []setback
 	// excused holds the draining nodes, by name, whose pods wait for the Node to be deleted, and until when.
 	excused map[string]time.Time
-	// spent is the last pass, whose lists the next takes over. New ones, as long as the cluster,
-	// would fall on pages that the heap has never touched, and faulting those in outlasts the pass.
+	// lastBurst is when many pods were last seen waiting for nodes, or zero once they have all landed.
+	lastBurst time.Time
+	// spent is the last pass, whose slices the next reuses. They are as long as the cluster, and allocating
+	// them anew would take longer than the pass itself.
 	spent *Pass
 }
 
@@ -125,6 +127,7 @@ func (d *Disrupter) Save(memory *stored.Memory) {
 	timers.DrainLimit = d.drainLimit
 	timers.Evicted = d.evictions
 	timers.Excused = d.excused
+	timers.LastBurst = d.lastBurst
 	timers.Shrinks = d.futility.shrinks
 	timers.Demand = d.futility.demand
 	timers.SteadySince = d.futility.steadySince
@@ -149,6 +152,7 @@ func (d *Disrupter) Load(memory *stored.Memory) {
 	d.drainLimit = cmp.Or(d.drainLimit, timers.DrainLimit)
 	d.evictions = maps.Collect(maps.All(timers.Evicted))
 	d.excused = maps.Collect(maps.All(timers.Excused))
+	d.lastBurst = timers.LastBurst
 	d.futility.shrinks = maps.Collect(maps.All(timers.Shrinks))
 	d.futility.demand = timers.Demand
 	d.futility.steadySince = timers.SteadySince
@@ -163,7 +167,7 @@ func (d *Disrupter) RecordFailure(outcome *plimsollv1.Outcome) {
 	case name == "":
 		d.putOff(outcome.GetInstanceId(), d.waits.Surplus, why)
 	case d.inventory.Ending(name):
-		// Its clock is running.
+		// The node will be lost within minutes, so the next try comes within seconds.
 		d.putOff(name, d.waits.Surplus/12, why)
 	default:
 		d.putOff(name, d.waits.Retry, why)

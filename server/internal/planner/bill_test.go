@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
@@ -161,5 +162,32 @@ func TestRefusalsOfManyGroupsAreSummedUpByCause(t *testing.T) {
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+// Nodes boot one by one and the scheduler fills them as it likes, so the first order leaves some pods without room.
+func TestNoPodIsEvictedUntilTheLastOfABurstHasLanded(t *testing.T) {
+	for seed := range 3 {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			random := rand.New(rand.NewPCG(uint64(seed), 3))
+			groups := slices.DeleteFunc(catalogue(), func(g pt.Group) bool { return g.CPU != "4" && g.CPU != "8" && g.CPU != "32" })
+			for i := range groups {
+				groups[i].Boot = time.Duration(3+random.IntN(7)) * 10 * time.Second
+			}
+			w := pt.NewWorld(t, groups...)
+			w.Configure(func(s *config.Planning) { s.UnneededAfter.Duration = minute })
+			apps, bound := everydayApps(random, 30)
+			w.Deploy(pt.App{Name: "agent", CPU: "300m", Ownership: plimsollv1.Ownership_OWNERSHIP_DAEMON_SET})
+			w.Deploy(apps...)
+			landed := false
+			w.OnPlan = func() {
+				if !landed {
+					w.Want("apps that lost a pod while others waited", len(w.Evicted), 0)
+					landed = w.Pending() == 0
+				}
+			}
+			w.RunUntil(10*minute, "all pods run", func() bool { return landed })
+			t.Logf("all pods run on %d nodes that cost %.0f%% over the bound", sum(w.Bought), 100*hourlyPrice(w, groups)/bound-100)
+		})
 	}
 }

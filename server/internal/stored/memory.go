@@ -41,6 +41,8 @@ type Timers struct {
 	Retries    []Retry              `json:"retries,omitempty"`
 	// SteadySince is when demand last changed, or last had nodes ordered.
 	SteadySince time.Time `json:"steadySince,omitzero"`
+	// LastBurst is when many pods were last seen waiting for nodes, while some of them still wait.
+	LastBurst time.Time `json:"lastBurst,omitzero"`
 	// Commands holds them all, and so outranks the lessons' list.
 	Commands []Command `json:"commands,omitempty"`
 	// Evicted holds the classes and workloads whose pods drains have evicted lately.
