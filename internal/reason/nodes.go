@@ -111,6 +111,9 @@ var (
 	WaitsForDrainBudget = define(TopicLeaving, "WAITS_FOR_DRAIN_BUDGET",
 		"the node is due to go, and waits because only {limit} may be drained at once",
 		"Raise planning.removal.maxDrains and the controller's --max-drains.")
+	WaitsForRoom = define(TopicLeaving, "WAITS_FOR_ROOM",
+		"the node is about to be lost, and its pods go on running until their new nodes are up, or until {until}",
+		"Nothing. With headroom, they could move at once.")
 	WaitsForBurst = define(TopicLeaving, "WAITS_FOR_BURST",
 		"the drain waits while {count} pending pod(s) get the nodes ordered for them",
 		"It goes ahead once they have been placed, if the node is still not needed.")

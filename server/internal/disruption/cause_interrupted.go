@@ -2,14 +2,20 @@ package disruption
 
 import (
 	"cmp"
+	"slices"
+	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/inventory"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/placement"
 )
 
-// interruptedNodes drains the nodes that are about to be lost, at once. Their pods are demand from the moment of the notice.
+// shortestNotice is the least that a cloud gives, and what a notice that names no time is taken for.
+const shortestNotice = 30 * time.Second
+
+// interruptedNodes drains the nodes that are about to be lost, whatever the budgets. Their pods are demand from the moment of the notice.
 func interruptedNodes() cause {
 	const name = "interruption"
 	return cause{
@@ -32,6 +38,29 @@ func interruptedNodes() cause {
 			return commands
 		},
 	}
+}
+
+func (p *Pass) noteSuccessors(n *inventory.Node, batches []*placement.Batch) {
+	if p.successors == nil {
+		p.successors = map[*inventory.Node][]*placement.Batch{}
+	}
+	p.successors[n] = batches
+}
+
+// awaitsSuccessorsRoom lets a working node go on serving while the room for its pods is on its way. Evicted now, they
+// would only be down for longer. It uses a third of the notice at most, and leaves the rest for them to stop in.
+func (p *Pass) awaitsSuccessorsRoom(n *inventory.Node) *plimsollv1.Reason {
+	if !slices.ContainsFunc(p.successors[n], func(b *placement.Batch) bool { return b.Placed > b.OnRealNodes() }) || !n.Wire.GetReady() {
+		return nil
+	}
+	since, notice := p.d.inventory.EndingSince(n.Name), shortestNotice
+	if deadline := n.NoticeDeadline(); !deadline.IsZero() && n.NoticeTaint == "" {
+		notice = deadline.Sub(since)
+	}
+	if until := since.Add(notice / 3); !p.d.alarm.DueOrWake(until) {
+		return reason.WaitsForRoom.With("until", reason.Time(until))
+	}
+	return nil
 }
 
 // InterruptionReason says what shows that a node is about to be lost.

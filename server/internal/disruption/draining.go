@@ -32,7 +32,9 @@ func (p *Pass) unscheduleDraining() (displaced []*placement.Batch) {
 	for _, n := range d.inventory.Outgoing {
 		if n.State != inventory.Draining {
 			if n.Ending {
-				displaced = append(displaced, successors(n, p.simulator.Unschedule(n.Node))...)
+				own := successors(n, p.simulator.Unschedule(n.Node))
+				p.noteSuccessors(n, own)
+				displaced = append(displaced, own...)
 			}
 			d.model.Fence(n.Node)
 			continue

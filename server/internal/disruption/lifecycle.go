@@ -275,7 +275,7 @@ func (d *Disrupter) cloudFailedSince(moment time.Time) bool {
 func (p *Pass) drain(why *cause, c *command, pods []drainability, due time.Time) {
 	for i := range c.targets {
 		t := &c.targets[i]
-		if delay := cmp.Or(p.budget.delay(why.name, t.node, &pods[i]), p.awaitsGrowth(t)); delay != nil {
+		if delay := cmp.Or(p.budget.delay(why.name, t.node, &pods[i]), p.awaitsGrowth(t), p.awaitsSuccessorsRoom(t.node)); delay != nil {
 			p.waitOne(why, c, t, due, delay)
 			continue
 		}

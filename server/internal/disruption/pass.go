@@ -32,6 +32,8 @@ type Pass struct {
 	delays         []delay
 	// unfinished are the nodes that are due for replacement, and kept only by pods that run to completion.
 	unfinished []*finding
+	// successors holds the pods of each node that is about to be lost and is not being drained yet.
+	successors map[*inventory.Node][]*placement.Batch
 	// fates is the removals and delays by node name. It is nil until a report needs it.
 	fates map[string]Fate
 }

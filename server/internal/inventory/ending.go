@@ -43,6 +43,9 @@ func (inv *Inventory) Ending(name string) bool {
 	return ending && inv.now.Before(since.Add(2*inv.waits.Provision))
 }
 
+// EndingSince returns when a node was found to be about to be lost.
+func (inv *Inventory) EndingSince(name string) time.Time { return inv.endings[name] }
+
 // ending judges whether a node is about to be lost. A notice that leaves time for a new node does not count
 // yet. Nor does an end that has long failed to come, or room for its pods would be paid for without limit.
 func (inv *Inventory) ending(n *Node) bool {

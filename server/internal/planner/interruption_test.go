@@ -27,7 +27,7 @@ func allGone(w *pt.World, names ...string) func() bool {
 	return func() bool { return !slices.ContainsFunc(names, func(name string) bool { return w.Node(name) != nil }) }
 }
 
-func TestANoticeOrdersAndDrainsAtOnceWhateverTheBudgets(t *testing.T) {
+func TestANoticeOrdersAtOnceAndDrainsWhateverTheBudgets(t *testing.T) {
 	for name, give := range map[string]func(w *pt.World, node string){
 		"a well-known taint": func(w *pt.World, node string) { w.Taint(node, pt.SpotNotice) },
 		"a configured taint": func(w *pt.World, node string) { w.Taint(node, "example.com/doomed") },
@@ -43,11 +43,43 @@ func TestANoticeOrdersAndDrainsAtOnceWhateverTheBudgets(t *testing.T) {
 			give(w, "g-2")
 			w.Run(0)
 			w.Want("nodes ordered at once", w.Bought["g"], 2)
-			w.Want("drains begun at once", len(w.Drains), 2)
 			w.WantReason(reason.NodesToReplace)
+			w.RunUntil(41*second, "both drains begin", func() bool { return len(w.Drains) == 2 })
 			w.RunUntil(boot, "the nodes go, and the pods run", func() bool { return allGone(w, "g-1", "g-2")() && w.Pending() == 0 })
 			w.WantRest(2 * hour)
 			w.Want("nodes ordered in all", w.Bought["g"], 2)
+		})
+	}
+}
+
+func TestPodsUnderNoticeRunOnWhileTheirRoomIsOnItsWay(t *testing.T) {
+	for name, c := range map[string]struct {
+		// A notice of zero is a taint.
+		notice, drainsAfter time.Duration
+		spare               int
+	}{
+		"a taint, and room":    {spare: 1},
+		"a notice, and room":   {notice: 2 * minute, spare: 1},
+		"a taint":              {drainsAfter: 10 * second},
+		"two minutes":          {notice: 2 * minute, drainsAfter: 40 * second},
+		"longer than one boot": {notice: 10 * minute, drainsAfter: boot},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := pt.NewWorld(t, pt.Group{ID: "g", Nodes: 1 + c.spare})
+			w.Deploy(pt.App{Name: "web", CPU: "3", On: []string{"g-1"}})
+			w.Run(0)
+			if c.notice == 0 {
+				w.Taint("g-1", pt.SpotNotice)
+			} else {
+				w.GiveNotice("g-1", c.notice)
+			}
+			if c.drainsAfter > 0 {
+				w.Run(c.drainsAfter - second)
+				w.WantReason(reason.WaitsForRoom)
+				w.Want("drains before then", len(w.Drains), 0)
+			}
+			w.Run(min(c.drainsAfter, second))
+			w.Want("drains", len(w.Drains), 1)
 		})
 	}
 }
