@@ -20,8 +20,9 @@ func storedNode(name, pool, labels string) string {
 		name, pool, labels)
 }
 
-// storedPod is a running pod of an owner such as ReplicaSet/api-1. Its label app is the owner's name up to a dash.
-func storedPod(owner, node, spec string) string {
+// storedPod is a pod on node a, of an owner such as ReplicaSet/api-1. Its label app is the owner's name up to a dash.
+func storedPod(owner, spec string) string {
+	const node = "a"
 	kind, name, _ := strings.Cut(owner, "/")
 	app, hash, _ := strings.Cut(name, "-")
 	return fmt.Sprintf(`{apiVersion: v1, kind: Pod, spec: {nodeName: %s, %s}, status: {phase: Running},
@@ -60,10 +61,10 @@ func TestWhatADumpShowsOfItsPodsCounts(t *testing.T) {
 	)
 	containers := func(all ...string) string { return "containers: [" + strings.Join(all, ", ") + "]" }
 	// A Rollout's pods do not have a Deployment's hash.
-	rolloutPod := strings.Replace(storedPod("ReplicaSet/api-r", "a", containers(container("app", "4"))), "pod-template-hash", "rollouts-pod-template-hash", 1)
-	meshed := storedPod("ReplicaSet/api-1", "a", containers(container("app", "1"), container("proxy", "2")))
-	native := storedPod("ReplicaSet/api-1", "a", containers(container("app", "1"))+", initContainers: [{name: proxy, restartPolicy: Always, resources: {requests: {cpu: 2}}}]")
-	agent := storedPod("DaemonSet/agent", "a", containers(container("app", "1"))+pinned)
+	rolloutPod := strings.Replace(storedPod("ReplicaSet/api-r", containers(container("app", "4"))), "pod-template-hash", "rollouts-pod-template-hash", 1)
+	meshed := storedPod("ReplicaSet/api-1", containers(container("app", "1"), container("proxy", "2")))
+	native := storedPod("ReplicaSet/api-1", containers(container("app", "1"))+", initContainers: [{name: proxy, restartPolicy: Always, resources: {requests: {cpu: 2}}}]")
+	agent := storedPod("DaemonSet/agent", containers(container("app", "1"))+pinned)
 	before, after := stored(manifest("Deployment", "api", "1", "replicas: 1", "")), manifest("Deployment", "api", "2", "replicas: 4", "")
 	for name, c := range map[string]struct {
 		files   []string
