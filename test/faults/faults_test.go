@@ -10,6 +10,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -21,12 +22,14 @@ import (
 var (
 	faultCount   = flag.Int("faults", 2*max(len(rudeness), len(serverModes())), "how many faults to inject in all")
 	clusterCount = flag.Int("clusters", 2, "how many clusters share the faults")
+	replacements = flag.Int("replacements", len(clusterCauses)+len(providerCauses), "how many further faults strike while a node is being replaced")
 	seed         = flag.Uint64("seed", 1, "decides the loads, the faults and their moments")
 )
 
 func TestSurvivesFaults(t *testing.T) {
 	foreign := cluster.New(t, cluster.Options{NoControllerManager: true, NoScheduler: true, NoKubelets: true})
 	faults := deal(rand.New(rand.NewPCG(*seed, 0)), catalogue, *faultCount)
+	further := deal(rand.New(rand.NewPCG(*seed, 1<<32)), catalogue, *replacements)
 	for index := range *clusterCount {
 		t.Run(fmt.Sprint("cluster ", index), func(t *testing.T) {
 			t.Parallel()
@@ -47,6 +50,14 @@ func TestSurvivesFaults(t *testing.T) {
 					conditions = append(conditions, deck[survived])
 				}
 				r.survive(i, faults[i], conditions)
+				survived++
+			}
+			causes := clusterCauses
+			if !external {
+				causes = slices.Concat(providerCauses, clusterCauses)
+			}
+			for i := index; i < len(further); i += *clusterCount {
+				r.surviveReplacement(causes[i / *clusterCount % len(causes)], further[i])
 				survived++
 			}
 			await.Throughout(t, 2*time.Second, "the cluster stays settled", r.settled)
@@ -100,7 +111,7 @@ func (r *rig) survive(number int, f fault, conditions []condition) {
 	for _, c := range conditions {
 		r.ends = append(r.ends, c.begin(r))
 	}
-	resume := r.scaleUntil(after, when)
+	resume := r.changeUntil(func() { r.scale(after) }, when)
 	heal := f.inject(r)
 	resume()
 	if turnsBack {
@@ -145,19 +156,19 @@ func (r *rig) drawMoment(f fault, shrinking bool) moment {
 	return moments[r.random.IntN(len(moments))]
 }
 
-// scaleUntil changes the load and returns at the moment. A write is held up there until resume is called.
-func (r *rig) scaleUntil(replicas int, when moment) (resume func()) {
+// changeUntil makes a change and returns at the moment. A write is held up there until resume is called.
+func (r *rig) changeUntil(change func(), when moment) (resume func()) {
 	switch when {
 	case loadChanges:
-		r.scale(replicas)
+		change()
 	case drainStarts:
 		nodes := r.watchNodes()
 		defer nodes.Stop()
-		r.scale(replicas)
+		change()
 		r.await(string(when), func() error { return sawDrain(nodes) })
 	default:
 		trap := r.cloud.setTrap(when)
-		r.scale(replicas)
+		change()
 		r.await(string(when), trap.sprung)
 		return trap.release
 	}

@@ -60,7 +60,7 @@ planning:
   unneededAfter: 200ms
   provisionTimeout: 24s # A group that fails is passed over for a third of this.
   removal: {maxDrains: 3}
-  groups: [{match: "*", template: {zones: [a, b, c]}}]
+  groups: [{match: "*", replaceDrifted: true, template: {zones: [a, b, c]}}]
 `
 
 func nodesFor(replicas int) int {
