@@ -108,7 +108,8 @@ func (c *controller) assemble(ctx context.Context) (err error) {
 	if _, err := nodes.AddEventHandler(watch.Handler(c.executor.Observe)); err != nil {
 		return err
 	}
-	if err := scaler.Setup(c.manager, scaler.Options{Backend: c.Backend, Board: board, MetricsInterval: c.CustomMetricsInterval, DryRun: c.DryRun}); err != nil {
+	scalers := scaler.Options{Backend: c.Backend, Board: board, MetricsInterval: c.CustomMetricsInterval, SkipForeignHPAs: c.SkipHPAForecasts, DryRun: c.DryRun}
+	if err := scaler.Setup(c.manager, scalers); err != nil {
 		return err
 	}
 	return c.manager.Add(manager.RunnableFunc(c.lead))

@@ -44,6 +44,8 @@ type Options struct {
 	DrainTimeout time.Duration
 	// CustomMetricsInterval is the time between two reads of a custom or external metric.
 	CustomMetricsInterval time.Duration
+	// SkipHPAForecasts orders no nodes ahead for HPAs that no WorkloadScaler owns.
+	SkipHPAForecasts bool
 	// DryRun logs and reports all that would happen, and writes nothing to the cluster or the cloud.
 	DryRun bool
 	// HTTPListener, if set, serves /metrics, /healthz and /readyz. Run closes it.

@@ -16,12 +16,13 @@ import (
 )
 
 type controllerFlags struct {
-	backend     backendFlags
-	kube        kubeFlags
-	log         logFlags
-	httpAddress string
-	leaderElect bool
-	options     controller.Options
+	backend      backendFlags
+	kube         kubeFlags
+	log          logFlags
+	httpAddress  string
+	leaderElect  bool
+	forecastHPAs bool
+	options      controller.Options
 }
 
 func newControllerCommand() *cobra.Command {
@@ -54,6 +55,7 @@ whatever the plan says. It waits for a backend that is down.`,
 	flags.StringVar(&o.MaxDrains, "max-drains", drainrule.DefaultMaxDrains.String(), "most nodes that may lose pods at once, as a `count` or a percentage; 0 removes none")
 	flags.DurationVar(&o.DrainTimeout, "drain-timeout", controller.DefaultDrainTimeout, "how long evictions may be refused before the node is given back, and how long its volumes get to detach")
 	flags.DurationVar(&o.CustomMetricsInterval, "custom-metrics-interval", controller.DefaultCustomMetricsInterval, "time between two reads of a custom or external metric")
+	flags.BoolVar(&f.forecastHPAs, "forecast-hpas", true, "order nodes ahead for HPAs that no WorkloadScaler owns, from their status")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "log and report all that would happen, and write nothing")
 	return cmd
 }
@@ -61,6 +63,7 @@ whatever the plan says. It waits for a backend that is down.`,
 func (f *controllerFlags) run(cmd *cobra.Command) (err error) {
 	options := f.options
 	options.SkipLeaderElection = !f.leaderElect
+	options.SkipHPAForecasts = !f.forecastHPAs
 	if _, err := amount.Parse(options.MaxDrains); err != nil {
 		return usageErrorf("--max-drains: %w", err)
 	}

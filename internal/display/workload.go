@@ -38,8 +38,11 @@ func (s *sheet) replicas(report *plimsollv1.WorkloadReport) {
 		return
 	case w.GetScaler() == nil:
 		s.linef(strong, "%s asks for %s and has %s.", w.GetKey(), Count(w.GetSpecifiedReplicas(), "replica"), pods)
-		s.linef(plain, "Why: its spec says so, and no WorkloadScaler targets it.")
+		s.linef(plain, "Why: its spec says so, and no WorkloadScaler or HPA is known to target it.")
 		s.suggest("Change its spec, or give it a WorkloadScaler.")
+	case w.GetScaler().GetForeignHpa():
+		s.linef(strong, "%s asks for %s and has %s.", w.GetKey(), Count(w.GetSpecifiedReplicas(), "replica"), pods)
+		s.foreignHPA(w.GetScaler())
 	default:
 		s.linef(strong, "%s asks for %s and has %s.", w.GetKey(), Count(w.GetSpecifiedReplicas(), "replica"), pods)
 		s.scaler(w.GetScaler())
@@ -61,7 +64,20 @@ func (s *sheet) scaler(scaler *plimsollv1.Scaler) {
 		s.linef(bad, "The scaler is held up: %s", obstacle)
 		s.suggest("Clear what holds the scaler up; kubectl describe workloadscaler " + scaler.GetName() + " shows its conditions.")
 	}
-	decision := scaler.GetDecision()
+	s.decision(scaler.GetDecision())
+}
+
+func (s *sheet) foreignHPA(hpa *plimsollv1.Scaler) {
+	s.linef(plain, "HPA %s keeps it between %d and %d; Plimsoll only reads its status.", hpa.GetName(), hpa.GetMinReplicas(), hpa.GetMaxReplicas())
+	if obstacle := hpa.GetObstacle(); obstacle != "" {
+		s.linef(plain, "There is no forecast: %s", obstacle)
+		s.suggest("A change in the HPA; kubectl describe hpa " + hpa.GetName() + " shows its annotations and conditions.")
+		return
+	}
+	s.decision(hpa.GetDecision())
+}
+
+func (s *sheet) decision(decision *plimsollv1.GetDesiredReplicasResponse) {
 	if decision == nil {
 		s.linef(plain, "No count has been calculated yet.")
 		return

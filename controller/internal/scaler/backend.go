@@ -94,10 +94,14 @@ func (p *pass) call(ctx context.Context) (*plimsollv1.GetDesiredReplicasResponse
 	if err != nil {
 		return nil, err
 	}
+	return p.ask(ctx, request)
+}
+
+func (r *reconciler) ask(ctx context.Context, request *plimsollv1.GetDesiredReplicasRequest) (*plimsollv1.GetDesiredReplicasResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	reply, err := p.Backend.GetDesiredReplicas(ctx, request)
-	if p.outage.note(p.Clock.Now(), err) {
+	reply, err := r.Backend.GetDesiredReplicas(ctx, request)
+	if r.outage.note(r.Clock.Now(), err) {
 		log.FromContext(ctx).Info("the backend does not offer GetDesiredReplicas: stock HPAs decide replica counts, and no nodes are ordered on forecasts")
 	}
 	if err == nil && reply.DesiredReplicas == nil {

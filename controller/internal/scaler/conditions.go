@@ -2,7 +2,6 @@ package scaler
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -11,12 +10,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/api/v1alpha1"
+	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/hpa"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
+const reasonScaleUpLimit = "ScaleUpLimit"
+
 // limits words ScalingLimited, with the stock controller's reasons so that alerts carry over.
 var limits = map[plimsollv1.ReplicaLimit]struct{ reason, message string }{
-	plimsollv1.ReplicaLimit_REPLICA_LIMIT_SCALE_UP_RATE:   {"ScaleUpLimit", "the metrics call for faster growth than the policies allow"},
+	plimsollv1.ReplicaLimit_REPLICA_LIMIT_SCALE_UP_RATE:   {reasonScaleUpLimit, "the metrics call for faster growth than the policies allow"},
 	plimsollv1.ReplicaLimit_REPLICA_LIMIT_SCALE_DOWN_RATE: {"ScaleDownLimit", "the metrics call for faster shrinking than the policies allow"},
 	plimsollv1.ReplicaLimit_REPLICA_LIMIT_MAXIMUM:         {"TooManyReplicas", "the metrics call for more than the maximum"},
 	plimsollv1.ReplicaLimit_REPLICA_LIMIT_MINIMUM:         {"TooFewReplicas", "the metrics call for less than the minimum"},
@@ -132,11 +134,7 @@ func (p *pass) conditionOfHPA(kind string) *autoscalingv2.HorizontalPodAutoscale
 	if p.own == nil {
 		return nil
 	}
-	conditions := p.own.Status.Conditions
-	if at := slices.IndexFunc(conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool { return string(c.Type) == kind }); at >= 0 {
-		return &conditions[at]
-	}
-	return nil
+	return hpa.Condition(p.own, autoscalingv2.HorizontalPodAutoscalerConditionType(kind))
 }
 
 func (p *pass) copyCondition(condition *autoscalingv2.HorizontalPodAutoscalerCondition) {

@@ -131,17 +131,20 @@ func encodeFallback(fallback *v1alpha1.Fallback) *plimsollv1.MetricFallback {
 
 // behavior is the one that the decider goes by.
 func (p *pass) behavior() *plimsollv1.Behavior {
-	given := p.stock.Behavior
-	if given == nil {
-		return nil
-	}
-	behavior := &plimsollv1.Behavior{ScaleUp: encodeRules(given.ScaleUp), ScaleDown: encodeRules(given.ScaleDown)}
+	behavior := encodeBehavior(p.stock.Behavior)
 	// Before 1.35 the API server drops an HPA's tolerance, and a forecast that kept it would never come true.
-	if p.status.Decider == v1alpha1.DeciderHPA && p.own != nil && p.own.Spec.Behavior != nil {
+	if behavior != nil && p.status.Decider == v1alpha1.DeciderHPA && p.own != nil && p.own.Spec.Behavior != nil {
 		behavior.ScaleUp.Tolerance = encodeRules(p.own.Spec.Behavior.ScaleUp).GetTolerance()
 		behavior.ScaleDown.Tolerance = encodeRules(p.own.Spec.Behavior.ScaleDown).GetTolerance()
 	}
 	return behavior
+}
+
+func encodeBehavior(given *autoscalingv2.HorizontalPodAutoscalerBehavior) *plimsollv1.Behavior {
+	if given == nil {
+		return nil
+	}
+	return &plimsollv1.Behavior{ScaleUp: encodeRules(given.ScaleUp), ScaleDown: encodeRules(given.ScaleDown)}
 }
 
 func encodeRules(given *autoscalingv2.HPAScalingRules) *plimsollv1.ScalingRules {

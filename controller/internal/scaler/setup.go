@@ -1,5 +1,5 @@
 // Package scaler carries out WorkloadScalers: it keeps their HPAs, asks the backend for replica counts,
-// and posts what it foresees for the node planner.
+// and posts what it foresees for the node planner. It foresees the same for others' HPAs, which it only reads.
 package scaler
 
 import (
@@ -48,6 +48,8 @@ type Options struct {
 	Board   *forecast.Board
 	// MetricsInterval is the time between two reads of a custom or external metric.
 	MetricsInterval time.Duration
+	// SkipForeignHPAs leaves the HPAs that no scaler owns unread.
+	SkipForeignHPAs bool
 	// DryRun logs each write instead of making it.
 	DryRun bool
 	// Clock is the real one if nil.
@@ -68,6 +70,17 @@ func Setup(mgr manager.Manager, options Options) error {
 		events:  mgr.GetEventRecorder("plimsoll"),
 		metrics: metrics,
 		owners:  &owner.Resolver{Cache: mgr.GetCache(), API: mgr.GetAPIReader()},
+	}
+	if !options.SkipForeignHPAs {
+		err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+			if err := newObserver(r).start(ctx, mgr); err != nil && ctx.Err() == nil {
+				return fmt.Errorf("start reading HPAs: %w", err)
+			}
+			return nil
+		}))
+		if err != nil {
+			return err
+		}
 	}
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		if !awaitCRD(ctx, mgr) {

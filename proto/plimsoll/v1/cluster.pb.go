@@ -1230,7 +1230,7 @@ func (x *ScheduledRise) GetReplicas() int32 {
 // Scaler tells how a workload's replica count came about.
 type Scaler struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The WorkloadScaler's name.
+	// The name of the WorkloadScaler, or of the HPA.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// HPA or Backend.
 	Decider     string `protobuf:"bytes,2,opt,name=decider,proto3" json:"decider,omitempty"`
@@ -1239,7 +1239,9 @@ type Scaler struct {
 	// The latest calculation, without its history.
 	Decision *GetDesiredReplicasResponse `protobuf:"bytes,5,opt,name=decision,proto3" json:"decision,omitempty"`
 	// What keeps the scaler from working, if anything: a pause, a conflict, a missing target.
-	Obstacle      string `protobuf:"bytes,6,opt,name=obstacle,proto3" json:"obstacle,omitempty"`
+	Obstacle string `protobuf:"bytes,6,opt,name=obstacle,proto3" json:"obstacle,omitempty"`
+	// Set if this is no WorkloadScaler but somebody else's HPA, whose status the calculation rests on.
+	ForeignHpa    bool `protobuf:"varint,7,opt,name=foreign_hpa,json=foreignHpa,proto3" json:"foreign_hpa,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1314,6 +1316,13 @@ func (x *Scaler) GetObstacle() string {
 		return x.Obstacle
 	}
 	return ""
+}
+
+func (x *Scaler) GetForeignHpa() bool {
+	if x != nil {
+		return x.ForeignHpa
+	}
+	return false
 }
 
 // Object is any other Kubernetes object that scheduling or draining depends on.
@@ -1506,14 +1515,16 @@ const file_plimsoll_v1_cluster_proto_rawDesc = "" +
 	"\x06amount\"[\n" +
 	"\rScheduledRise\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1a\n" +
-	"\breplicas\x18\x02 \x01(\x05R\breplicas\"\xdd\x01\n" +
+	"\breplicas\x18\x02 \x01(\x05R\breplicas\"\xfe\x01\n" +
 	"\x06Scaler\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\adecider\x18\x02 \x01(\tR\adecider\x12!\n" +
 	"\fmin_replicas\x18\x03 \x01(\x05R\vminReplicas\x12!\n" +
 	"\fmax_replicas\x18\x04 \x01(\x05R\vmaxReplicas\x12C\n" +
 	"\bdecision\x18\x05 \x01(\v2'.plimsoll.v1.GetDesiredReplicasResponseR\bdecision\x12\x1a\n" +
-	"\bobstacle\x18\x06 \x01(\tR\bobstacle\"{\n" +
+	"\bobstacle\x18\x06 \x01(\tR\bobstacle\x12\x1f\n" +
+	"\vforeign_hpa\x18\a \x01(\bR\n" +
+	"foreignHpa\"{\n" +
 	"\x06Object\x12+\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.plimsoll.v1.ObjectKindR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +

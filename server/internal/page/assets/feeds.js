@@ -50,5 +50,5 @@ export function showFeeds(report, query, now) {
     report.outcomes.length >= recentOutcomes && 'plimsoll history goes further back.',
   );
   const scaled = report.workloads.filter(({ workload }) => workload?.scaler && mentions(query, workload.key, workload.scaler.obstacle));
-  workloads.show(scaled.sort((a, b) => unrest(b) - unrest(a)), workloadEntry, query ? 'No scaled workload matches.' : 'No workload has a WorkloadScaler.');
+  workloads.show(scaled.sort((a, b) => unrest(b) - unrest(a)), workloadEntry, query ? 'No scaled workload matches.' : 'No workload has a WorkloadScaler or an HPA.');
 }
