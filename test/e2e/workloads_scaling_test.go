@@ -200,3 +200,20 @@ func testSchedule(s *scalerSite) {
 	s.applyScaler(schedule(-4, -2))
 	s.awaitReplicas(0)
 }
+
+func testNightsOff(s *scalerSite) {
+	hourIn := func(hours int) int { return (time.Now().UTC().Hour() + 24 + hours) % 24 }
+	schedule := func(from, to int) string {
+		return fmt.Sprintf(`minReplicas: 0, schedules: [{start: "0 %d * * *", end: "0 %d * * *", replicas: 2}], %s, %s`,
+			hourIn(from), hourIn(to), scalerOnCPU, scalerAtOnce)
+	}
+	s.deploy(1, scalerPod)
+	s.Metrics.SetLoad(s.namespace, "app=web", cluster.Usage{CPU: "200m"})
+	s.applyScaler(schedule(-4, -2))
+	s.awaitReplicas(0)
+	s.awaitCondition("ScalingActive", "True OffBySchedule")
+	s.awaitCondition("Ready", "True")
+	s.applyScaler(schedule(-2, 2))
+	s.awaitReplicas(4) // The schedule wakes it, and the HPA takes over.
+	s.awaitCondition("Ready", "True")
+}

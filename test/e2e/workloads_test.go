@@ -44,7 +44,7 @@ func TestWorkloads(t *testing.T) {
 		"custom-metric": testCustomMetric, "zero": testZero, "fallback": testMetricFallback, "pod-level": testPodLevelRequests,
 		"by-owner": testSelectionByOwner, "custom-kind": testCustomKind, "unpause": testUnpause, "schedule": testSchedule,
 		"apply-then-prune": testApplyThenPrune, "prune-then-apply": testPruneThenApply, "adopt": testAdoption,
-		"schema": testScalerSchema, "chainsaw": testHPALifeCycle,
+		"nights-off": testNightsOff, "schema": testScalerSchema, "chainsaw": testHPALifeCycle,
 	} {
 		running.Go(func() { t.Run(name, func(t *testing.T) { test(newScalerSite(t, c, name)) }) })
 	}

@@ -49,14 +49,15 @@ type WorkloadScalerList struct {
 // WorkloadScalerSpec says what to scale, on what, and within which bounds.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.minReplicas) || self.minReplicas <= self.maxReplicas",message="must not be above maxReplicas",fieldPath=".minReplicas"
-// +kubebuilder:validation:XValidation:rule="!has(self.minReplicas) || self.minReplicas > 0 || (has(self.metrics) && self.metrics.exists(m, m.type in ['Object', 'External']))",message="0 needs an Object or External metric, since no other could wake the workload",fieldPath=".minReplicas"
+// +kubebuilder:validation:XValidation:rule="!has(self.minReplicas) || self.minReplicas > 0 || (has(self.schedules) && size(self.schedules) > 0) || (has(self.metrics) && self.metrics.exists(m, m.type in ['Object', 'External']))",message="0 needs an Object or External metric, or a schedule, since nothing else could wake the workload",fieldPath=".minReplicas"
 // +kubebuilder:validation:XValidation:rule="!has(self.schedules) || self.schedules.all(s, s.replicas <= self.maxReplicas)",message="a schedule's replicas must not be above maxReplicas",fieldPath=".schedules"
 // +kubebuilder:validation:XValidation:rule="!has(self.decider) || self.decider != 'HPA' || !has(self.selectionStrategy) || self.selectionStrategy != 'OwnerReference'",message="a stock HPA cannot select pods by owner; use Backend",fieldPath=".decider"
 type WorkloadScalerSpec struct {
 	// The workload to scale: any kind with a /scale subresource, in the same namespace.
 	// +kubebuilder:validation:XValidation:rule="self.kind == 'ReplicationController' || (has(self.apiVersion) && self.apiVersion.contains('/'))",message="must name the kind's API group, as in apps/v1",fieldPath=".apiVersion"
 	ScaleTargetRef ObjectReference `json:"scaleTargetRef"`
-	// The fewest replicas. The default is 1. Zero needs an Object or External metric.
+	// The fewest replicas. The default is 1. Zero needs an Object or External metric, or a schedule.
+	// With no such metric, the workload is at zero whenever no schedule is active.
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	MinReplicas *int32 `json:"minReplicas,omitempty"`

@@ -53,6 +53,11 @@ func HasFallback(spec v1alpha1.WorkloadScalerSpec) bool {
 	return slices.ContainsFunc(spec.Metrics, func(m v1alpha1.Metric) bool { return m.External != nil && m.External.Fallback != nil })
 }
 
+// HasWakingMetric tells whether a metric has a value while there are no pods.
+func HasWakingMetric(spec Spec) bool {
+	return slices.ContainsFunc(spec.Metrics, func(m autoscalingv2.MetricSpec) bool { return m.Object != nil || m.External != nil })
+}
+
 // HasValueTarget tells whether a metric's count is its ratio to the target times the pods that are ready.
 func HasValueTarget(spec Spec) bool {
 	return slices.ContainsFunc(spec.Metrics, func(m autoscalingv2.MetricSpec) bool {

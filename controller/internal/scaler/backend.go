@@ -64,7 +64,7 @@ func (o *outage) note(now time.Time, err error) (turnedOff bool) {
 // consult asks the backend for a count. With decider HPA the answer serves to forecast, to explain, and for zero
 // and fallbacks. It returns false if a metric has yet to be read for the first time.
 func (p *pass) consult(ctx context.Context) (informed bool) {
-	if p.scale == nil || p.scaler.Spec.Paused {
+	if p.scale == nil || p.scaler.Spec.Paused || p.isOffBySchedule() {
 		p.history = nil
 		p.unset(v1alpha1.ConditionBackendAvailable, v1alpha1.ConditionMetricsAvailable, v1alpha1.ConditionPodsSelected)
 		return true

@@ -90,6 +90,9 @@ func (p *pass) mirror() {
 	switch {
 	case p.scaler.Spec.Paused || p.rival != nil || p.scale == nil:
 		p.unset(v1alpha1.ConditionScalingActive, v1alpha1.ConditionScalingLimited)
+	case p.isOffBySchedule():
+		p.set(v1alpha1.ConditionScalingActive, true, "OffBySchedule", noScheduleIsActive)
+		p.unset(v1alpha1.ConditionScalingLimited)
 	case p.status.Decider == v1alpha1.DeciderHPA && !p.hpaIsAsleep():
 		for _, kind := range []string{v1alpha1.ConditionScalingActive, v1alpha1.ConditionScalingLimited} {
 			if condition := p.conditionOfHPA(kind); condition != nil {

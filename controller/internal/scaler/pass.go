@@ -36,7 +36,7 @@ type pass struct {
 
 	// own is the scaler's HPA, and rival one that keeps it from having any. Either may be nil.
 	own, rival *hpa.HPA
-	// scale is nil if the target cannot be read, and decision if the backend was not asked or did not answer.
+	// scale is nil if the target cannot be read, and decision if neither the backend nor the schedules gave a count.
 	scale    *target.Scale
 	decision *plimsollv1.GetDesiredReplicasResponse
 	// obstacle is the first thing found that keeps the scaler from working.
@@ -56,6 +56,9 @@ func (p *pass) run(ctx context.Context) {
 		p.observe(ctx)
 		if !p.consult(ctx) {
 			return // Nothing is wrong yet, and the next poll will know more.
+		}
+		if p.isOffBySchedule() {
+			p.decision = p.offBySchedule()
 		}
 		p.carryOut(ctx, p.decide())
 		p.mirror()

@@ -767,8 +767,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               minReplicas:
-                description: The fewest replicas. The default is 1. Zero needs an
-                  Object or External metric.
+                description: |-
+                  The fewest replicas. The default is 1. Zero needs an Object or External metric, or a schedule.
+                  With no such metric, the workload is at zero whenever no schedule is active.
                 format: int32
                 minimum: 0
                 type: integer
@@ -921,10 +922,11 @@ spec:
               message: must not be above maxReplicas
               rule: '!has(self.minReplicas) || self.minReplicas <= self.maxReplicas'
             - fieldPath: .minReplicas
-              message: 0 needs an Object or External metric, since no other could
-                wake the workload
-              rule: '!has(self.minReplicas) || self.minReplicas > 0 || (has(self.metrics)
-                && self.metrics.exists(m, m.type in [''Object'', ''External'']))'
+              message: 0 needs an Object or External metric, or a schedule, since
+                nothing else could wake the workload
+              rule: '!has(self.minReplicas) || self.minReplicas > 0 || (has(self.schedules)
+                && size(self.schedules) > 0) || (has(self.metrics) && self.metrics.exists(m,
+                m.type in [''Object'', ''External'']))'
             - fieldPath: .schedules
               message: a schedule's replicas must not be above maxReplicas
               rule: '!has(self.schedules) || self.schedules.all(s, s.replicas <= self.maxReplicas)'
