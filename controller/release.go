@@ -79,7 +79,11 @@ func releaseNodes(ctx context.Context, cluster kubernetes.Interface, options Rel
 	for _, node := range deleting {
 		options.note("node " + node + ": keeps its taint, because the cloud may already be deleting it; check there")
 	}
-	return err
+	pods, podsErr := execute.ReleasePods(ctx, cluster, options.DryRun)
+	for _, pod := range pods {
+		options.note("pod " + pod + ": its surge is undone")
+	}
+	return errors.Join(err, podsErr)
 }
 
 func (o ReleaseOptions) note(line string) {

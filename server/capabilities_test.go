@@ -39,6 +39,9 @@ func TestAPlanAsksOnlyForWhatItsControllerCanDo(t *testing.T) {
 				return plan.GetEvictLocalStoragePods() || len(plan.GetRemovals()) > 0
 			},
 		},
+		plimsollv1.Capability_CAPABILITY_SURGE: {
+			removal: "surgeBeforeEvict: true", warnings: []string{"CONTROLLER_LACKS"}, asks: (*plimsollv1.Plan).GetSurgeBeforeEvict,
+		},
 		plimsollv1.Capability_CAPABILITY_FINISHING_NODES: {
 			spec: `"restartPolicy": "Never",`,
 			asks: func(plan *plimsollv1.Plan) bool { return len(plan.GetFinishingNodes()) > 0 },

@@ -1291,6 +1291,12 @@ rules:
     - create
   - apiGroups:
     - ""
+    resources:
+    - pods/status
+    verbs:
+    - patch
+  - apiGroups:
+    - ""
     - events.k8s.io
     resources:
     - events

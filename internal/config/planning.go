@@ -61,6 +61,9 @@ type Removal struct {
 	EvictCustomControllerPods bool `json:"evictCustomControllerPods,omitempty"`
 	// EvictLocalStoragePods lets pods be evicted although they have emptyDir or hostPath volumes, whose data is then lost.
 	EvictLocalStoragePods bool `json:"evictLocalStoragePods,omitempty"`
+	// SurgeBeforeEvict moves a Deployment's pod whose disruption budget allows no eviction by starting a second copy first.
+	// A pod's annotation plimsoll.dev/surge-before-evict overrides it.
+	SurgeBeforeEvict bool `json:"surgeBeforeEvict,omitempty"`
 	// LoadBalancerWait is how long a node is excluded from load balancers before it is deleted.
 	// The default is a twentieth of unneededAfter, and at most 1m.
 	LoadBalancerWait *metav1.Duration `json:"loadBalancerWait,omitempty"`

@@ -1,5 +1,7 @@
 package reason
 
+import plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
+
 // Why a pod may or may not be evicted.
 var (
 	PodNotEvictable = define(TopicStaying, "POD_NOT_EVICTABLE",
@@ -26,6 +28,9 @@ var (
 	DisruptionBudget = define(TopicStaying, "DISRUPTION_BUDGET",
 		"disruption budget {budget} allows no eviction of pod {pod} now",
 		"Add replicas or loosen the budget.")
+	SurgeRefused = define(TopicStaying, "SURGE_REFUSED",
+		"the disruption budget of pod {pod} allows no eviction, and it can have no second copy: {obstacle}",
+		"Wait if that will pass. Otherwise add replicas or loosen the budget.")
 	SeveralDisruptionBudgets = define(TopicStaying, "SEVERAL_DISRUPTION_BUDGETS",
 		"pod {pod} is under more than one disruption budget, and the Eviction API refuses such pods",
 		"Narrow the budgets' selectors so that one matches.")
@@ -33,3 +38,10 @@ var (
 		"the node is annotated {annotation}",
 		"Remove the annotation.")
 )
+
+// SurgeWouldFree is DisruptionBudget for a pod that could move by a surge. Only its remedy differs.
+func SurgeWouldFree(budget, pod string) *plimsollv1.Reason {
+	r := DisruptionBudget.With("budget", budget, "pod", pod)
+	r.Remedy += " If two copies may run at once, annotate the pod plimsoll.dev/surge-before-evict=true: it then moves once a second one is available."
+	return r
+}

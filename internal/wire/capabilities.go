@@ -10,5 +10,6 @@ func Capabilities() []plimsollv1.Capability {
 		plimsollv1.Capability_CAPABILITY_EVICT_LOCAL_STORAGE_PODS,
 		plimsollv1.Capability_CAPABILITY_PARTIAL_DRAINS,
 		plimsollv1.Capability_CAPABILITY_NODE_CONDITIONS,
+		plimsollv1.Capability_CAPABILITY_SURGE,
 	}
 }

@@ -38,6 +38,11 @@ func (e *Executor) drain(ctx context.Context, j *job) error {
 	case found.none() && (before.Phase == drainrecord.Drained || before.Phase == drainrecord.Deleting):
 		return nil
 	}
+	if !before.Draining() {
+		if err := in.checkSurges(ctx, found.surging); err != nil {
+			return err
+		}
+	}
 	if err := e.awaitExpected(ctx, j.node, found.evict); err != nil {
 		return err
 	}

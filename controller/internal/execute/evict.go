@@ -2,6 +2,7 @@ package execute
 
 import (
 	"context"
+	"errors"
 	"math"
 	"time"
 
@@ -95,7 +96,11 @@ func (v *eviction) evictAll(ctx context.Context, pods []*corev1.Pod) error {
 		if _, err := v.awaitPlan(ctx); err != nil {
 			return err
 		}
-		if err := v.evict(ctx, pod); err != nil && time.Now().After(v.deadline) {
+		err := v.move(ctx, pod)
+		if errors.As(err, &haltError{}) {
+			return err
+		}
+		if err != nil && time.Now().After(v.deadline) {
 			overdue = haltError{failed, reason.DrainTimedOut.With("pod", keyOf(pod), "timeout", v.DrainTimeout.String(), "error", words(err))}
 		}
 	}

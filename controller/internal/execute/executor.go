@@ -82,6 +82,8 @@ type Executor struct {
 	// admitted holds the nodes whose running drains count against the budget, and evicting those of them that lose pods.
 	admitted, evicting sets.Set[string]
 	jobs               map[subject]*job
+	// aside holds the pods that may be set aside for a surge, by key.
+	aside map[string]*corev1.Pod
 }
 
 // New returns an executor that has no plan and knows no node.
@@ -90,7 +92,7 @@ func New(options Options) *Executor {
 		Options: options, wake: make(chan struct{}, 1), deletions: make(chan struct{}, parallelDeletions),
 		softTaints: rate.NewLimiter(softTaintsPerSecond, softTaintsPerSecond),
 		nodes:      map[string]nodeState{}, marked: map[string]drainrecord.Phase{}, jobs: map[subject]*job{},
-		admitted: sets.New[string](), evicting: sets.New[string](),
+		admitted: sets.New[string](), evicting: sets.New[string](), aside: map[string]*corev1.Pod{},
 	}
 }
 
@@ -146,6 +148,9 @@ func (e *Executor) Run(ctx context.Context) {
 			e.expires = time.Now()
 		}
 	})
+	if !e.DryRun {
+		e.running.Go(func() { e.undoSurges(ctx) })
+	}
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {

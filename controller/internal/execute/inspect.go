@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrecord"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/trim"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
@@ -31,6 +32,8 @@ type occupants struct {
 	kept int
 	// exhausted is set if a disruption budget would refuse one of the evictions now.
 	exhausted *plimsollv1.Reason
+	// surging holds the pods to evict whose budgets would refuse too, but that allow a second copy.
+	surging []*corev1.Pod
 }
 
 func (o *occupants) none() bool { return len(o.evict) == 0 && o.leaving == 0 && o.kept == 0 }
@@ -56,7 +59,9 @@ func (e *Executor) inspector(node string) *inspector {
 func (e *Executor) policy() drainrule.Policy {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return drainrule.Policy{EvictCustomControllerPods: true, EvictLocalStoragePods: e.plan.GetEvictLocalStoragePods()}
+	return drainrule.Policy{
+		EvictCustomControllerPods: true, EvictLocalStoragePods: e.plan.GetEvictLocalStoragePods(), SurgeBeforeEvict: e.plan.GetSurgeBeforeEvict(),
+	}
 }
 
 // inspect lists the node's pods live, and vetoes if one of them must stay.
@@ -83,6 +88,9 @@ func (in *inspector) judge(ctx context.Context, pod *corev1.Pod, found *occupant
 	facts := drainrule.Pod{
 		Key: keyOf(pod), Marks: drainrule.ReadMarks(pod), Ownership: in.Ownership(pod), Created: pod.CreationTimestamp.Time,
 		Health: drainrule.Health(pod), InjectedVolumes: in.InjectedVolumes(pod), NodeDown: in.down,
+	}
+	if _, aside := drainrecord.ReadSurge(pod); aside {
+		facts.Ownership = plimsollv1.Ownership_OWNERSHIP_REPLICATED
 	}
 	daemon := facts.Ownership == plimsollv1.Ownership_OWNERSHIP_DAEMON_SET || facts.Marks.Daemon()
 	switch {
@@ -121,13 +129,21 @@ func (in *inspector) judge(ctx context.Context, pod *corev1.Pod, found *occupant
 		}
 	case drainrule.Evict:
 		found.evict = append(found.evict, pod)
-		// The Eviction API consults no budget for a pod that has not started.
-		if len(budgets) > 1 && pod.Status.Phase != corev1.PodPending {
-			return veto(reason.SeveralDisruptionBudgets.With("pod", facts.Key))
-		}
-		if len(budgets) == 1 && refuses(budgets[0], pod) {
-			found.exhausted = reason.DisruptionBudget.With("budget", keyOf(budgets[0]), "pod", facts.Key)
-		}
+		return in.checkBudgets(pod, budgets, found)
+	}
+	return nil
+}
+
+func (in *inspector) checkBudgets(pod *corev1.Pod, budgets []*policyv1.PodDisruptionBudget, found *occupants) error {
+	switch {
+	// The Eviction API consults no budget for a pod that has not started.
+	case len(budgets) > 1 && pod.Status.Phase != corev1.PodPending:
+		return veto(reason.SeveralDisruptionBudgets.With("pod", keyOf(pod)))
+	case len(budgets) != 1 || !refuses(budgets[0], pod):
+	case drainrule.NeedsSurge(budgets[0]) && in.allowsSurge(pod):
+		found.surging = append(found.surging, pod)
+	default:
+		found.exhausted = reason.DisruptionBudget.With("budget", keyOf(budgets[0]), "pod", keyOf(pod))
 	}
 	return nil
 }
@@ -152,9 +168,8 @@ func (in *inspector) budgetsOf(ctx context.Context, pod *corev1.Pod) ([]*policyv
 
 // refuses reports whether the Eviction API is sure to refuse. It has rules of its own for pods that are not ready.
 func refuses(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
-	return budget.Status.DisruptionsAllowed <= 0 && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	_, ready := readySince(pod)
+	return ready && budget.Status.DisruptionsAllowed <= 0
 }
 
 func keyOf(object metav1.Object) string { return object.GetNamespace() + "/" + object.GetName() }

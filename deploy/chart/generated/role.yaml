@@ -58,6 +58,12 @@ rules:
   - create
 - apiGroups:
   - ""
+  resources:
+  - pods/status
+  verbs:
+  - patch
+- apiGroups:
+  - ""
   - events.k8s.io
   resources:
   - events

@@ -61,6 +61,8 @@ type Marks struct {
 	finishes     bool
 	// tolerant is set if a drain's taint does not keep the pod off a node.
 	tolerant bool
+	// surge and noSurge are set if the pod allows a second copy, or forbids one.
+	surge, noSurge bool
 }
 
 // ReadMarks reads a whole or a trimmed pod.
@@ -70,6 +72,9 @@ func ReadMarks(pod *corev1.Pod) Marks {
 	marks.tolerant = slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
 		return (t.Key == "" || t.Key == DrainTaint) && t.Operator == corev1.TolerationOpExists && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
 	})
+	if value, set := pod.Annotations[SurgeBeforeEvict]; set {
+		marks.surge, marks.noSurge = value == "true", value != "true"
+	}
 	switch value := pod.Annotations[SafeToEvict]; value {
 	case "true":
 		marks.safe = true

@@ -56,6 +56,7 @@ func (pod *Pod) Finishes() bool { return pod.Marks.finishes || pod.OfJob }
 type Policy struct {
 	EvictCustomControllerPods bool
 	EvictLocalStoragePods     bool
+	SurgeBeforeEvict          bool
 }
 
 // Judge returns the pod's verdict, and for Block the reason.

@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 )
 
 // The kinds of owner that are watched.
@@ -73,6 +75,8 @@ type owner struct {
 	failure    string
 	paused     bool
 	finished   bool
+	// surgeObstacle is what in a Deployment's spec forbids a second copy of a pod.
+	surgeObstacle string
 	// ordered is set if a replica is created only once those before it are Ready.
 	ordered bool
 	// ownClaims is set if each replica gets volume claims of its own.
@@ -89,7 +93,7 @@ func newOwner(object runtime.Object) *owner {
 	switch from := object.(type) {
 	case *appsv1.Deployment:
 		o = owner{meta: &from.ObjectMeta, template: &from.Spec.Template, replicas: ptr.Deref(from.Spec.Replicas, 1), paused: from.Spec.Paused}
-		o.kind = kindDeployment
+		o.kind, o.surgeObstacle = kindDeployment, drainrule.SurgeObstacle(from)
 	case *appsv1.ReplicaSet:
 		o = owner{meta: &from.ObjectMeta, template: &from.Spec.Template, replicas: ptr.Deref(from.Spec.Replicas, 1)}
 		o.kind = kindReplicaSet

@@ -43,6 +43,7 @@ func creationFailure(message string) string {
 func trimDeployment(from *appsv1.Deployment) *appsv1.Deployment {
 	return &appsv1.Deployment{ObjectMeta: ownerMeta(from), Spec: appsv1.DeploymentSpec{
 		Replicas: from.Spec.Replicas, Selector: from.Spec.Selector, Paused: from.Spec.Paused, Template: trimTemplate(&from.Spec.Template),
+		Strategy: from.Spec.Strategy,
 	}, Status: appsv1.DeploymentStatus{Replicas: from.Status.Replicas}}
 }
 

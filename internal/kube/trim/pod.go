@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/excerpt"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrecord"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 )
 
@@ -18,7 +19,7 @@ const vpaAnnotation = "vpaUpdates"
 
 var podAnnotations = []string{
 	drainrule.SafeToEvict, drainrule.SafeToEvictLocalVolumes, drainrule.DaemonSetPod,
-	drainrule.EnableDaemonSetEviction, drainrule.PodScaleUpDelay, drainrule.DoNotDisrupt,
+	drainrule.EnableDaemonSetEviction, drainrule.PodScaleUpDelay, drainrule.DoNotDisrupt, drainrule.SurgeBeforeEvict,
 }
 
 // Finished reports whether a pod has ended, and so uses nothing.
@@ -30,6 +31,10 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 	trimmed := &corev1.Pod{ObjectMeta: identity(pod), Spec: trimSpec(&pod.Spec), Status: trimStatus(pod)}
 	trimmed.Labels, trimmed.OwnerReferences, trimmed.CreationTimestamp = pod.Labels, pod.OwnerReferences, pod.CreationTimestamp
 	trimmed.Annotations = pick(pod.Annotations, podAnnotations...)
+	// A pod that is set aside is as good as evicted: its successor exists, and needs the room that it would.
+	if surge, aside := drainrecord.ReadSurge(pod); aside && pod.DeletionTimestamp == nil {
+		trimmed.DeletionTimestamp = &metav1.Time{Time: surge.Until}
+	}
 	// The generation tells of a resize in place. VPA gives a new pod what it gives one in place, so its own need no telling.
 	if _, byVPA := pod.Annotations[vpaAnnotation]; !byVPA {
 		trimmed.Generation = pod.Generation

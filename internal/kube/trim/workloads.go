@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -77,6 +78,7 @@ func (c *Cluster) workload(r ref) (message *plimsollv1.Workload, replica, templa
 		replica, template, message.CreationFailure = c.replicaOf(o)
 		message.ClassPredicted = replica == template && o.kind != kindDaemonSet
 		message.StallTime = c.stallTime(o)
+		message.SurgeObstacle = c.surgeObstacle(o)
 		message.AdmittedRequests = c.admittedRequests(o, template)
 	case s == nil:
 		return nil, nil, nil
@@ -136,6 +138,19 @@ func (c *Cluster) stallTime(o *owner) (since *timestamppb.Timestamp) {
 		}
 	}
 	return since
+}
+
+func (c *Cluster) surgeObstacle(o *owner) string {
+	if o.kind != kindDeployment || o.surgeObstacle != "" {
+		return o.surgeObstacle
+	}
+	active := c.activeReplicaSet(o)
+	for _, set := range c.replicaSets[o.ref] {
+		if set != active && set.replicas > 0 {
+			return drainrule.InRollout
+		}
+	}
+	return ""
 }
 
 // makerOf returns the owner whose template a workload's next pod is made from.

@@ -40,6 +40,20 @@ func nextCPU(t *testing.T, changes *plimsollv1.ClusterChanges) string {
 	return classOf(t, changes, id).Spec.Containers[0].Resources.Requests.Cpu().String()
 }
 
+func TestWhatSpeaksAgainstASurge(t *testing.T) {
+	ofWeb := ownedBy("apps/v1", "Deployment", "web")
+	old, current := replicaSet("v1", ofWeb, "1", ""), replicaSet("v2", ofWeb, "1", "")
+	for want, objects := range map[string][]string{
+		"":                                      {deployment("", "", "1"), strings.Replace(old, "replicas: 5", "replicas: 0", 1), current},
+		"its Deployment is in a rollout":        {deployment("", "", "1"), old, current},
+		"its Deployment's strategy is Recreate": {deployment("", "strategy: {type: Recreate}", "1"), current},
+	} {
+		if got := Build(decode(t, objects...)...).GetWorkloads()[0].GetSurgeObstacle(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestTheNextReplica(t *testing.T) {
 	ofWeb := ownedBy("apps/v1", "Deployment", "web")
 	statefulSet := func(spec string) string {

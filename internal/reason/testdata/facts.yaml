@@ -60,6 +60,7 @@ REPLACED_BY_CHEAPER.nodes: 1 node of general
 WAITS_FOR_REPLACEMENT.nodes: 1 node of general
 platform: linux/arm64
 claim: shop/data-db-0
+obstacle: its Deployment's strategy is Recreate
 pod: shop/web-6d5f9-x2x7k
 COULD_STRAND_POD.pod: pod shop/web-6d5f9-x2x7k
 PLATFORM_UNPROVEN.pod: pod shop/web-6d5f9-x2x7k

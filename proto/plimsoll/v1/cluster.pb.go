@@ -488,6 +488,7 @@ type Pod struct {
 	Workload   string                 `protobuf:"bytes,7,opt,name=workload,proto3" json:"workload,omitempty"`
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	// The pod's metadata.deletionTimestamp, which is when its grace period ends.
+	// A pod that runs on only until its second copy is available has the time at which that wait ends.
 	DeleteTime *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=delete_time,json=deleteTime,proto3" json:"delete_time,omitempty"`
 	// Set while the scheduler has the pod marked Unschedulable: since when.
 	UnschedulableTime *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=unschedulable_time,json=unschedulableTime,proto3" json:"unschedulable_time,omitempty"`
@@ -971,7 +972,9 @@ type Workload struct {
 	// Set while class_id is predicted from the template, as no pod of that template has been through admission.
 	ClassPredicted bool `protobuf:"varint,10,opt,name=class_predicted,json=classPredicted,proto3" json:"class_predicted,omitempty"`
 	// Set while the controller creates no replica until an earlier one is Ready: since when that one has not been.
-	StallTime     *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=stall_time,json=stallTime,proto3" json:"stall_time,omitempty"`
+	StallTime *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=stall_time,json=stallTime,proto3" json:"stall_time,omitempty"`
+	// For a Deployment: why none of its pods may have a second copy now, such as a rollout. Its claims are not considered.
+	SurgeObstacle string `protobuf:"bytes,13,opt,name=surge_obstacle,json=surgeObstacle,proto3" json:"surge_obstacle,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1088,6 +1091,13 @@ func (x *Workload) GetStallTime() *timestamppb.Timestamp {
 		return x.StallTime
 	}
 	return nil
+}
+
+func (x *Workload) GetSurgeObstacle() string {
+	if x != nil {
+		return x.SurgeObstacle
+	}
+	return ""
 }
 
 // Headroom is spare room for a workload.
@@ -1489,7 +1499,7 @@ const file_plimsoll_v1_cluster_proto_rawDesc = "" +
 	"instanceId\x12-\n" +
 	"\x05phase\x18\x03 \x01(\x0e2\x17.plimsoll.v1.DrainPhaseR\x05phase\x129\n" +
 	"\n" +
-	"start_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\"\xa1\x05\n" +
+	"start_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\"\xc8\x05\n" +
 	"\bWorkload\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x19\n" +
 	"\bclass_id\x18\x02 \x01(\tR\aclassId\x12*\n" +
@@ -1504,7 +1514,8 @@ const file_plimsoll_v1_cluster_proto_rawDesc = "" +
 	"\x0fclass_predicted\x18\n" +
 	" \x01(\bR\x0eclassPredicted\x129\n" +
 	"\n" +
-	"stall_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\tstallTime\x1aC\n" +
+	"stall_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\tstallTime\x12%\n" +
+	"\x0esurge_obstacle\x18\r \x01(\tR\rsurgeObstacle\x1aC\n" +
 	"\x15AdmittedRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x14\n" +

@@ -218,8 +218,10 @@ type Plan struct {
 	ManagedNodes int32 `protobuf:"varint,12,opt,name=managed_nodes,json=managedNodes,proto3" json:"managed_nodes,omitempty"`
 	// The backend's setting by which emptyDir and hostPath volumes keep no node.
 	EvictLocalStoragePods bool `protobuf:"varint,13,opt,name=evict_local_storage_pods,json=evictLocalStoragePods,proto3" json:"evict_local_storage_pods,omitempty"`
-	unknownFields         protoimpl.UnknownFields
-	sizeCache             protoimpl.SizeCache
+	// The backend's setting by which a pod with no surge-before-evict annotation may have a second copy while it moves.
+	SurgeBeforeEvict bool `protobuf:"varint,14,opt,name=surge_before_evict,json=surgeBeforeEvict,proto3" json:"surge_before_evict,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Plan) Reset() {
@@ -339,6 +341,13 @@ func (x *Plan) GetManagedNodes() int32 {
 func (x *Plan) GetEvictLocalStoragePods() bool {
 	if x != nil {
 		return x.EvictLocalStoragePods
+	}
+	return false
+}
+
+func (x *Plan) GetSurgeBeforeEvict() bool {
+	if x != nil {
+		return x.SurgeBeforeEvict
 	}
 	return false
 }
@@ -774,7 +783,7 @@ var File_plimsoll_v1_plan_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x16plimsoll/v1/plan.proto\x12\vplimsoll.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18plimsoll/v1/reason.proto\"\xc6\x04\n" +
+	"\x16plimsoll/v1/plan.proto\x12\vplimsoll.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18plimsoll/v1/reason.proto\"\xf4\x04\n" +
 	"\x04Plan\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12#\n" +
 	"\rseen_sequence\x18\x02 \x01(\x04R\fseenSequence\x12;\n" +
@@ -791,7 +800,8 @@ const file_plimsoll_v1_plan_proto_rawDesc = "" +
 	" \x01(\x04R\x10verdictsRevision\x12=\n" +
 	"\x0ffinishing_nodes\x18\v \x03(\v2\x14.plimsoll.v1.RemovalR\x0efinishingNodes\x12#\n" +
 	"\rmanaged_nodes\x18\f \x01(\x05R\fmanagedNodes\x127\n" +
-	"\x18evict_local_storage_pods\x18\r \x01(\bR\x15evictLocalStoragePods\"\xbb\x01\n" +
+	"\x18evict_local_storage_pods\x18\r \x01(\bR\x15evictLocalStoragePods\x12,\n" +
+	"\x12surge_before_evict\x18\x0e \x01(\bR\x10surgeBeforeEvict\"\xbb\x01\n" +
 	"\x06Resize\x12\x19\n" +
 	"\bgroup_id\x18\x01 \x01(\tR\agroupId\x12\x1b\n" +
 	"\tfrom_size\x18\x02 \x01(\x05R\bfromSize\x12\x1f\n" +

@@ -37,6 +37,8 @@ const (
 	Capability_CAPABILITY_PARTIAL_DRAINS Capability = 4
 	// Sending a Node's conditions.
 	Capability_CAPABILITY_NODE_CONDITIONS Capability = 5
+	// Starting a second copy of a pod whose disruption budget allows no eviction, and sending what tells where that is allowed.
+	Capability_CAPABILITY_SURGE Capability = 6
 )
 
 // Enum value maps for Capability.
@@ -48,6 +50,7 @@ var (
 		3: "CAPABILITY_EVICT_LOCAL_STORAGE_PODS",
 		4: "CAPABILITY_PARTIAL_DRAINS",
 		5: "CAPABILITY_NODE_CONDITIONS",
+		6: "CAPABILITY_SURGE",
 	}
 	Capability_value = map[string]int32{
 		"CAPABILITY_UNSPECIFIED":              0,
@@ -56,6 +59,7 @@ var (
 		"CAPABILITY_EVICT_LOCAL_STORAGE_PODS": 3,
 		"CAPABILITY_PARTIAL_DRAINS":           4,
 		"CAPABILITY_NODE_CONDITIONS":          5,
+		"CAPABILITY_SURGE":                    6,
 	}
 )
 
@@ -596,7 +600,7 @@ const file_plimsoll_v1_sync_proto_rawDesc = "" +
 	"\amessage\"o\n" +
 	"\aWelcome\x12'\n" +
 	"\x0fbackend_version\x18\x01 \x01(\tR\x0ebackendVersion\x12;\n" +
-	"\fcapabilities\x18\x02 \x03(\x0e2\x17.plimsoll.v1.CapabilityR\fcapabilities*\xcc\x01\n" +
+	"\fcapabilities\x18\x02 \x03(\x0e2\x17.plimsoll.v1.CapabilityR\fcapabilities*\xe2\x01\n" +
 	"\n" +
 	"Capability\x12\x1a\n" +
 	"\x16CAPABILITY_UNSPECIFIED\x10\x00\x12\x1a\n" +
@@ -604,7 +608,8 @@ const file_plimsoll_v1_sync_proto_rawDesc = "" +
 	"\x1aCAPABILITY_FINISHING_NODES\x10\x02\x12'\n" +
 	"#CAPABILITY_EVICT_LOCAL_STORAGE_PODS\x10\x03\x12\x1d\n" +
 	"\x19CAPABILITY_PARTIAL_DRAINS\x10\x04\x12\x1e\n" +
-	"\x1aCAPABILITY_NODE_CONDITIONS\x10\x05BFZDgithub.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1;plimsollv1b\x06proto3"
+	"\x1aCAPABILITY_NODE_CONDITIONS\x10\x05\x12\x14\n" +
+	"\x10CAPABILITY_SURGE\x10\x06BFZDgithub.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1;plimsollv1b\x06proto3"
 
 var (
 	file_plimsoll_v1_sync_proto_rawDescOnce sync.Once

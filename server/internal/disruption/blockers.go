@@ -29,7 +29,10 @@ type inspector struct {
 }
 
 func (in *inspector) configure(settings *config.Planning) {
-	in.policy = drainrule.Policy{EvictCustomControllerPods: settings.Removal.EvictCustomControllerPods, EvictLocalStoragePods: settings.Removal.EvictLocalStoragePods}
+	in.policy = drainrule.Policy{
+		EvictCustomControllerPods: settings.Removal.EvictCustomControllerPods, EvictLocalStoragePods: settings.Removal.EvictLocalStoragePods,
+		SurgeBeforeEvict: settings.Removal.SurgeBeforeEvict,
+	}
 	in.schedulers = settings.SchedulerNames
 	in.expendableBelow = settings.ExpendableBelow
 }

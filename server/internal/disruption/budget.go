@@ -105,7 +105,7 @@ func (b *budget) delay(cause string, n *inventory.Node, pods *drainability) *pli
 	}
 	for _, d := range pods.debits {
 		// A drain that has a disruption budget to itself may take its pods a few at a time.
-		if debited := b.debited[d.budget]; d.budget.Allowed < 1 || (debited > 0 && debited+d.count > d.budget.Allowed) {
+		if debited := b.debited[d.budget]; d.exhausted() || (debited > 0 && debited+d.count > d.budget.Allowed) {
 			return d.reason()
 		}
 	}

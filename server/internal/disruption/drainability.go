@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/placement"
@@ -32,8 +31,10 @@ type drainability struct {
 type debit struct {
 	budget *model.Budget
 	count  int
-	// pod is the first of them by key.
-	pod string
+	// pod is the one with the worst prospect of a surge, and of several the first by key.
+	pod      string
+	surge    surge
+	obstacle string
 }
 
 func (in *inspector) inspect(node *model.Node) (pods drainability) {
@@ -57,7 +58,7 @@ func (in *inspector) inspect(node *model.Node) (pods drainability) {
 		case drainrule.Evict:
 			pods.evictions++
 			for _, budget := range pod.Budgets() {
-				pods.debit(budget, key)
+				pods.debit(in.debitOf(pod, budget))
 			}
 			if len(pod.Class.Budgets()) == 0 && !pod.Class.Marks.HasLocalVolumes() {
 				evictable = pod
@@ -77,29 +78,33 @@ func (pods *drainability) block(pod string, why *plimsollv1.Reason, finishes boo
 	}
 }
 
-func (pods *drainability) debit(budget *model.Budget, pod string) {
+func (pods *drainability) debit(next debit) {
 	for i := range pods.debits {
-		if d := &pods.debits[i]; d.budget == budget {
-			d.count++
-			d.pod = min(d.pod, pod)
+		if d := &pods.debits[i]; d.budget == next.budget {
+			count := d.count + next.count
+			if cmp.Or(cmp.Compare(next.surge, d.surge), cmp.Compare(next.pod, d.pod)) < 0 {
+				*d = next
+			}
+			d.count = count
 			return
 		}
 	}
-	pods.debits = append(pods.debits, debit{budget, 1, pod})
-}
-
-func (d debit) reason() *plimsollv1.Reason {
-	return reason.DisruptionBudget.With("budget", d.budget.Key, "pod", d.pod)
+	pods.debits = append(pods.debits, next)
 }
 
 // exhaustedBudget returns the reason if one of the budgets allows no eviction. With patience, one that is recovering does not count.
+// It suggests a surge only if that would do for them all.
 func (pods *drainability) exhaustedBudget(patience bool) *plimsollv1.Reason {
-	for _, d := range pods.debits {
-		if d.budget.Allowed < 1 && (!patience || !d.budget.Recovering) {
-			return d.reason()
+	var worst *debit
+	for i := range pods.debits {
+		if d := &pods.debits[i]; d.exhausted() && (!patience || !d.budget.Recovering) && (worst == nil || d.surge < worst.surge) {
+			worst = d
 		}
 	}
-	return nil
+	if worst == nil {
+		return nil
+	}
+	return worst.reason()
 }
 
 // kept reports whether some pod may not be evicted.

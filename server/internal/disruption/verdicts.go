@@ -54,8 +54,8 @@ func (p *Pass) Evictability(pod *model.Pod) *plimsollv1.Reason {
 		return blocker
 	case drainrule.Evict:
 		for _, budget := range pod.Budgets() {
-			if budget.Allowed < 1 {
-				return debit{budget: budget, pod: key}.reason()
+			if d := p.d.inspector.debitOf(pod, budget); d.exhausted() {
+				return d.reason()
 			}
 		}
 		return reason.PodEvictable.With("pod", key)

@@ -19,6 +19,8 @@ type Budget struct {
 	Allowed int
 	// Recovering is set while some of its pods are down, or its status lags, so that Allowed may soon rise.
 	Recovering bool
+	// NeedsSurge is set if it allows no eviction until one more of its pods runs than there are replicas.
+	NeedsSurge bool
 	// releasesUnready is set while pods that are not ready may be evicted, whatever Allowed is.
 	releasesUnready bool
 	set             *podSet
@@ -42,7 +44,7 @@ func (m *Model) setBudget(key objectKey, text string) error {
 	selector, _ := parseSelector(object.Spec.Selector)
 	status := &object.Status
 	b := &Budget{
-		Key: key.namespace + "/" + key.name, Allowed: int(status.DisruptionsAllowed),
+		Key: key.namespace + "/" + key.name, Allowed: int(status.DisruptionsAllowed), NeedsSurge: drainrule.NeedsSurge(&object),
 		Recovering: status.CurrentHealthy < status.ExpectedPods, releasesUnready: drainrule.ReleasesUnready(&object),
 		set: m.acquireSet(podMatcher{namespaces: []string{key.namespace}, labels: selector}),
 	}

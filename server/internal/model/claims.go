@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"unique"
 
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/devices"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/volumes"
@@ -65,6 +66,20 @@ func (m *Model) HeldVolume(node *Node) (volume, claim string) {
 		return "", ""
 	}
 	return held.Name, held.Spec.ClaimRef.Namespace + "/" + held.Spec.ClaimRef.Name
+}
+
+// ClaimObstacle returns why a copy of the pod on another node could not mount its claims, or "".
+func (m *Model) ClaimObstacle(pod *Pod) string {
+	object := pod.Class.Object
+	for i := range object.Spec.Volumes {
+		if v := &object.Spec.Volumes[i]; v.PersistentVolumeClaim != nil {
+			name := cmp.Or(pod.identity().GetVolumeClaims()[v.Name], v.PersistentVolumeClaim.ClaimName)
+			if obstacle := drainrule.ClaimObstacle(name, m.volumes.Claim(object.Namespace, name)); obstacle != "" {
+				return obstacle
+			}
+		}
+	}
+	return ""
 }
 
 // ClaimShape is equal for pods of one class whose volumes and devices ask the same of a node.

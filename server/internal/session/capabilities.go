@@ -21,6 +21,10 @@ func (c capabilities) restrictSettings(settings config.Planning) (_ config.Plann
 		settings.Removal.EvictLocalStoragePods = false
 		warnings = append(warnings, reason.ControllerLacks.With("detail", "follow planning.removal.evictLocalStoragePods"))
 	}
+	if settings.Removal.SurgeBeforeEvict && c.lack(plimsollv1.Capability_CAPABILITY_SURGE) {
+		settings.Removal.SurgeBeforeEvict = false
+		warnings = append(warnings, reason.ControllerLacks.With("detail", "follow planning.removal.surgeBeforeEvict"))
+	}
 	if settings.Removal.LoadBalancerWait != nil && c.lack(plimsollv1.Capability_CAPABILITY_DRAIN_TERMS) {
 		warnings = append(warnings, reason.ControllerLacks.With("detail", "follow planning.removal.loadBalancerWait"))
 	}

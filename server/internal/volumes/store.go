@@ -209,3 +209,8 @@ func (s *Store) isBound(object *corev1.PersistentVolume) bool {
 	claim := s.claims[claimName{ref.Namespace, ref.Name}]
 	return claim != nil && claim.Spec.VolumeName == object.Name
 }
+
+// Claim returns a claim, or nil.
+func (s *Store) Claim(namespace, name string) *corev1.PersistentVolumeClaim {
+	return s.claims[claimName{namespace, name}]
+}
