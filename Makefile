@@ -32,6 +32,7 @@ demo: build ## Scale a local control plane up and down; DEMOFLAGS=--stay keeps i
 # Those under test/ mostly wait, so they go first and the others compile meanwhile.
 test: ## Run the tests, end-to-end ones included, with the race detector
 	go test -race -vet=off -count=1 -timeout=30m -p 4 ./test/... ./...
+	go -C tools/image test ./...
 
 test-browser: ## Test the status page; needs Chromium
 	go test -race -vet=off -count=1 -timeout=30m -tags browser ./test/page

@@ -2,15 +2,21 @@
 
 VERSION ?= $(shell git describe --tags --match 'v*' --always --dirty 2>/dev/null || echo devel)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+# Where `make image` pushes, such as registry.example.com/plimsoll. Empty only writes dist/image.
+IMAGE ?=
+ARCHITECTURES ?= amd64 arm64
 # The git revision whose API must keep working. Empty means the latest release.
 BASELINE ?=
 # Decides the loads and the faults of `make long-faults`.
 SEED ?= 1
 
-.PHONY: dist compatibility manifests long-faults long-install
+.PHONY: dist image long-image compatibility manifests long-faults long-install
 
 dist: ## Build release archives and their checksums in dist/
 	deploy/release/dist.sh '$(VERSION)' dist $(PLATFORMS)
+
+image: ## Build the container image in dist/image, and push it to IMAGE if that is set
+	deploy/release/image.sh '$(VERSION)' dist/image '$(IMAGE)' $(ARCHITECTURES)
 
 compatibility: bin/protodeps ## Check that the protos and the exported Go names break nothing released
 	PATH="$(dir $(call tool,buf)):$(dir $(call tool,apidiff)):$$PATH" deploy/release/compatibility.sh '$(BASELINE)'
@@ -32,3 +38,7 @@ long-faults: ## Survive 500 faults on real control planes
 
 long-install: ## Scale a cluster with the binaries from an archive and from `go install`
 	test/release/installed.sh
+
+# Not a part of `make long`, since it needs root.
+long-image: ## Scale a cluster from the image's unpacked files, as its user; needs root on Linux
+	test/release/image.sh
