@@ -62,7 +62,7 @@ func TestAWSMistakesAreOneLineAndNoDeletion(t *testing.T) {
 		},
 	} {
 		onAWS(t, want, web(1), func(t *testing.T, a *account) {
-			victim := a.instance("web", 0)
+			victim := a.instance(0)
 			spoil(a)
 			findings, err := check(t, a.start()), a.failure()
 			expectError(t, err, cloudprovider.ErrMisconfigured, want)
@@ -74,7 +74,7 @@ func TestAWSMistakesAreOneLineAndNoDeletion(t *testing.T) {
 	}
 	onAWS(t, "a subnet that is gone", web(0), func(t *testing.T, a *account) {
 		a.cloud.FailLaunches("web", "The subnet ID 'subnet-0' does not exist. Launching EC2 instance failed.")
-		a.resize("web", 1)
+		a.resize(1)
 		expectError(t, a.group("web").Instances[0].Failure, cloudprovider.ErrMisconfigured, "subnet-0")
 	})
 }

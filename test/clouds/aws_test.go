@@ -65,21 +65,21 @@ func (a *account) start() *aws.Provider {
 // later lets enough time pass for the provider to read again.
 func (a *account) later() { a.cloud.Advance(5 * time.Second) }
 
-func (a *account) instance(group string, index int) string {
+func (a *account) instance(index int) string {
 	a.t.Helper()
-	return a.group(group).Instances[index].ID
+	return a.group("web").Instances[index].ID
 }
 
 // really checks what AWS holds, whatever the provider says.
-func (a *account) really(group string, desired int, instances ...string) {
+func (a *account) really(desired int, instances ...string) {
 	a.t.Helper()
-	if g := a.cloud.Group(group); g.At("DesiredCapacity").Int() != desired || !slices.Equal(g.Instances(), instances) {
+	if g := a.cloud.Group("web"); g.At("DesiredCapacity").Int() != desired || !slices.Equal(g.Instances(), instances) {
 		a.t.Fatalf("AWS desires %d and has %q, want %d and %q", g.At("DesiredCapacity").Int(), g.Instances(), desired, instances)
 	}
 }
 
-func (a *account) protected(group string) (ids []string) {
-	for _, instance := range a.cloud.Group(group).At("Instances").Children {
+func (a *account) protected() (ids []string) {
+	for _, instance := range a.cloud.Group("web").At("Instances").Children {
 		if instance.At("ProtectedFromScaleIn").Text == "true" {
 			ids = append(ids, instance.At("InstanceId").Text)
 		}
@@ -112,46 +112,46 @@ func TestAWSStockOuts(t *testing.T) {
 	onAWS(t, "are failed instances, each of which cancels one node once", web(1), func(t *testing.T, a *account) {
 		working := a.cloud.Group("web").Instances()
 		a.cloud.FailLaunches("web", fakeaws.StockOut)
-		a.resize("web", 3)
-		a.expect("web", "target 3: running, out of capacity, out of capacity")
-		first, second := a.instance("web", 1), a.instance("web", 2)
+		a.resize(3)
+		a.expect("target 3: running, out of capacity, out of capacity")
+		first, second := a.instance(1), a.instance(2)
 		a.cloud.Inject(&fakeaws.Fault{Action: setCapacity, Times: 1, LoseReply: true})
 		expectError(t, a.provider.Delete(t.Context(), "web", first), nil, setCapacity)
-		a.delete("web", first)
-		a.really("web", 2, working...)
-		a.delete("web", second)
+		a.delete(first)
+		a.really(2, working...)
+		a.delete(second)
 		a.later()
-		a.resize("web", 2)
-		if a.expect("web", "target 2: running, out of capacity"); slices.Contains([]string{first, second}, a.instance("web", 1)) {
+		a.resize(2)
+		if a.expect("target 2: running, out of capacity"); slices.Contains([]string{first, second}, a.instance(1)) {
 			t.Error("an ID was used again")
 		}
 	})
 	onAWS(t, "are found again after a restart, and end when the instances come", web(0), func(_ *testing.T, a *account) {
 		a.cloud.FailLaunches("web", "You have requested more vCPU capacity than your current vCPU limit of 32 allows. Launching EC2 instance failed.")
-		a.resize("web", 2)
+		a.resize(2)
 		a.start()
-		a.expect("web", "target 2: quota exceeded, quota exceeded")
-		stale := a.instance("web", 0)
+		a.expect("target 2: quota exceeded, quota exceeded")
+		stale := a.instance(0)
 		a.cloud.Restock("web")
-		a.delete("web", stale)
-		a.expect("web", "target 2: running, running")
+		a.delete(stale)
+		a.expect("target 2: running, running")
 	})
 	onAWS(t, "from before an order do not count against it", web(0), func(_ *testing.T, a *account) {
 		a.cloud.Record("web", "Failed", "Launching a new EC2 instance.  Status Reason: "+fakeaws.StockOut, fakeaws.StockOut)
 		a.later()
-		a.resize("web", 1)
+		a.resize(1)
 		a.cloud.Edit(func(group *fakeaws.Element) { group.At("Instances").Children = nil })
 		a.cloud.Inject(&fakeaws.Fault{Action: "autoscaling:DescribeScalingActivities", Rewrite: func(body string) string {
 			return strings.Replace(body, "Launching a new EC2 instance: ", "Something else: ", 1)
 		}})
-		a.expect("web", "target 1: ")
+		a.expect("target 1: ")
 	})
 	onAWS(t, "in one zone leave a group time to try its others", spanning(0), func(_ *testing.T, a *account) {
 		a.cloud.FailLaunches("web", fakeaws.StockOut)
-		a.resize("web", 1)
-		a.expect("web", "target 1: ")
+		a.resize(1)
+		a.expect("target 1: ")
 		a.cloud.Advance(2 * time.Minute)
-		a.expect("web", "target 1: out of capacity")
+		a.expect("target 1: out of capacity")
 	})
 }
 
@@ -161,25 +161,25 @@ func TestAWSNeverPicksAVictim(t *testing.T) {
 		working := a.cloud.Group("web").Instances()
 		a.cloud.Call(setProtection, "AutoScalingGroupName=web", "InstanceIds.member.1="+working[1], "ProtectedFromScaleIn=true")
 		a.cloud.FailLaunches("web", fakeaws.StockOut)
-		a.resize("web", 4)
+		a.resize(4)
 		a.cloud.Inject(&fakeaws.Fault{Action: setCapacity, Before: func() { a.cloud.Restock("web") }})
-		a.delete("web", a.instance("web", 3))
-		a.really("web", 3, working...)
+		a.delete(a.instance(3))
+		a.really(3, working...)
 
 		a.start()
-		if a.group("web"); !slices.Equal(a.protected("web"), working) {
-			t.Errorf("only %q are protected at first", a.protected("web"))
+		if a.group("web"); !slices.Equal(a.protected(), working) {
+			t.Errorf("only %q are protected at first", a.protected())
 		}
 		a.cloud.Advance(4 * time.Minute)
 		a.group("web")
-		if tags := a.cloud.Group("web").At("Tags").String(); !slices.Equal(a.protected("web"), working[1:2]) || strings.Contains(tags, "plimsoll") {
-			t.Errorf("in the end %q are protected, want someone else's %s alone, and the tags are %s", a.protected("web"), working[1], tags)
+		if tags := a.cloud.Group("web").At("Tags").String(); !slices.Equal(a.protected(), working[1:2]) || strings.Contains(tags, "plimsoll") {
+			t.Errorf("in the end %q are protected, want someone else's %s alone, and the tags are %s", a.protected(), working[1], tags)
 		}
 	})
 	onAWS(t, "when reads lack instances that have come", web(0), func(t *testing.T, a *account) {
 		a.cloud.FailLaunches("web", fakeaws.StockOut)
-		a.resize("web", 2)
-		standIn := a.instance("web", 0)
+		a.resize(2)
+		standIn := a.instance(0)
 		a.cloud.Lag()
 		a.cloud.Restock("web")
 		expectError(t, a.provider.Delete(t.Context(), "web", standIn), cloudprovider.ErrConflict, "does not list yet")
@@ -189,32 +189,32 @@ func TestAWSNeverPicksAVictim(t *testing.T) {
 	})
 	onAWS(t, "when reads lag behind an order", web(1), func(t *testing.T, a *account) {
 		catchUp := a.cloud.Lag()
-		a.resize("web", 4)
-		a.expect("web", "target 4: running")
+		a.resize(4)
+		a.expect("target 4: running")
 		expectError(t, a.provider.Resize(t.Context(), "web", 1, 2), cloudprovider.ErrConflict, "is 4")
 		expectError(t, a.provider.Resize(t.Context(), "web", 4, 2), cloudprovider.ErrConflict, "last change")
 		catchUp()
 		a.later()
-		a.expect("web", "target 4: running, running, running, running")
+		a.expect("target 4: running, running, running, running")
 	})
 	onAWS(t, "when reads lag behind terminations", web(3), func(_ *testing.T, a *account) {
-		kept, first, second := a.cloud.Group("web").Instances()[2], a.instance("web", 0), a.instance("web", 1)
+		kept, first, second := a.cloud.Group("web").Instances()[2], a.instance(0), a.instance(1)
 		a.cloud.Lag()
 		for _, id := range []string{first, first, second, first, second} {
-			a.delete("web", id)
+			a.delete(id)
 		}
-		a.expect("web", "target 1: deleting, deleting, running")
-		a.really("web", 1, kept)
+		a.expect("target 1: deleting, deleting, running")
+		a.really(1, kept)
 	})
 	onAWS(t, "when the reply to a termination is lost", web(2), func(t *testing.T, a *account) {
-		kept, victim := a.cloud.Group("web").Instances()[1], a.instance("web", 0)
+		kept, victim := a.cloud.Group("web").Instances()[1], a.instance(0)
 		catchUp := a.cloud.Lag()
 		a.cloud.Inject(&fakeaws.Fault{Action: terminate, Times: 1, LoseReply: true})
 		expectError(t, a.provider.Delete(t.Context(), "web", victim), nil, terminate)
 		expectError(t, a.provider.Delete(t.Context(), "web", victim), cloudprovider.ErrOutcomeUnknown, "got no answer")
 		catchUp()
-		a.delete("web", victim)
-		if a.really("web", 1, kept); a.cloud.Calls()[terminate] != 1 {
+		a.delete(victim)
+		if a.really(1, kept); a.cloud.Calls()[terminate] != 1 {
 			t.Errorf("it was sent %d times", a.cloud.Calls()[terminate])
 		}
 	})
@@ -222,20 +222,20 @@ func TestAWSNeverPicksAVictim(t *testing.T) {
 		both := a.cloud.Group("web").Instances()
 		a.cloud.Call(setProtection, "AutoScalingGroupName=web", "InstanceIds.member.1="+both[0], "InstanceIds.member.2="+both[1], "ProtectedFromScaleIn=true")
 		a.cloud.Call(setCapacity, "AutoScalingGroupName=web", "DesiredCapacity=1")
-		a.expect("web", "target 2: running, running")
-		a.delete("web", a.instance("web", 0))
-		a.really("web", 1, both[1])
+		a.expect("target 2: running, running")
+		a.delete(a.instance(0))
+		a.really(1, both[1])
 	})
 	onAWS(t, "by rebalancing zones", spanning(2), func(t *testing.T, a *account) {
 		both := a.cloud.Group("web").Instances()
 		a.cloud.Inject(&fakeaws.Fault{Action: suspend, Times: 1, Code: "AccessDenied"})
-		expectError(t, a.provider.Delete(t.Context(), "web", a.instance("web", 0)), cloudprovider.ErrMisconfigured, suspend)
-		a.really("web", 2, both...)
+		expectError(t, a.provider.Delete(t.Context(), "web", a.instance(0)), cloudprovider.ErrMisconfigured, suspend)
+		a.really(2, both...)
 		if hold := a.group("web").Hold; hold == nil || !hold.AllowsGrowth || !strings.Contains(hold.Message, "AZRebalance") {
 			t.Errorf("the hold is %+v", hold)
 		}
 		a.cloud.Advance(time.Hour)
-		a.delete("web", a.instance("web", 0))
+		a.delete(a.instance(0))
 		if processes := a.cloud.Group("web").At("SuspendedProcesses"); len(processes.Children) != 1 || processes.At("member/ProcessName").Text != "AZRebalance" {
 			t.Errorf("suspended: %s", processes)
 		}
@@ -266,7 +266,7 @@ func TestAWSStatesAndHolds(t *testing.T) {
 	} {
 		a.cloud.Edit(nil)
 		a.later()
-		victim := a.instance("web", 0)
+		victim := a.instance(0)
 		a.cloud.Edit(func(group *fakeaws.Element) {
 			if group.At(test.path).Text = test.value; strings.Contains(test.hold, "capacity") {
 				group.At("DesiredCapacity").Text = "8"
@@ -293,9 +293,9 @@ func TestAWSPolicyHoldsExactlyTheCallsThatAreMade(t *testing.T) {
 	addLegacyGroup(a)
 	addManagedGroup(a)
 	a.cloud.FailLaunches("web", fakeaws.StockOut)
-	a.resize("web", 3)
-	a.resize("web", 2)
-	a.delete("web", a.instance("web", 0))
+	a.resize(3)
+	a.resize(2)
+	a.delete(a.instance(0))
 	a.cloud.Advance(time.Hour)
 	a.group("web")
 	if made, allowed := slices.Sorted(maps.Keys(a.cloud.Calls())), fakeaws.Policy(t); !slices.Equal(made, allowed) {

@@ -81,11 +81,11 @@ func TestHetznerPools(t *testing.T) {
 		strangers := []int64{p.cloud.Add("database", ""), p.cloud.Add("old-1", "old"), p.cloud.Add("web-99", "web", inNetwork(22))}
 		p.config.Pools[0].MinSize = 2
 		p.start()
-		p.expect("web", "target 2: running, unknown, deleting")
+		p.expect("target 2: running, unknown, deleting")
 		for _, id := range append(strangers, adopted) {
 			expectError(t, p.provider.Delete(t.Context(), "web", hcloudID(id)), cloudprovider.ErrRefused, "")
 		}
-		p.delete("web", hcloudID(off))
+		p.delete(hcloudID(off))
 		if deletions := p.cloud.Requests("DELETE"); deletions != 1 {
 			t.Errorf("%d deletions, want that of the server that is off", deletions)
 		}
@@ -112,8 +112,8 @@ func TestHetznerPools(t *testing.T) {
 		web.Firewalls, web.ServerLabels = []string{"nodes", "ingress", "nodes"}, map[string]string{"team": "shop", "hcloud/node-group": "other"}
 		p.config.SSHKey, p.config.NoPublicIPv4 = "admin", true
 		p.start()
-		p.resize("web", 1)
-		p.await("web", "target 1: running")
+		p.resize(1)
+		p.await("target 1: running")
 		got := p.cloud.Creates()[0]
 		want := schema.ServerCreateRequest{
 			Name: got.Name, ServerType: schema.IDOrName{ID: 1}, Image: schema.IDOrName{ID: 14}, Location: "fsn1", UserData: cloudInit, StartAfterCreate: new(true),
@@ -128,11 +128,11 @@ func TestHetznerPools(t *testing.T) {
 		p.config.Pools[0].Subnet = netip.MustParsePrefix("10.0.1.0/24")
 		p.cloud.Add("web-5f3a9c", "web", func(s *schema.Server) { s.Status, s.Created = "off", time.Now() })
 		first := p.start()
-		p.resize("web", 3)
+		p.resize(3)
 		synctest.Wait()
 		_ = first.Close()
 		p.start()
-		p.await("web", "target 3: creating, running, running")
+		p.await("target 3: creating, running, running")
 		for _, server := range p.cloud.Servers()[1:] {
 			if len(server.PrivateNet) != 1 || server.PrivateNet[0].IP != "10.0.1.1" {
 				t.Errorf("%s is attached as %v", server.Name, server.PrivateNet)
@@ -142,11 +142,11 @@ func TestHetznerPools(t *testing.T) {
 	onHetzner(t, "keep a server whose label was taken off since the last list, or that is protected", func(t *testing.T, p *project) {
 		released, protected := p.cloud.Add("web-1", "web"), p.cloud.Add("web-2", "web", func(s *schema.Server) { s.Protection.Delete = true })
 		p.start()
-		p.expect("web", "target 2: running, running")
+		p.expect("target 2: running, running")
 		p.cloud.Edit(released, func(s *schema.Server) { s.Labels = nil })
 		expectError(t, p.provider.Delete(t.Context(), "web", hcloudID(released)), cloudprovider.ErrRefused, "not in pool")
 		expectError(t, p.provider.Delete(t.Context(), "web", hcloudID(protected)), cloudprovider.ErrRefused, "protected")
-		p.await("web", "target 1: running")
+		p.await("target 1: running")
 	})
 }
 
@@ -156,16 +156,16 @@ func TestHetznerLaunches(t *testing.T) {
 		onHetzner(t, "show a stock-out that Hetzner tells of "+name, func(t *testing.T, p *project) {
 			p.cloud.SetStock("cpx32", stock)
 			p.start()
-			p.resize("web", 20)
-			p.await("web", "target 20: "+strings.Repeat("out of capacity, ", 19)+"out of capacity")
+			p.resize(20)
+			p.await("target 20: "+strings.Repeat("out of capacity, ", 19)+"out of capacity")
 			if sent := p.cloud.Requests("POST"); stock == fakehetzner.Refused && sent > 5 {
 				t.Errorf("%d requests were spent on a refusal", sent)
 			}
 			for _, instance := range p.group("web").Instances {
-				p.delete("web", instance.ID)
-				p.delete("web", instance.ID)
+				p.delete(instance.ID)
+				p.delete(instance.ID)
 			}
-			p.await("web", "target 0: ")
+			p.await("target 0: ")
 		})
 	}
 	for name, fault := range map[string]fakehetzner.Fault{
@@ -176,8 +176,8 @@ func TestHetznerLaunches(t *testing.T) {
 			fault.Request, fault.Times = "POST /servers", 7
 			p.cloud.Inject(&fault)
 			p.start()
-			p.resize("web", 3)
-			p.await("web", "target 3: running, running, running")
+			p.resize(3)
+			p.await("target 3: running, running, running")
 			time.Sleep(10 * time.Minute)
 			if made := len(p.cloud.Creates()); made != 3 {
 				t.Errorf("%d servers were made", made)
@@ -187,26 +187,26 @@ func TestHetznerLaunches(t *testing.T) {
 	onHetzner(t, "make a server once when a request lands after a restart", func(t *testing.T, p *project) {
 		p.cloud.Inject(&fakehetzner.Fault{Request: "POST /servers", Times: 2, Before: func() { time.Sleep(5 * time.Second) }})
 		first := p.start()
-		p.resize("web", 2)
+		p.resize(2)
 		synctest.Wait()
 		go first.Close()
 		p.start()
-		p.expect("web", "target 0: ")
-		p.resize("web", 2)
-		p.await("web", "target 2: running, running")
+		p.expect("target 0: ")
+		p.resize(2)
+		p.await("target 2: running, running")
 		if made, sent := len(p.cloud.Creates()), p.cloud.Requests("POST"); made != 2 || sent != 4 {
 			t.Errorf("%d requests made %d servers, want 4 and 2", sent, made)
 		}
 	})
 	onHetzner(t, "pass over a stranger's name, and use no name again", func(t *testing.T, p *project) {
 		p.start()
-		p.resize("web", 1)
-		p.await("web", "target 1: running")
+		p.resize(1)
+		p.await("target 1: running")
 		first := p.cloud.Servers()[0]
 		p.cloud.Add(strings.TrimSuffix(first.Name, first.Name[len(first.Name)-1:])+nextDigit(first.Name), "")
-		p.delete("web", hcloudID(first.ID))
-		p.resize("web", 1)
-		p.await("web", "target 1: running")
+		p.delete(hcloudID(first.ID))
+		p.resize(1)
+		p.await("target 1: running")
 		if creates := p.cloud.Creates(); len(creates) != 2 || creates[1].Name == first.Name || p.cloud.Requests("POST") != 3 {
 			t.Errorf("%d requests made %+v", p.cloud.Requests("POST"), creates)
 		}
@@ -214,11 +214,11 @@ func TestHetznerLaunches(t *testing.T) {
 	onHetzner(t, "are cancelled only before they are sent", func(t *testing.T, p *project) {
 		p.cloud.Inject(&fakehetzner.Fault{Request: "POST /servers", Before: func() { time.Sleep(time.Second) }})
 		p.start()
-		p.resize("web", 9)
+		p.resize(9)
 		synctest.Wait()
 		expectError(t, p.provider.Resize(t.Context(), "web", 9, 4), cloudprovider.ErrRefused, "already asked")
-		p.resize("web", 5)
-		p.await("web", "target 5: running, running, running, running, running")
+		p.resize(5)
+		p.await("target 5: running, running, running, running, running")
 	})
 }
 
@@ -240,7 +240,7 @@ func TestHetznerRequestsStayWellWithinTheLimit(t *testing.T) {
 					t.Fatal(err)
 				}
 				if second%30 == 0 {
-					p.resize("web", second/30+1)
+					p.resize(second/30+1)
 				}
 				time.Sleep(time.Second)
 			}

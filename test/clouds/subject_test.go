@@ -16,7 +16,7 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/await"
 )
 
-// subject calls a provider, and fails the test on any surprise.
+// subject calls a provider, and fails the test on any surprise. Where no group is named, it is the one called web.
 type subject struct {
 	t        *testing.T
 	provider cloudprovider.Provider
@@ -35,30 +35,30 @@ func (s *subject) group(id string) cloudprovider.NodeGroup {
 	return groups[at]
 }
 
-func (s *subject) resize(id string, to int) {
+func (s *subject) resize(to int) {
 	s.t.Helper()
-	if err := s.provider.Resize(s.t.Context(), id, s.group(id).TargetSize, to); err != nil {
-		s.t.Fatalf("resize %s to %d: %v", id, to, err)
+	if err := s.provider.Resize(s.t.Context(), "web", s.group("web").TargetSize, to); err != nil {
+		s.t.Fatalf("resize to %d: %v", to, err)
 	}
 }
 
-func (s *subject) delete(id, instance string) {
+func (s *subject) delete(instance string) {
 	s.t.Helper()
-	if err := s.provider.Delete(s.t.Context(), id, instance); err != nil {
+	if err := s.provider.Delete(s.t.Context(), "web", instance); err != nil {
 		s.t.Fatalf("delete %s: %v", instance, err)
 	}
 }
 
-func (s *subject) expect(id, want string) {
+func (s *subject) expect(want string) {
 	s.t.Helper()
-	if got := summary(s.group(id)); got != want {
-		s.t.Fatalf("group %s is %q, want %q", id, got, want)
+	if got := summary(s.group("web")); got != want {
+		s.t.Fatalf("the group is %q, want %q", got, want)
 	}
 }
 
-func (s *subject) await(id, want string) {
+func (s *subject) await(want string) {
 	s.t.Helper()
-	await.Equal(s.t, "group "+id, want, func() string { return summary(s.group(id)) })
+	await.Equal(s.t, "the group", want, func() string { return summary(s.group("web")) })
 }
 
 // summary gives the target, and each instance's state or kind of failure.

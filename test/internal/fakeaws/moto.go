@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -140,7 +141,7 @@ func (c *Cloud) Add(g Group) {
 	if g.Tags == nil {
 		g.Tags = ClusterTags()
 	}
-	group := append(g.More, "AutoScalingGroupName="+g.Name, "MinSize="+strconv.Itoa(g.Min), "MaxSize="+strconv.Itoa(g.Max), "DesiredCapacity="+strconv.Itoa(g.Size))
+	group := append(slices.Clone(g.More), "AutoScalingGroupName="+g.Name, "MinSize="+strconv.Itoa(g.Min), "MaxSize="+strconv.Itoa(g.Max), "DesiredCapacity="+strconv.Itoa(g.Size))
 	if more := strings.Join(g.More, " "); !strings.Contains(more, "LaunchTemplateName") && !strings.Contains(more, "LaunchConfigurationName") {
 		group = append(group, "LaunchTemplate.LaunchTemplateName="+g.Name, "LaunchTemplate.Version=$Latest")
 	}
