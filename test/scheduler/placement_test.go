@@ -5,6 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/plimsoll-autoscaler/plimsoll/test/internal/cluster"
 )
 
 const (
@@ -12,6 +14,8 @@ const (
 	hostLabel       = corev1.LabelHostname
 	rackLabel       = "rack"
 	generationLabel = "generation"
+
+	declaredFeaturesSince = 36
 )
 
 var (
@@ -59,6 +63,9 @@ func (w *world) addNode() {
 	if w.chance(0.6) {
 		node.Status.Allocatable[widgets] = quantity(w.IntN(4), "")
 		node.Status.Allocatable[hugePages] = quantity(w.IntN(4), "Gi")
+	}
+	if cluster.AtLeast(declaredFeaturesSince) && w.chance(0.6) {
+		node.Status.DeclaredFeatures = []string{"RestartAllContainersOnContainerExits"}
 	}
 	node.Status.Capacity = node.Status.Allocatable
 	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
@@ -120,6 +127,13 @@ var placementRules = []rule{
 		c := pick(w, sidecar, sidecar, container)("listener", corev1.ResourceRequirements{})
 		c.Ports = []corev1.ContainerPort{w.hostPort()}
 		w.insertInit(d, c)
+	}},
+	{name: "declared feature", since: declaredFeaturesSince, apply: func(_ *world, d *draft) {
+		d.Spec.Containers[0].RestartPolicy = new(corev1.ContainerRestartPolicyNever)
+		d.Spec.Containers[0].RestartPolicyRules = []corev1.ContainerRestartRule{{
+			Action:    corev1.ContainerRestartRuleActionRestartAllContainers,
+			ExitCodes: &corev1.ContainerRestartRuleOnExitCodes{Operator: corev1.ContainerRestartRuleOnExitCodesOpIn, Values: []int32{1}},
+		}}
 	}},
 	{name: "priority against nominated pods", apply: func(w *world, d *draft) {
 		d.Spec.Priority = new(pick[int32](w, -5, 100, 1000, 1000))
