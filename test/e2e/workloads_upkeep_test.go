@@ -19,6 +19,7 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/controller/api/v1alpha1"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrecord"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/await"
+	"github.com/plimsoll-autoscaler/plimsoll/test/internal/cluster"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/plimsoll"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/tool"
 )
@@ -173,6 +174,9 @@ func testLeaving(s *scalerSite, backend *plimsoll.Backend, controller *plimsoll.
 	printed := plimsoll.Output(s, release...)
 	if again := plimsoll.Output(s, release...); printed != previewed || printed != again || strings.Contains(printed, "plimsoll.dev/") {
 		s.Errorf("release printed\n%s\nafter a dry run's\n%s\nand then\n%s", printed, previewed, again)
+	}
+	if strings.Contains(printed, "tolerance") != cluster.AtLeast(35) {
+		s.Errorf("a tolerance must be printed only where the cluster stores it:\n%s", printed)
 	}
 	asleep.awaitReplicas(1)
 	if node, err := s.Client.CoreV1().Nodes().Get(s.Context(), "draining", metav1.GetOptions{}); err != nil || len(node.Spec.Taints) != 1 {

@@ -81,7 +81,9 @@ func (h *handover) run(ctx context.Context) error {
 		return nil
 	default: // The controller never got round to it.
 		released = hpa.Released(hpa.Owned(nil, h.scaler, spec), spec)
-		err = h.client.Create(ctx, released.DeepCopy())
+		stored := released.DeepCopy()
+		err = h.client.Create(ctx, stored)
+		h.dropTolerance(released, stored)
 		h.hpas = append(h.hpas, *released)
 	}
 	if err != nil {
@@ -123,9 +125,30 @@ func (h *handover) disown(ctx context.Context, own *hpa.HPA, spec hpa.Spec) (rel
 			return err
 		}
 		released = hpa.Released(&stored, spec)
-		return h.client.Update(ctx, released.DeepCopy())
+		stored = *released.DeepCopy()
+		if err := h.client.Update(ctx, &stored); err != nil {
+			return err
+		}
+		h.dropTolerance(released, &stored)
+		return nil
 	})
 	return released, err
+}
+
+// dropTolerance leaves out what the API server did not store, since before 1.33 it would refuse the manifest.
+func (h *handover) dropTolerance(released, stored *hpa.HPA) {
+	wanted, kept := released.Spec.Behavior, stored.Spec.Behavior
+	if wanted == nil || kept == nil {
+		return
+	}
+	drop := func(direction string, wanted, kept *autoscalingv2.HPAScalingRules) {
+		if wanted != nil && wanted.Tolerance != nil && (kept == nil || kept.Tolerance == nil) {
+			wanted.Tolerance = nil
+			h.note("this cluster's HPAs have no behavior.%s.tolerance", direction)
+		}
+	}
+	drop("scaleUp", wanted.ScaleUp, kept.ScaleUp)
+	drop("scaleDown", wanted.ScaleDown, kept.ScaleDown)
 }
 
 // wake undoes a zero of the scaler's making, which an HPA would never leave.
