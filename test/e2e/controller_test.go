@@ -27,9 +27,12 @@ const mustStay = `annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: 
 // TestControllerUnderAScript runs on an API server that has no DRA and cannot stream lists, as older ones do.
 func TestControllerUnderAScript(t *testing.T) {
 	t.Parallel()
+	flags := []string{"--feature-gates=WatchList=false"}
+	if cluster.AtLeast(34) {
+		flags = append(flags, "--runtime-config=resource.k8s.io/v1=false")
+	}
 	s := &controllerStage{backend: newScriptedBackend(t), Cluster: cluster.New(t, cluster.Options{
-		NoControllerManager: true, NoScheduler: true,
-		APIServerFlags: []string{"--feature-gates=WatchList=false", "--runtime-config=resource.k8s.io/v1=false"},
+		NoControllerManager: true, NoScheduler: true, APIServerFlags: flags,
 	})}
 	s.MustApply(t, `
 apiVersion: apps/v1

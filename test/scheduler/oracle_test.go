@@ -16,14 +16,15 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/cluster"
 )
 
-// Post filters are off because they change the cluster: they preempt pods and take back devices.
+// Post filters change the cluster: they preempt pods and take back devices. With none at all, though, 1.37 clears
+// the nomination of a pod that it cannot place. So preemption stays on, and no pod is allowed to use it.
 const schedulerConfig = `
 percentageOfNodesToScore: 100
 podInitialBackoffSeconds: 3600
 podMaxBackoffSeconds: 3600
 profiles:
 - schedulerName: default-scheduler
-  plugins: {postFilter: {disabled: [{name: "*"}]}}
+  plugins: {postFilter: {disabled: [{name: "*"}], enabled: [{name: DefaultPreemption}]}}
 extenders:
 - {urlPrefix: %q, filterVerb: filter, nodeCacheCapable: true, httpTimeout: 1m}
 `

@@ -5,6 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/plimsoll-autoscaler/plimsoll/test/internal/cluster"
 )
 
 const (
@@ -93,6 +95,14 @@ func coverContainers(pod *corev1.Pod) {
 			pod.Spec.Resources.Requests[name] = needed
 		}
 	}
+}
+
+// canCompareResize leaves out pods of several containers on 1.37, which adds their amounts up more leniently than we do.
+func canCompareResize(pod *corev1.Pod) bool {
+	if cluster.AtLeast(37) {
+		return len(pod.Spec.Containers)+len(pod.Spec.InitContainers) == 1
+	}
+	return cluster.AtLeast(33)
 }
 
 // beginResize gives a running pod a status whose resources differ from those of its spec.

@@ -108,15 +108,16 @@ func (w *world) newDraft() draft {
 			Labels:    map[string]string{appLabel: pick(w, apps...), revisionLabel: pick(w, "1", "2"), indexLabel: pick(w, "0", "1", "2")},
 		},
 		Spec: corev1.PodSpec{
-			Priority:   new(int32(0)),
-			Containers: []corev1.Container{container("main", requests(pick(w, 0, 250, 250, 500), pick(w, 0, 256, 512)))},
+			Priority:         new(int32(0)),
+			PreemptionPolicy: new(corev1.PreemptNever),
+			Containers:       []corev1.Container{container("main", requests(pick(w, 0, 250, 250, 500), pick(w, 0, 256, 512)))},
 		},
 	}}
 }
 
 func (w *world) withResidentRules(d *draft, candidates []rule) {
 	for _, r := range candidates {
-		if w.chance(r.residents) && d.admits(r) && cluster.AtLeast(r.since) {
+		if cluster.AtLeast(r.since) && w.chance(r.residents) && d.admits(r) {
 			w.apply(r, d)
 		}
 	}
@@ -132,7 +133,7 @@ func (w *world) addResident() {
 		d.Status.Phase = pick(w, corev1.PodSucceeded, corev1.PodFailed)
 	case w.chance(0.15):
 		d.DeletionTimestamp = &metav1.Time{}
-	case w.chance(0.25) && cluster.AtLeast(33):
+	case w.chance(0.25) && canCompareResize(d.Pod):
 		w.beginResize(d.Pod)
 	}
 	w.addPod(d)
