@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -68,6 +70,12 @@ func testZero(s *scalerSite) {
 	s.awaitReplicas(0)
 	s.awaitCondition("ScaledToZero", "True")
 	s.awaitCondition("Ready", "True")
+	// Until then, a shrink of the HPA's own may still overwrite the zero for one poll.
+	await.Equal(s, "the HPA's having seen the zero", true, func() bool {
+		return slices.ContainsFunc(s.hpa("web-plimsoll").Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool {
+			return c.Reason == "ScalingDisabled"
+		})
+	})
 	s.Metrics.SetExternal(s.namespace, "queue", nil, "35")
 	await.Equal(s, "the ready replicas", 4, func() int32 { return s.deployment().Status.ReadyReplicas })
 	s.Metrics.SetExternal(s.namespace, "queue", nil, "11")
