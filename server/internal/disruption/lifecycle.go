@@ -256,7 +256,10 @@ func (p *Pass) callOff(c *command, i int, objection *plimsollv1.Reason) {
 	default:
 		d.search.verdicts[n.Name] = objection
 		d.InvalidateSearch()
-		d.noteWithdrawal(n.Node, objection, d.search.situation)
+		// An order that came to nothing may be the cloud's doing, and has its own records below.
+		if !c.ordered() {
+			d.noteWithdrawal(n.Node, objection, d.search.situation)
+		}
 	}
 	if c.ordered() {
 		d.putOff(n.Name, d.waits.Retry, objection)

@@ -19,23 +19,32 @@ const followUpShare = 5
 // waitBegins returns from when a node that has just been found counts as unneeded.
 //
 // The wait is there in case demand returns. One removal often opens the way for another, and
-// where demand has stood still through two waits, a whole one for each step would add only hours.
+// where demand has stood still through one wait, a whole one for each step would add only hours.
 func (r *round) waitBegins(x *candidate) time.Time {
 	f, wait, now := &r.pass.d.futility, x.group.Waits.Unneeded, r.now()
 	young := now.Sub(x.node.Wire.GetCreateTime().AsTime()) < wait
-	if len(f.shrinks) == 0 || now.Sub(f.steadySince) < 2*wait || x.closed || young {
+	if len(f.shrinks) == 0 || now.Sub(f.steadySince) < wait || x.closed || young {
 		return now
 	}
 	return now.Add(wait/followUpShare - wait)
 }
 
-// refusedAgain tries a node whose removal has failed as a pass would, before it is marked anew. It changes nothing.
+// refusedAgain tries a node whose removal has failed as a pass would, before it is marked anew. It leaves the model as it was.
 func (r *round) refusedAgain(x *candidate) *plimsollv1.Reason {
-	if x.was != nil || r.pass.d.retries.Get(stored.Remove, x.node.Name).Count == 0 {
+	d := r.pass.d
+	if x.was != nil || d.retries.Get(stored.Remove, x.node.Name).Count+d.retries.Get(stored.Mark, x.node.Name).Count == 0 {
 		return nil
 	}
-	defer r.model.Rollback(r.model.Mark())
-	_, refusal := r.pass.simulator.Drain([]*model.Node{x.node}, r.pass.supply.Staying)
+	try := func(lineup *model.Lineup) *plimsollv1.Reason {
+		defer r.model.Rollback(r.model.Mark())
+		_, refusal := r.pass.simulator.Drain([]*model.Node{x.node}, lineup)
+		return refusal
+	}
+	if refusal := try(r.lineup); refusal != nil {
+		return refusal
+	}
+	refusal := try(r.pass.supply.Staying)
+	d.noteWithdrawal(x.node, refusal, r.situation)
 	return refusal
 }
 

@@ -110,11 +110,11 @@ func TestEmptyNodeGoesAlthoughOrdersFollowedEarlierRemovals(t *testing.T) {
 	}
 }
 
-func TestGroupThatFailedOnceReplacesNodesWhenItsBackOffEnds(t *testing.T) {
+func TestGroupThatFailedReplacesNodesWhenItsBackOffEnds(t *testing.T) {
 	w := oversizedWorld(t, pt.StockOut)
-	w.RunUntil(hour, "the replacement is ordered", func() bool { return len(w.Orders) > 0 })
+	w.RunUntil(hour, "the replacement is ordered twice", func() bool { return len(w.Orders) == 2 })
 	w.EditGroup("small", func(g *pt.Group) { g.Fault = pt.Healthy })
-	w.Run(30 * minute)
+	w.Run(40 * minute)
 	w.WantSizes(pt.Sizes{"small": 1})
 }
 
@@ -165,6 +165,9 @@ func TestMarkThatADrainNeverBearsOutStopsFlapping(t *testing.T) {
 		pt.App{Name: "db", CPU: "1", On: []string{"a-2"}, Volume: pt.CSIVolume(map[string]string{pt.Zone: "a"})})
 	w.Run(hour)
 	w.WantStill(24 * hour)
+	// A backend searches again whenever it reads the groups.
+	w.Replan()
+	w.Want("removals", len(w.Plan.GetRemovals()), 0)
 	w.Want("marks", w.Marked["a-2"], 1)
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/internal/amount"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/planner"
 	pt "github.com/plimsoll-autoscaler/plimsoll/server/internal/plannertest"
@@ -273,11 +274,11 @@ func TestSameChangesGiveTheSamePlans(t *testing.T) {
 	})
 }
 
+// The planner searches after every change here, so that no pace can hide a search that answers its own marks.
 func TestSteadyDemandComesToRestAfterAnyHistory(t *testing.T) { eachSeries(t, comesToRest) }
 
 func comesToRest(t *testing.T, seed int) {
 	c := newChurn(t, 3000+seed)
-	c.Paced = true
 	c.play(20)
 	c.Restart()
 	c.play(10)
@@ -285,11 +286,13 @@ func comesToRest(t *testing.T, seed int) {
 		c.EditGroup(id, func(g *pt.Group) { g.Fault = pt.Healthy })
 		c.Resize(id, c.Target(id))
 	}
-	// Within the drain budget, replacing a dear group's nodes can take hours.
-	c.Run(12 * hour)
-	c.WantRest(6 * hour)
+	c.Run(0)
+	for slices.ContainsFunc(pt.Reasons(c.Report()), reason.GroupBackedOff.Is) {
+		c.Run(minute)
+	}
+	c.Run(hour)
+	c.WantStill(6 * hour)
 	// A backend searches again whenever it reads the groups.
-	c.Paced = false
 	want := actions(c.Plan)
 	for range 4 {
 		c.Replan()
