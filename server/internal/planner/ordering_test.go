@@ -288,3 +288,13 @@ func TestSpreadsOddPodGoesToTheZoneThatHasRoom(t *testing.T) {
 		w.Want("pending pods", w.Pending(), 0)
 	}
 }
+
+// Three new pods go to zone b and two to each other zone. The odd one needs no further node only in b.
+func TestSpreadsOddPodGoesToTheZoneWhoseNewNodesHaveRoom(t *testing.T) {
+	w := pt.NewWorld(t, zonalGroups(1)...)
+	w.Deploy(pt.App{Name: "web", CPU: "2", Spread: pt.Zone, On: []string{"a-1", "a-1", "b-1", "c-1", "c-1"}}, pt.App{Name: "api", CPU: "2", On: []string{"b-1"}})
+	w.Scale("web", 13)
+	w.Run(2 * boot)
+	w.WantSizes(pt.Sizes{"a": 2, "b": 3, "c": 2})
+	w.Want("pending pods", w.Pending(), 0)
+}

@@ -21,14 +21,16 @@ type lot struct {
 	domain   model.Domain
 	// room is how many of them the domain's nodes have the resources for without an order.
 	room int
+	// perNode is how many of them the smallest new node holds.
+	perNode int
 }
 
-// burden ranks what one more pod would ask of the domain: room that is there, room on a node that is ordered anyway, or a first node.
+// burden ranks what one more pod would ask of the domain: room that is there, room on a node that is ordered anyway, or a further node.
 func (l *lot) burden() int {
 	switch {
 	case l.count < l.room:
 		return 0
-	case l.count > l.room:
+	case (l.count-l.room)%l.perNode > 0:
 		return 1
 	}
 	return 2
@@ -109,6 +111,8 @@ type quotas struct {
 	load   map[model.Domain]float64
 	// offered caches the domains in which a new node would take a pod, by the pod's need and the spread's key.
 	offered map[offeredKey][]model.Domain
+	// perNode holds, by the same key, how many such pods the smallest of those nodes has the resources for.
+	perNode map[offeredKey]int
 }
 
 type offeredKey struct {
@@ -123,18 +127,25 @@ func (q *quotas) domainsFor(b *placement.Batch, spread model.Spread) []model.Dom
 	if known {
 		return domains
 	}
+	perNode := math.MaxInt
 	for _, offering := range q.offerings {
-		if d, has := spread.DomainOfNew(offering.Template); has && !slices.Contains(domains, d) && q.model.Admits(offering.Template, b.Pods[0]) {
+		d, has := spread.DomainOfNew(offering.Template)
+		holds := max(offering.Template.Room.Copies(b.Need().Requests), 1)
+		if !has || (slices.Contains(domains, d) && holds >= perNode) || !q.model.Admits(offering.Template, b.Pods[0]) {
+			continue
+		}
+		perNode = min(perNode, holds)
+		if !slices.Contains(domains, d) {
 			domains = append(domains, d)
 		}
 	}
-	q.offered[key] = domains
+	q.offered[key], q.perNode[key] = domains, perNode
 	return domains
 }
 
 // open chooses the new domains that some spread needs for its minDomains, or to have any. Every other spread must count on them too.
 func (q *quotas) open(batches []*placement.Batch) {
-	q.opened, q.offered = map[model.Domain]bool{}, map[offeredKey][]model.Domain{}
+	q.opened, q.offered, q.perNode = map[model.Domain]bool{}, map[offeredKey][]model.Domain{}, map[offeredKey]int{}
 	for _, b := range batches {
 		if !sharedOut(b) {
 			continue
@@ -167,7 +178,7 @@ func (q *quotas) shareOut(b *placement.Batch) (lots []*lot) {
 	for _, d := range q.domainsFor(b, spread) {
 		if _, exists := counts[d]; exists || q.opened[d] {
 			counts[d] += 0
-			lots = append(lots, &lot{batch: b, confined: true, spread: spread, domain: d})
+			lots = append(lots, &lot{batch: b, confined: true, spread: spread, domain: d, perNode: q.perNode[offeredKey{b.Need().Key, spread.Key()}]})
 		}
 	}
 	// The domains that cannot grow bound the others.
