@@ -23,7 +23,8 @@ const followUpShare = 5
 func (r *round) waitBegins(x *candidate) time.Time {
 	f, wait, now := &r.pass.d.futility, x.group.Waits.Unneeded, r.now()
 	young := now.Sub(x.node.Wire.GetCreateTime().AsTime()) < wait
-	if len(f.shrinks) == 0 || now.Sub(f.steadySince) < wait || x.closed || young {
+	followsOn := len(f.shrinks) > 0 || r.pass.budget.replacing > 0
+	if !followsOn || now.Sub(f.steadySince) < wait || x.closed || young {
 		return now
 	}
 	return now.Add(wait/followUpShare - wait)
