@@ -19,7 +19,15 @@ import (
 
 var days = flag.Int("days", 1, "how many seeded days to simulate")
 
-const dayBoot = 90 * second
+const (
+	dayBoot = 90 * second
+	// longestGrace is how long after a fall in load its room may come free.
+	longestGrace = minute
+	// delivering is how long an order takes until its pods run, those that a replacement moves included.
+	delivering = dayBoot + 90*second
+	// mostOvertaken is the share of the nodes bought that a change of load may leave unused.
+	mostOvertaken = 0.03
+)
 
 // service is an app whose load follows the sun.
 type service struct {
@@ -48,6 +56,8 @@ type day struct {
 	t      *testing.T
 	random *rand.Rand
 	ahead  bool
+	// patient has the load keep still after each order, so that nothing unforeseen can excuse an unused node.
+	patient bool
 	// speculative holds the times at which nodes were ordered for pods that did not exist.
 	speculative map[time.Time]bool
 	// steps holds the times at which a replica count or a forecast changed.
@@ -133,6 +143,9 @@ func (d *day) period() {
 }
 
 func (d *day) step(s service, change func(*pt.App)) {
+	for d.patient && len(d.Orders) > 0 && d.Now.Sub(d.Orders[len(d.Orders)-1].Time) < delivering {
+		d.Run(10 * second)
+	}
 	d.Edit(s.Name, func(app *pt.App) {
 		replicas, forecast := app.Replicas, ptr.Deref(app.Forecast, 0)
 		if change(app); app.Replicas != replicas || ptr.Deref(app.Forecast, 0) != forecast {
@@ -144,7 +157,7 @@ func (d *day) step(s service, change func(*pt.App)) {
 // overtaken reports whether an order was for a replacement, and the load changed before its nodes were up.
 func (d *day) overtaken(order pt.Order) bool {
 	return reason.CheaperNodes.Is(order.Reason) && slices.ContainsFunc(d.steps, func(step time.Time) bool {
-		return !step.Before(order.Time) && !step.After(order.Time.Add(dayBoot))
+		return !step.Before(order.Time.Add(-longestGrace)) && !step.After(order.Time.Add(dayBoot))
 	})
 }
 
@@ -173,34 +186,49 @@ func sum(counts map[string]int) (total int) {
 	return total
 }
 
-// The world checks each plan against the budget on nodes, and inspect against the disruption budgets.
-func TestDayOfRisingAndFallingLoad(t *testing.T) {
+func eachDay(t *testing.T, test func(t *testing.T, d *day)) {
 	t.Parallel()
 	for seed := range uint64(*days) {
 		for name, ahead := range map[string]bool{"pending pods only": false, "forecasts and headroom": true} {
 			t.Run(fmt.Sprintf("seed %d, %s", seed, name), func(t *testing.T) {
 				t.Parallel()
-				d := newDay(t, seed, ahead)
-				for range 24 * 6 {
-					d.period()
-				}
-				t.Logf("%.0f node-hours cost %.2f (the CPU requested costs %.2f at the best rate); pods waited %.0f s; %d nodes bought, %d pods evicted",
-					d.NodeHours, d.Cost, d.cpuHours*0.7/16, d.Waited.Seconds(), sum(d.Bought), sum(d.Evicted))
-
-				d.Run(2 * hour)
-				d.WantRest(24 * hour)
-				d.Want("pending pods", d.Pending(), 0)
-				wasted, overtaken, speculative := d.unused()
-				t.Logf("%d nodes unused after a lapsed forecast or as headroom, and %d after an overtaken replacement; %d drains, %d given back",
-					len(speculative), len(overtaken), len(d.Drains), d.GivenBack)
-				// No planner can foresee a change of load during a boot, so only the day that the manual reports is held to none.
-				if seed == 0 {
-					wasted = append(wasted, overtaken...)
-				}
-				if len(wasted) > 0 {
-					t.Errorf("%d bought and removed unused:\n%s", len(wasted), strings.Join(wasted, "\n"))
-				}
+				test(t, newDay(t, seed, ahead))
 			})
 		}
 	}
+}
+
+// play runs the day and the rest after it. The world checks each plan against the budget on nodes, and inspect against the disruption budgets.
+func (d *day) play() {
+	for range 24 * 6 {
+		d.period()
+	}
+	d.t.Logf("%.0f node-hours cost %.2f (the CPU requested costs %.2f at the best rate); pods waited %.0f s; %d nodes bought, %d pods evicted",
+		d.NodeHours, d.Cost, d.cpuHours*0.7/16, d.Waited.Seconds(), sum(d.Bought), sum(d.Evicted))
+	d.Run(hour)
+	d.WantStill(24 * hour)
+	d.Want("pending pods", d.Pending(), 0)
+}
+
+// No planner can foresee that a node's pods will be scaled away while its replacement boots. So a few such nodes may go unused.
+func TestDayOfRisingAndFallingLoad(t *testing.T) {
+	eachDay(t, func(t *testing.T, d *day) {
+		d.play()
+		wasted, overtaken, speculative := d.unused()
+		t.Logf("%d nodes unused after a lapsed forecast or as headroom, and %d after an overtaken replacement; %d drains, %d given back",
+			len(speculative), len(overtaken), len(d.Drains), d.GivenBack)
+		d.WantNone("nodes bought and removed unused", wasted)
+		if bought := sum(d.Bought); float64(len(overtaken)) > mostOvertaken*float64(bought) {
+			t.Errorf("of %d nodes bought, too many replacements went unused:\n%s", bought, strings.Join(overtaken, "\n"))
+		}
+	})
+}
+
+func TestDayWithNoSurpriseDuringABootWastesNoNode(t *testing.T) {
+	eachDay(t, func(_ *testing.T, d *day) {
+		d.patient = true
+		d.play()
+		wasted, overtaken, _ := d.unused()
+		d.WantNone("nodes bought and removed unused", append(wasted, overtaken...))
+	})
 }
