@@ -25,9 +25,7 @@ type listWatch struct {
 func (w *listWatch) see(group cloudprovider.NodeGroup, now time.Time) {
 	if gap := w.gapTo.Sub(w.gapFrom); gap > w.tolerance {
 		for _, instance := range group.Instances {
-			booted := instance.State == cloudprovider.InstanceRunning || instance.State == cloudprovider.InstanceUnknown
-			existed := !instance.Created.IsZero() && w.gapTo.Sub(instance.Created) > w.tolerance
-			if instance.State != cloudprovider.InstanceDeleting && !slices.Contains(w.listed, instance.ID) && (booted || existed) {
+			if instance.State != cloudprovider.InstanceDeleting && !slices.Contains(w.listed, instance.ID) && w.existedUnlisted(instance) {
 				w.finding = fmt.Errorf("expected instance %q to be listed from its creation, but the list lacked it for %s after the target counted it",
 					instance.ID, gap.Round(time.Second))
 			}
@@ -41,6 +39,14 @@ func (w *listWatch) see(group cloudprovider.NodeGroup, now time.Time) {
 	default:
 		w.gapTo = now
 	}
+}
+
+// existedUnlisted goes by the instance's creation time. Without one, having booted already is the evidence.
+func (w *listWatch) existedUnlisted(instance cloudprovider.Instance) bool {
+	if instance.Created.IsZero() {
+		return instance.State == cloudprovider.InstanceRunning || instance.State == cloudprovider.InstanceUnknown
+	}
+	return w.gapTo.Sub(instance.Created) > w.tolerance
 }
 
 func (s *Suite) listsPromptly(context.Context) error { return s.listing.finding }
