@@ -24,6 +24,8 @@ type approach struct {
 	byLayout bool
 	// byUrgency orders for the more urgent pods first, as there are not nodes enough for all.
 	byUrgency bool
+	// reserveFirst places the speculative demand before the pods that exist.
+	reserveFirst bool
 	// presumed holds nodes to add before any pod is placed.
 	presumed []*inventory.Offering
 }
@@ -39,6 +41,15 @@ func (p *Provisioner) Provision(s *Supply, d *demand.Demand, removals Removals) 
 		o = p.attempt(s, d, removals, a)
 	}
 	attempt()
+	if len(o.Nodes) > 0 && len(removals.Moving) > 0 && slices.ContainsFunc(batches, (*placement.Batch).Speculative) {
+		// A drain starts only if its pods fit around the reserved room, but first fit may have put them in it.
+		a.reserveFirst = true
+		attempt()
+		if len(o.Nodes) > 0 || !allOnRealNodes(slices.Concat(batches, slices.Concat(removals.Moving...))) {
+			a.reserveFirst = false
+			attempt()
+		}
+	}
 	if len(o.Nodes) > 0 && p.hasLayouts(s) {
 		// The nodes on their way may hold all the demand, but only packed as they were when they were ordered.
 		plain := o.cost()
@@ -99,6 +110,9 @@ func (p *Provisioner) attempt(s *Supply, d *demand.Demand, removals Removals, a 
 		}
 	}
 	actual, speculative := placement.SplitSpeculative(d.Batches)
+	if a.reserveFirst {
+		place(speculative)
+	}
 	place(actual)
 	for _, moving := range removals.Moving {
 		placement.FillAll(p.model, moving, s.Staying, s.Usable)
@@ -157,6 +171,10 @@ func (p *Provisioner) restoreMinimums(s *Supply) {
 			s.Coming.Append(p.model.AddNode(offering.Template))
 		}
 	}
+}
+
+func allOnRealNodes(batches []*placement.Batch) bool {
+	return !slices.ContainsFunc(batches, func(b *placement.Batch) bool { return b.OnRealNodes() < b.Count })
 }
 
 // mayBeSkewed reports whether a batch has a spread that its pods are not known to meet, now that all nodes are there.
