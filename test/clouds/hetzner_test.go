@@ -157,7 +157,7 @@ func TestHetznerLaunches(t *testing.T) {
 			p.cloud.SetStock("cpx32", stock)
 			p.start()
 			p.resize(20)
-			p.await("target 20: "+strings.Repeat("out of capacity, ", 19)+"out of capacity")
+			p.await("target 20: " + strings.Repeat("out of capacity, ", 19) + "out of capacity")
 			if sent := p.cloud.Requests("POST"); stock == fakehetzner.Refused && sent > 5 {
 				t.Errorf("%d requests were spent on a refusal", sent)
 			}
@@ -240,7 +240,7 @@ func TestHetznerRequestsStayWellWithinTheLimit(t *testing.T) {
 					t.Fatal(err)
 				}
 				if second%30 == 0 {
-					p.resize(second/30+1)
+					p.resize(second/30 + 1)
 				}
 				time.Sleep(time.Second)
 			}

@@ -26,7 +26,7 @@ const (
 
 // debitOf returns what one pod's eviction takes from a budget.
 func (in *inspector) debitOf(pod *model.Pod, budget *model.Budget) debit {
-	d := debit{budget: budget, count: 1, pod: pod.Key}
+	d := debit{budget: budget, count: 1, pod: pod.Key, surge: surgeUseless}
 	if !budget.NeedsSurge || !pod.Ready() || pod.Class.Marks.ForbidsSurge() {
 		return d
 	}

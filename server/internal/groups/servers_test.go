@@ -217,7 +217,7 @@ func TestNoModeLosesAMachineOrBuysOneTwice(t *testing.T) {
 	for _, mode := range testserver.Modes {
 		for seed := range uint64(3) {
 			t.Run(fmt.Sprint(mode, " ", seed), func(t *testing.T) {
-				withServer(t, mode, sim.Faults{}, func(t *testing.T, s *served) {
+				withServer(t, mode, sim.Faults{}, func(_ *testing.T, s *served) {
 					random := rand.New(rand.NewPCG(seed, 0))
 					for range 6 {
 						var callers sync.WaitGroup
