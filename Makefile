@@ -95,7 +95,7 @@ long-versions: long-oldest long-newest ## Run the end-to-end tests and the compa
 
 long-oldest long-newest: long-%:
 	PLIMSOLL_KUBERNETES=$* go run ./test/which etcd kube-apiserver kube-controller-manager kube-scheduler kubectl
-	PLIMSOLL_KUBERNETES=$* go test -count=1 -timeout=0 ./test/scheduler -probes=2000
+	PLIMSOLL_KUBERNETES=$* go test -count=1 -timeout=0 ./test/scheduler -probes=4000
 	PLIMSOLL_KUBERNETES=$* go test -count=1 -timeout=0 -p 1 ./test/hpa ./test/e2e ./test/deploy
 
 include deploy/deploy.mk
