@@ -47,6 +47,12 @@ type NodeGroup struct {
 	Hold *Hold
 	// Err is set if the group could not be read. Only ID counts then.
 	Err error
+	// Catalogue is set if the server chooses what each new node is. The provider must then be a Launcher.
+	Catalogue *Catalogue
+	// Shortages lists what the cloud has lately been unable to give.
+	Shortages []Shortage
+	// Read is when the cloud was asked, if the provider answers from a cache. Zero means just now.
+	Read time.Time
 }
 
 // NodeTemplate describes the Node that a new instance will register.
@@ -99,6 +105,8 @@ type Instance struct {
 	// Drift says how the instance differs from one that its group would launch now, such as
 	// "its image is out of date". It is empty if it does not, or if the provider cannot tell.
 	Drift string
+	// Offering is the ID of the offering that the instance became, in a group with a catalogue. The catalogue may have dropped it since.
+	Offering string
 }
 
 // Notice is a cloud's warning that an instance is about to be lost.

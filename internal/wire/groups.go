@@ -3,6 +3,7 @@ package wire
 
 import (
 	"math"
+	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -19,7 +20,7 @@ var states = map[cloudprovider.InstanceState]plimsollv1.InstanceState{
 // EncodeGroup returns a group's message, which shares the template's string maps.
 // Revisions and the times of failures are left to the caller.
 func EncodeGroup(group cloudprovider.NodeGroup) *plimsollv1.NodeGroup {
-	return &plimsollv1.NodeGroup{
+	encoded := &plimsollv1.NodeGroup{
 		Id:          group.ID,
 		MinSize:     Int32(group.MinSize),
 		MaxSize:     Int32(group.MaxSize),
@@ -29,7 +30,13 @@ func EncodeGroup(group cloudprovider.NodeGroup) *plimsollv1.NodeGroup {
 		Instances:   convertAll(group.Instances, encodeInstance),
 		Error:       EncodeFailure(group.Err),
 		Hold:        encodeHold(group.Hold),
+		Shortages:   convertAll(group.Shortages, encodeShortage),
+		ReadTime:    encodeTime(group.Read),
 	}
+	if catalogue := group.Catalogue; catalogue != nil {
+		encoded.CatalogueVersion, encoded.Offerings = catalogue.Version, convertAll(catalogue.Offerings, encodeOffering)
+	}
+	return encoded
 }
 
 // DecodeGroup is the inverse of EncodeGroup.
@@ -42,6 +49,11 @@ func DecodeGroup(group *plimsollv1.NodeGroup) cloudprovider.NodeGroup {
 		Template:   decodeTemplate(group.GetTemplate()),
 		Instances:  convertAll(group.GetInstances(), decodeInstance),
 		Err:        DecodeFailure(group.GetError()),
+		Shortages:  convertAll(group.GetShortages(), decodeShortage),
+		Read:       decodeTime(group.GetReadTime()),
+	}
+	if HasCatalogue(group) {
+		decoded.Catalogue = &cloudprovider.Catalogue{Version: group.GetCatalogueVersion(), Offerings: convertAll(group.GetOfferings(), decodeOffering)}
 	}
 	if group != nil {
 		decoded.HourlyPrice = group.HourlyPrice
@@ -69,37 +81,44 @@ func encodeHold(hold *cloudprovider.Hold) *plimsollv1.Hold {
 
 func encodeInstance(instance cloudprovider.Instance) *plimsollv1.Instance {
 	encoded := &plimsollv1.Instance{
-		Id: instance.ID, ProviderId: instance.ProviderID, State: states[instance.State], Failure: EncodeFailure(instance.Failure), Drift: instance.Drift,
+		Id: instance.ID, ProviderId: instance.ProviderID, State: states[instance.State], Failure: EncodeFailure(instance.Failure),
+		CreateTime: encodeTime(instance.Created), Drift: instance.Drift, OfferingId: instance.Offering,
 	}
 	if notice := instance.Notice; notice != nil {
-		encoded.Notice = &plimsollv1.Notice{Message: notice.Message}
-		if !notice.Deadline.IsZero() {
-			encoded.Notice.DeadlineTime = timestamppb.New(notice.Deadline)
-		}
-	}
-	if !instance.Created.IsZero() {
-		encoded.CreateTime = timestamppb.New(instance.Created)
+		encoded.Notice = &plimsollv1.Notice{Message: notice.Message, DeadlineTime: encodeTime(notice.Deadline)}
 	}
 	return encoded
 }
 
 func decodeInstance(instance *plimsollv1.Instance) cloudprovider.Instance {
-	decoded := cloudprovider.Instance{ID: instance.GetId(), ProviderID: instance.GetProviderId(), Failure: DecodeFailure(instance.GetFailure()), Drift: instance.GetDrift()}
+	decoded := cloudprovider.Instance{
+		ID: instance.GetId(), ProviderID: instance.GetProviderId(), Failure: DecodeFailure(instance.GetFailure()),
+		Created: decodeTime(instance.GetCreateTime()), Drift: instance.GetDrift(), Offering: instance.GetOfferingId(),
+	}
 	if notice := instance.GetNotice(); notice != nil {
-		decoded.Notice = &cloudprovider.Notice{Message: notice.GetMessage()}
-		if notice.GetDeadlineTime().IsValid() {
-			decoded.Notice.Deadline = notice.GetDeadlineTime().AsTime()
-		}
+		decoded.Notice = &cloudprovider.Notice{Message: notice.GetMessage(), Deadline: decodeTime(notice.GetDeadlineTime())}
 	}
 	for plain, encoded := range states {
 		if encoded == instance.GetState() {
 			decoded.State = plain
 		}
 	}
-	if instance.GetCreateTime().IsValid() {
-		decoded.Created = instance.GetCreateTime().AsTime()
-	}
 	return decoded
+}
+
+// encodeTime leaves the zero time unset.
+func encodeTime(t time.Time) *timestamppb.Timestamp {
+	if t.IsZero() {
+		return nil
+	}
+	return timestamppb.New(t)
+}
+
+func decodeTime(t *timestamppb.Timestamp) time.Time {
+	if !t.IsValid() {
+		return time.Time{}
+	}
+	return t.AsTime()
 }
 
 func encodeTemplate(template *cloudprovider.NodeTemplate) *plimsollv1.NodeTemplate {

@@ -353,9 +353,11 @@ func (DeleteResult) EnumDescriptor() ([]byte, []int) {
 
 // ListNodeGroupsRequest asks for every group.
 type ListNodeGroupsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The catalogue_version that the caller has, by group ID. A group that still has that version is listed without its offerings.
+	KnownCatalogues map[string]string `protobuf:"bytes,1,rep,name=known_catalogues,json=knownCatalogues,proto3" json:"known_catalogues,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *ListNodeGroupsRequest) Reset() {
@@ -386,6 +388,13 @@ func (x *ListNodeGroupsRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use ListNodeGroupsRequest.ProtoReflect.Descriptor instead.
 func (*ListNodeGroupsRequest) Descriptor() ([]byte, []int) {
 	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *ListNodeGroupsRequest) GetKnownCatalogues() map[string]string {
+	if x != nil {
+		return x.KnownCatalogues
+	}
+	return nil
 }
 
 // ListNodeGroupsResponse holds every group, ordered by ID.
@@ -454,8 +463,18 @@ type NodeGroup struct {
 	Hold *Hold `protobuf:"bytes,10,opt,name=hold,proto3" json:"hold,omitempty"`
 	// The latest refused attempt to grow the group.
 	LastGrowthFailure *Failure `protobuf:"bytes,11,opt,name=last_growth_failure,json=lastGrowthFailure,proto3" json:"last_growth_failure,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The group's catalogue: the kinds of node among which the caller of ScaleNodeGroup chooses.
+	Offerings []*Offering `protobuf:"bytes,12,rep,name=offerings,proto3" json:"offerings,omitempty"`
+	// Opaque. It changes whenever the offerings do. A group has a catalogue if it has this or any offerings.
+	CatalogueVersion string `protobuf:"bytes,13,opt,name=catalogue_version,json=catalogueVersion,proto3" json:"catalogue_version,omitempty"`
+	// What the cloud has lately been unable to give.
+	Shortages []*Shortage `protobuf:"bytes,14,rep,name=shortages,proto3" json:"shortages,omitempty"`
+	// When the cloud was asked, if the answer comes from a cache.
+	ReadTime *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=read_time,json=readTime,proto3" json:"read_time,omitempty"`
+	// Set by the backend: the launches that the target counts and that no instance shows yet.
+	PendingLaunches []*Launch `protobuf:"bytes,16,rep,name=pending_launches,json=pendingLaunches,proto3" json:"pending_launches,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *NodeGroup) Reset() {
@@ -565,6 +584,239 @@ func (x *NodeGroup) GetLastGrowthFailure() *Failure {
 	return nil
 }
 
+func (x *NodeGroup) GetOfferings() []*Offering {
+	if x != nil {
+		return x.Offerings
+	}
+	return nil
+}
+
+func (x *NodeGroup) GetCatalogueVersion() string {
+	if x != nil {
+		return x.CatalogueVersion
+	}
+	return ""
+}
+
+func (x *NodeGroup) GetShortages() []*Shortage {
+	if x != nil {
+		return x.Shortages
+	}
+	return nil
+}
+
+func (x *NodeGroup) GetReadTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ReadTime
+	}
+	return nil
+}
+
+func (x *NodeGroup) GetPendingLaunches() []*Launch {
+	if x != nil {
+		return x.PendingLaunches
+	}
+	return nil
+}
+
+// Offering is one kind of node that can be bought, such as an instance type in a zone, on demand or as spot.
+type Offering struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Stable, and unique in its group.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The price of one node for an hour. Unset means unknown, and zero means free.
+	HourlyPrice *float64 `protobuf:"fixed64,2,opt,name=hourly_price,json=hourlyPrice,proto3,oneof" json:"hourly_price,omitempty"`
+	// Laid over the group's template: maps by key, and lists after the group's own.
+	Template *NodeTemplate `protobuf:"bytes,3,opt,name=template,proto3" json:"template,omitempty"`
+	// Set for capacity that is paid for already, and is used first: the most instances of this offering that the group can have.
+	Reserved      *int32 `protobuf:"varint,4,opt,name=reserved,proto3,oneof" json:"reserved,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Offering) Reset() {
+	*x = Offering{}
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Offering) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Offering) ProtoMessage() {}
+
+func (x *Offering) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Offering.ProtoReflect.Descriptor instead.
+func (*Offering) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Offering) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Offering) GetHourlyPrice() float64 {
+	if x != nil && x.HourlyPrice != nil {
+		return *x.HourlyPrice
+	}
+	return 0
+}
+
+func (x *Offering) GetTemplate() *NodeTemplate {
+	if x != nil {
+		return x.Template
+	}
+	return nil
+}
+
+func (x *Offering) GetReserved() int32 {
+	if x != nil && x.Reserved != nil {
+		return *x.Reserved
+	}
+	return 0
+}
+
+// Shortage says that a group, or part of its catalogue, cannot be had for now.
+type Shortage struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Failure *Failure               `protobuf:"bytes,1,opt,name=failure,proto3" json:"failure,omitempty"`
+	// The scope: the offerings with these IDs, and those that have all of the labels. With neither, it is the whole group.
+	OfferingIds []string          `protobuf:"bytes,2,rep,name=offering_ids,json=offeringIds,proto3" json:"offering_ids,omitempty"`
+	Labels      map[string]string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// When to try again. Unset leaves that to the backend.
+	RetryTime     *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=retry_time,json=retryTime,proto3" json:"retry_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Shortage) Reset() {
+	*x = Shortage{}
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Shortage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Shortage) ProtoMessage() {}
+
+func (x *Shortage) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Shortage.ProtoReflect.Descriptor instead.
+func (*Shortage) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Shortage) GetFailure() *Failure {
+	if x != nil {
+		return x.Failure
+	}
+	return nil
+}
+
+func (x *Shortage) GetOfferingIds() []string {
+	if x != nil {
+		return x.OfferingIds
+	}
+	return nil
+}
+
+func (x *Shortage) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Shortage) GetRetryTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RetryTime
+	}
+	return nil
+}
+
+// Launch is a number of machines of one kind.
+type Launch struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Count int32                  `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	// Offerings that would all do, the best first.
+	OfferingIds   []string `protobuf:"bytes,2,rep,name=offering_ids,json=offeringIds,proto3" json:"offering_ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Launch) Reset() {
+	*x = Launch{}
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Launch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Launch) ProtoMessage() {}
+
+func (x *Launch) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Launch.ProtoReflect.Descriptor instead.
+func (*Launch) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Launch) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Launch) GetOfferingIds() []string {
+	if x != nil {
+		return x.OfferingIds
+	}
+	return nil
+}
+
 // NodeTemplate describes the Node that a new instance will register.
 type NodeTemplate struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -586,7 +838,7 @@ type NodeTemplate struct {
 
 func (x *NodeTemplate) Reset() {
 	*x = NodeTemplate{}
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -598,7 +850,7 @@ func (x *NodeTemplate) String() string {
 func (*NodeTemplate) ProtoMessage() {}
 
 func (x *NodeTemplate) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -611,7 +863,7 @@ func (x *NodeTemplate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeTemplate.ProtoReflect.Descriptor instead.
 func (*NodeTemplate) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{3}
+	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *NodeTemplate) GetLabels() map[string]string {
@@ -676,7 +928,7 @@ type Taint struct {
 
 func (x *Taint) Reset() {
 	*x = Taint{}
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -688,7 +940,7 @@ func (x *Taint) String() string {
 func (*Taint) ProtoMessage() {}
 
 func (x *Taint) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -701,7 +953,7 @@ func (x *Taint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Taint.ProtoReflect.Descriptor instead.
 func (*Taint) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{4}
+	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Taint) GetKey() string {
@@ -740,7 +992,7 @@ type DeviceSet struct {
 
 func (x *DeviceSet) Reset() {
 	*x = DeviceSet{}
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -752,7 +1004,7 @@ func (x *DeviceSet) String() string {
 func (*DeviceSet) ProtoMessage() {}
 
 func (x *DeviceSet) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -765,7 +1017,7 @@ func (x *DeviceSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeviceSet.ProtoReflect.Descriptor instead.
 func (*DeviceSet) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{5}
+	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *DeviceSet) GetDriver() string {
@@ -810,14 +1062,16 @@ type Instance struct {
 	// Set once the cloud has said that it will stop the instance or take it back.
 	Notice *Notice `protobuf:"bytes,6,opt,name=notice,proto3" json:"notice,omitempty"`
 	// How the instance differs from one that its group would launch now, such as "its image is out of date". Empty if it does not.
-	Drift         string `protobuf:"bytes,7,opt,name=drift,proto3" json:"drift,omitempty"`
+	Drift string `protobuf:"bytes,7,opt,name=drift,proto3" json:"drift,omitempty"`
+	// The offering that the instance became, in a group with a catalogue. The catalogue may have dropped it since.
+	OfferingId    string `protobuf:"bytes,8,opt,name=offering_id,json=offeringId,proto3" json:"offering_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Instance) Reset() {
 	*x = Instance{}
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -829,7 +1083,7 @@ func (x *Instance) String() string {
 func (*Instance) ProtoMessage() {}
 
 func (x *Instance) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -842,7 +1096,7 @@ func (x *Instance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Instance.ProtoReflect.Descriptor instead.
 func (*Instance) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{6}
+	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Instance) GetId() string {
@@ -894,6 +1148,13 @@ func (x *Instance) GetDrift() string {
 	return ""
 }
 
+func (x *Instance) GetOfferingId() string {
+	if x != nil {
+		return x.OfferingId
+	}
+	return ""
+}
+
 // Notice is a cloud's warning that an instance is about to be lost.
 type Notice struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -907,7 +1168,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -919,7 +1180,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -932,7 +1193,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{7}
+	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Notice) GetMessage() string {
@@ -961,7 +1222,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -973,7 +1234,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -986,7 +1247,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{8}
+	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Failure) GetKind() FailureKind {
@@ -1021,7 +1282,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1033,7 +1294,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1046,7 +1307,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{9}
+	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Hold) GetScope() HoldScope {
@@ -1072,14 +1333,18 @@ type ScaleNodeGroupRequest struct {
 	ExpectedRevision *string   `protobuf:"bytes,3,opt,name=expected_revision,json=expectedRevision,proto3,oneof" json:"expected_revision,omitempty"`
 	Execution        Execution `protobuf:"varint,4,opt,name=execution,proto3,enum=plimsoll.v1.Execution" json:"execution,omitempty"`
 	// The token of the plan that asked for this. The call fails if that plan's stream has been fenced.
-	SessionToken  string `protobuf:"bytes,5,opt,name=session_token,json=sessionToken,proto3" json:"session_token,omitempty"`
+	SessionToken string `protobuf:"bytes,5,opt,name=session_token,json=sessionToken,proto3" json:"session_token,omitempty"`
+	// What to launch, if a group with a catalogue grows. The counts add up to the rise of the target.
+	Launches []*Launch `protobuf:"bytes,6,rep,name=launches,proto3" json:"launches,omitempty"`
+	// The same each time that these launches are asked for, and never used for others. A request that has been carried out changes nothing.
+	RequestId     string `protobuf:"bytes,7,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ScaleNodeGroupRequest) Reset() {
 	*x = ScaleNodeGroupRequest{}
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1091,7 +1356,7 @@ func (x *ScaleNodeGroupRequest) String() string {
 func (*ScaleNodeGroupRequest) ProtoMessage() {}
 
 func (x *ScaleNodeGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1104,7 +1369,7 @@ func (x *ScaleNodeGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScaleNodeGroupRequest.ProtoReflect.Descriptor instead.
 func (*ScaleNodeGroupRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{10}
+	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ScaleNodeGroupRequest) GetGroupId() string {
@@ -1142,6 +1407,20 @@ func (x *ScaleNodeGroupRequest) GetSessionToken() string {
 	return ""
 }
 
+func (x *ScaleNodeGroupRequest) GetLaunches() []*Launch {
+	if x != nil {
+		return x.Launches
+	}
+	return nil
+}
+
+func (x *ScaleNodeGroupRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
 // ScaleNodeGroupResponse confirms that the provider accepted the target. The nodes come later.
 type ScaleNodeGroupResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1154,7 +1433,7 @@ type ScaleNodeGroupResponse struct {
 
 func (x *ScaleNodeGroupResponse) Reset() {
 	*x = ScaleNodeGroupResponse{}
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1166,7 +1445,7 @@ func (x *ScaleNodeGroupResponse) String() string {
 func (*ScaleNodeGroupResponse) ProtoMessage() {}
 
 func (x *ScaleNodeGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1179,7 +1458,7 @@ func (x *ScaleNodeGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScaleNodeGroupResponse.ProtoReflect.Descriptor instead.
 func (*ScaleNodeGroupResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{11}
+	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ScaleNodeGroupResponse) GetPreviousSize() int32 {
@@ -1219,7 +1498,7 @@ type DeleteNodeRequest struct {
 
 func (x *DeleteNodeRequest) Reset() {
 	*x = DeleteNodeRequest{}
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1231,7 +1510,7 @@ func (x *DeleteNodeRequest) String() string {
 func (*DeleteNodeRequest) ProtoMessage() {}
 
 func (x *DeleteNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1244,7 +1523,7 @@ func (x *DeleteNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteNodeRequest.ProtoReflect.Descriptor instead.
 func (*DeleteNodeRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{12}
+	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *DeleteNodeRequest) GetGroupId() string {
@@ -1294,7 +1573,7 @@ type DeleteNodeResponse struct {
 
 func (x *DeleteNodeResponse) Reset() {
 	*x = DeleteNodeResponse{}
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1306,7 +1585,7 @@ func (x *DeleteNodeResponse) String() string {
 func (*DeleteNodeResponse) ProtoMessage() {}
 
 func (x *DeleteNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_node_groups_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1319,7 +1598,7 @@ func (x *DeleteNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteNodeResponse.ProtoReflect.Descriptor instead.
 func (*DeleteNodeResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{13}
+	return file_plimsoll_v1_node_groups_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *DeleteNodeResponse) GetResult() DeleteResult {
@@ -1347,10 +1626,14 @@ var File_plimsoll_v1_node_groups_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_node_groups_proto_rawDesc = "" +
 	"\n" +
-	"\x1dplimsoll/v1/node_groups.proto\x12\vplimsoll.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x17\n" +
-	"\x15ListNodeGroupsRequest\"H\n" +
+	"\x1dplimsoll/v1/node_groups.proto\x12\vplimsoll.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbf\x01\n" +
+	"\x15ListNodeGroupsRequest\x12b\n" +
+	"\x10known_catalogues\x18\x01 \x03(\v27.plimsoll.v1.ListNodeGroupsRequest.KnownCataloguesEntryR\x0fknownCatalogues\x1aB\n" +
+	"\x14KnownCataloguesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"H\n" +
 	"\x16ListNodeGroupsResponse\x12.\n" +
-	"\x06groups\x18\x01 \x03(\v2\x16.plimsoll.v1.NodeGroupR\x06groups\"\xcc\x03\n" +
+	"\x06groups\x18\x01 \x03(\v2\x16.plimsoll.v1.NodeGroupR\x06groups\"\xdc\x05\n" +
 	"\tNodeGroup\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bmin_size\x18\x02 \x01(\x05R\aminSize\x12\x19\n" +
@@ -1364,8 +1647,32 @@ const file_plimsoll_v1_node_groups_proto_rawDesc = "" +
 	"\x05error\x18\t \x01(\v2\x14.plimsoll.v1.FailureR\x05error\x12%\n" +
 	"\x04hold\x18\n" +
 	" \x01(\v2\x11.plimsoll.v1.HoldR\x04hold\x12D\n" +
-	"\x13last_growth_failure\x18\v \x01(\v2\x14.plimsoll.v1.FailureR\x11lastGrowthFailureB\x0f\n" +
-	"\r_hourly_price\"\xca\x04\n" +
+	"\x13last_growth_failure\x18\v \x01(\v2\x14.plimsoll.v1.FailureR\x11lastGrowthFailure\x123\n" +
+	"\tofferings\x18\f \x03(\v2\x15.plimsoll.v1.OfferingR\tofferings\x12+\n" +
+	"\x11catalogue_version\x18\r \x01(\tR\x10catalogueVersion\x123\n" +
+	"\tshortages\x18\x0e \x03(\v2\x15.plimsoll.v1.ShortageR\tshortages\x127\n" +
+	"\tread_time\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\breadTime\x12>\n" +
+	"\x10pending_launches\x18\x10 \x03(\v2\x13.plimsoll.v1.LaunchR\x0fpendingLaunchesB\x0f\n" +
+	"\r_hourly_price\"\xb8\x01\n" +
+	"\bOffering\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12&\n" +
+	"\fhourly_price\x18\x02 \x01(\x01H\x00R\vhourlyPrice\x88\x01\x01\x125\n" +
+	"\btemplate\x18\x03 \x01(\v2\x19.plimsoll.v1.NodeTemplateR\btemplate\x12\x1f\n" +
+	"\breserved\x18\x04 \x01(\x05H\x01R\breserved\x88\x01\x01B\x0f\n" +
+	"\r_hourly_priceB\v\n" +
+	"\t_reserved\"\x8e\x02\n" +
+	"\bShortage\x12.\n" +
+	"\afailure\x18\x01 \x01(\v2\x14.plimsoll.v1.FailureR\afailure\x12!\n" +
+	"\foffering_ids\x18\x02 \x03(\tR\vofferingIds\x129\n" +
+	"\x06labels\x18\x03 \x03(\v2!.plimsoll.v1.Shortage.LabelsEntryR\x06labels\x129\n" +
+	"\n" +
+	"retry_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tretryTime\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"T\n" +
+	"\x06Launch\x12\x1d\n" +
+	"\x05count\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02 \x00R\x05count\x12+\n" +
+	"\foffering_ids\x18\x02 \x03(\tB\b\xbaH\x05\x92\x01\x02\b\x01R\vofferingIds\"\xca\x04\n" +
 	"\fNodeTemplate\x12=\n" +
 	"\x06labels\x18\x01 \x03(\v2%.plimsoll.v1.NodeTemplate.LabelsEntryR\x06labels\x12*\n" +
 	"\x06taints\x18\x02 \x03(\v2\x12.plimsoll.v1.TaintR\x06taints\x12L\n" +
@@ -1399,7 +1706,7 @@ const file_plimsoll_v1_node_groups_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
 	"\rCapacityEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9d\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbe\x02\n" +
 	"\bInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1f\n" +
 	"\vprovider_id\x18\x02 \x01(\tR\n" +
@@ -1409,7 +1716,9 @@ const file_plimsoll_v1_node_groups_proto_rawDesc = "" +
 	"\vcreate_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"createTime\x12+\n" +
 	"\x06notice\x18\x06 \x01(\v2\x13.plimsoll.v1.NoticeR\x06notice\x12\x14\n" +
-	"\x05drift\x18\a \x01(\tR\x05drift\"c\n" +
+	"\x05drift\x18\a \x01(\tR\x05drift\x12\x1f\n" +
+	"\voffering_id\x18\b \x01(\tR\n" +
+	"offeringId\"c\n" +
 	"\x06Notice\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12?\n" +
 	"\rdeadline_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\fdeadlineTime\"\x81\x01\n" +
@@ -1419,7 +1728,7 @@ const file_plimsoll_v1_node_groups_proto_rawDesc = "" +
 	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"N\n" +
 	"\x04Hold\x12,\n" +
 	"\x05scope\x18\x01 \x01(\x0e2\x16.plimsoll.v1.HoldScopeR\x05scope\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xc2\x02\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xac\x03\n" +
 	"\x15ScaleNodeGroupRequest\x12&\n" +
 	"\bgroup_id\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\x80\bR\agroupId\x120\n" +
 	"\vtarget_size\x18\x02 \x01(\x05B\n" +
@@ -1427,7 +1736,10 @@ const file_plimsoll_v1_node_groups_proto_rawDesc = "" +
 	"targetSize\x88\x01\x01\x12:\n" +
 	"\x11expected_revision\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02H\x01R\x10expectedRevision\x88\x01\x01\x12>\n" +
 	"\texecution\x18\x04 \x01(\x0e2\x16.plimsoll.v1.ExecutionB\b\xbaH\x05\x82\x01\x02\x10\x01R\texecution\x12-\n" +
-	"\rsession_token\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\fsessionTokenB\x0e\n" +
+	"\rsession_token\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\fsessionToken\x12/\n" +
+	"\blaunches\x18\x06 \x03(\v2\x13.plimsoll.v1.LaunchR\blaunches\x127\n" +
+	"\n" +
+	"request_id\x18\a \x01(\tB\x18\xbaH\x15r\x132\x11^[a-z0-9-]{0,36}$R\trequestIdB\x0e\n" +
 	"\f_target_sizeB\x14\n" +
 	"\x12_expected_revision\"z\n" +
 	"\x16ScaleNodeGroupResponse\x12#\n" +
@@ -1494,7 +1806,7 @@ func file_plimsoll_v1_node_groups_proto_rawDescGZIP() []byte {
 }
 
 var file_plimsoll_v1_node_groups_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_plimsoll_v1_node_groups_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_plimsoll_v1_node_groups_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_plimsoll_v1_node_groups_proto_goTypes = []any{
 	(InstanceState)(0),             // 0: plimsoll.v1.InstanceState
 	(FailureKind)(0),               // 1: plimsoll.v1.FailureKind
@@ -1505,55 +1817,70 @@ var file_plimsoll_v1_node_groups_proto_goTypes = []any{
 	(*ListNodeGroupsRequest)(nil),  // 6: plimsoll.v1.ListNodeGroupsRequest
 	(*ListNodeGroupsResponse)(nil), // 7: plimsoll.v1.ListNodeGroupsResponse
 	(*NodeGroup)(nil),              // 8: plimsoll.v1.NodeGroup
-	(*NodeTemplate)(nil),           // 9: plimsoll.v1.NodeTemplate
-	(*Taint)(nil),                  // 10: plimsoll.v1.Taint
-	(*DeviceSet)(nil),              // 11: plimsoll.v1.DeviceSet
-	(*Instance)(nil),               // 12: plimsoll.v1.Instance
-	(*Notice)(nil),                 // 13: plimsoll.v1.Notice
-	(*Failure)(nil),                // 14: plimsoll.v1.Failure
-	(*Hold)(nil),                   // 15: plimsoll.v1.Hold
-	(*ScaleNodeGroupRequest)(nil),  // 16: plimsoll.v1.ScaleNodeGroupRequest
-	(*ScaleNodeGroupResponse)(nil), // 17: plimsoll.v1.ScaleNodeGroupResponse
-	(*DeleteNodeRequest)(nil),      // 18: plimsoll.v1.DeleteNodeRequest
-	(*DeleteNodeResponse)(nil),     // 19: plimsoll.v1.DeleteNodeResponse
-	nil,                            // 20: plimsoll.v1.NodeTemplate.LabelsEntry
-	nil,                            // 21: plimsoll.v1.NodeTemplate.AllocatableEntry
-	nil,                            // 22: plimsoll.v1.NodeTemplate.AttachLimitsEntry
-	nil,                            // 23: plimsoll.v1.DeviceSet.AttributesEntry
-	nil,                            // 24: plimsoll.v1.DeviceSet.CapacityEntry
-	(*timestamppb.Timestamp)(nil),  // 25: google.protobuf.Timestamp
+	(*Offering)(nil),               // 9: plimsoll.v1.Offering
+	(*Shortage)(nil),               // 10: plimsoll.v1.Shortage
+	(*Launch)(nil),                 // 11: plimsoll.v1.Launch
+	(*NodeTemplate)(nil),           // 12: plimsoll.v1.NodeTemplate
+	(*Taint)(nil),                  // 13: plimsoll.v1.Taint
+	(*DeviceSet)(nil),              // 14: plimsoll.v1.DeviceSet
+	(*Instance)(nil),               // 15: plimsoll.v1.Instance
+	(*Notice)(nil),                 // 16: plimsoll.v1.Notice
+	(*Failure)(nil),                // 17: plimsoll.v1.Failure
+	(*Hold)(nil),                   // 18: plimsoll.v1.Hold
+	(*ScaleNodeGroupRequest)(nil),  // 19: plimsoll.v1.ScaleNodeGroupRequest
+	(*ScaleNodeGroupResponse)(nil), // 20: plimsoll.v1.ScaleNodeGroupResponse
+	(*DeleteNodeRequest)(nil),      // 21: plimsoll.v1.DeleteNodeRequest
+	(*DeleteNodeResponse)(nil),     // 22: plimsoll.v1.DeleteNodeResponse
+	nil,                            // 23: plimsoll.v1.ListNodeGroupsRequest.KnownCataloguesEntry
+	nil,                            // 24: plimsoll.v1.Shortage.LabelsEntry
+	nil,                            // 25: plimsoll.v1.NodeTemplate.LabelsEntry
+	nil,                            // 26: plimsoll.v1.NodeTemplate.AllocatableEntry
+	nil,                            // 27: plimsoll.v1.NodeTemplate.AttachLimitsEntry
+	nil,                            // 28: plimsoll.v1.DeviceSet.AttributesEntry
+	nil,                            // 29: plimsoll.v1.DeviceSet.CapacityEntry
+	(*timestamppb.Timestamp)(nil),  // 30: google.protobuf.Timestamp
 }
 var file_plimsoll_v1_node_groups_proto_depIdxs = []int32{
-	8,  // 0: plimsoll.v1.ListNodeGroupsResponse.groups:type_name -> plimsoll.v1.NodeGroup
-	9,  // 1: plimsoll.v1.NodeGroup.template:type_name -> plimsoll.v1.NodeTemplate
-	12, // 2: plimsoll.v1.NodeGroup.instances:type_name -> plimsoll.v1.Instance
-	14, // 3: plimsoll.v1.NodeGroup.error:type_name -> plimsoll.v1.Failure
-	15, // 4: plimsoll.v1.NodeGroup.hold:type_name -> plimsoll.v1.Hold
-	14, // 5: plimsoll.v1.NodeGroup.last_growth_failure:type_name -> plimsoll.v1.Failure
-	20, // 6: plimsoll.v1.NodeTemplate.labels:type_name -> plimsoll.v1.NodeTemplate.LabelsEntry
-	10, // 7: plimsoll.v1.NodeTemplate.taints:type_name -> plimsoll.v1.Taint
-	21, // 8: plimsoll.v1.NodeTemplate.allocatable:type_name -> plimsoll.v1.NodeTemplate.AllocatableEntry
-	11, // 9: plimsoll.v1.NodeTemplate.devices:type_name -> plimsoll.v1.DeviceSet
-	22, // 10: plimsoll.v1.NodeTemplate.attach_limits:type_name -> plimsoll.v1.NodeTemplate.AttachLimitsEntry
-	23, // 11: plimsoll.v1.DeviceSet.attributes:type_name -> plimsoll.v1.DeviceSet.AttributesEntry
-	24, // 12: plimsoll.v1.DeviceSet.capacity:type_name -> plimsoll.v1.DeviceSet.CapacityEntry
-	0,  // 13: plimsoll.v1.Instance.state:type_name -> plimsoll.v1.InstanceState
-	14, // 14: plimsoll.v1.Instance.failure:type_name -> plimsoll.v1.Failure
-	25, // 15: plimsoll.v1.Instance.create_time:type_name -> google.protobuf.Timestamp
-	13, // 16: plimsoll.v1.Instance.notice:type_name -> plimsoll.v1.Notice
-	25, // 17: plimsoll.v1.Notice.deadline_time:type_name -> google.protobuf.Timestamp
-	1,  // 18: plimsoll.v1.Failure.kind:type_name -> plimsoll.v1.FailureKind
-	25, // 19: plimsoll.v1.Failure.time:type_name -> google.protobuf.Timestamp
-	2,  // 20: plimsoll.v1.Hold.scope:type_name -> plimsoll.v1.HoldScope
-	3,  // 21: plimsoll.v1.ScaleNodeGroupRequest.execution:type_name -> plimsoll.v1.Execution
-	4,  // 22: plimsoll.v1.DeleteNodeRequest.drain_check:type_name -> plimsoll.v1.DrainCheck
-	3,  // 23: plimsoll.v1.DeleteNodeRequest.execution:type_name -> plimsoll.v1.Execution
-	5,  // 24: plimsoll.v1.DeleteNodeResponse.result:type_name -> plimsoll.v1.DeleteResult
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	23, // 0: plimsoll.v1.ListNodeGroupsRequest.known_catalogues:type_name -> plimsoll.v1.ListNodeGroupsRequest.KnownCataloguesEntry
+	8,  // 1: plimsoll.v1.ListNodeGroupsResponse.groups:type_name -> plimsoll.v1.NodeGroup
+	12, // 2: plimsoll.v1.NodeGroup.template:type_name -> plimsoll.v1.NodeTemplate
+	15, // 3: plimsoll.v1.NodeGroup.instances:type_name -> plimsoll.v1.Instance
+	17, // 4: plimsoll.v1.NodeGroup.error:type_name -> plimsoll.v1.Failure
+	18, // 5: plimsoll.v1.NodeGroup.hold:type_name -> plimsoll.v1.Hold
+	17, // 6: plimsoll.v1.NodeGroup.last_growth_failure:type_name -> plimsoll.v1.Failure
+	9,  // 7: plimsoll.v1.NodeGroup.offerings:type_name -> plimsoll.v1.Offering
+	10, // 8: plimsoll.v1.NodeGroup.shortages:type_name -> plimsoll.v1.Shortage
+	30, // 9: plimsoll.v1.NodeGroup.read_time:type_name -> google.protobuf.Timestamp
+	11, // 10: plimsoll.v1.NodeGroup.pending_launches:type_name -> plimsoll.v1.Launch
+	12, // 11: plimsoll.v1.Offering.template:type_name -> plimsoll.v1.NodeTemplate
+	17, // 12: plimsoll.v1.Shortage.failure:type_name -> plimsoll.v1.Failure
+	24, // 13: plimsoll.v1.Shortage.labels:type_name -> plimsoll.v1.Shortage.LabelsEntry
+	30, // 14: plimsoll.v1.Shortage.retry_time:type_name -> google.protobuf.Timestamp
+	25, // 15: plimsoll.v1.NodeTemplate.labels:type_name -> plimsoll.v1.NodeTemplate.LabelsEntry
+	13, // 16: plimsoll.v1.NodeTemplate.taints:type_name -> plimsoll.v1.Taint
+	26, // 17: plimsoll.v1.NodeTemplate.allocatable:type_name -> plimsoll.v1.NodeTemplate.AllocatableEntry
+	14, // 18: plimsoll.v1.NodeTemplate.devices:type_name -> plimsoll.v1.DeviceSet
+	27, // 19: plimsoll.v1.NodeTemplate.attach_limits:type_name -> plimsoll.v1.NodeTemplate.AttachLimitsEntry
+	28, // 20: plimsoll.v1.DeviceSet.attributes:type_name -> plimsoll.v1.DeviceSet.AttributesEntry
+	29, // 21: plimsoll.v1.DeviceSet.capacity:type_name -> plimsoll.v1.DeviceSet.CapacityEntry
+	0,  // 22: plimsoll.v1.Instance.state:type_name -> plimsoll.v1.InstanceState
+	17, // 23: plimsoll.v1.Instance.failure:type_name -> plimsoll.v1.Failure
+	30, // 24: plimsoll.v1.Instance.create_time:type_name -> google.protobuf.Timestamp
+	16, // 25: plimsoll.v1.Instance.notice:type_name -> plimsoll.v1.Notice
+	30, // 26: plimsoll.v1.Notice.deadline_time:type_name -> google.protobuf.Timestamp
+	1,  // 27: plimsoll.v1.Failure.kind:type_name -> plimsoll.v1.FailureKind
+	30, // 28: plimsoll.v1.Failure.time:type_name -> google.protobuf.Timestamp
+	2,  // 29: plimsoll.v1.Hold.scope:type_name -> plimsoll.v1.HoldScope
+	3,  // 30: plimsoll.v1.ScaleNodeGroupRequest.execution:type_name -> plimsoll.v1.Execution
+	11, // 31: plimsoll.v1.ScaleNodeGroupRequest.launches:type_name -> plimsoll.v1.Launch
+	4,  // 32: plimsoll.v1.DeleteNodeRequest.drain_check:type_name -> plimsoll.v1.DrainCheck
+	3,  // 33: plimsoll.v1.DeleteNodeRequest.execution:type_name -> plimsoll.v1.Execution
+	5,  // 34: plimsoll.v1.DeleteNodeResponse.result:type_name -> plimsoll.v1.DeleteResult
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_node_groups_proto_init() }
@@ -1562,14 +1889,15 @@ func file_plimsoll_v1_node_groups_proto_init() {
 		return
 	}
 	file_plimsoll_v1_node_groups_proto_msgTypes[2].OneofWrappers = []any{}
-	file_plimsoll_v1_node_groups_proto_msgTypes[10].OneofWrappers = []any{}
+	file_plimsoll_v1_node_groups_proto_msgTypes[3].OneofWrappers = []any{}
+	file_plimsoll_v1_node_groups_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_node_groups_proto_rawDesc), len(file_plimsoll_v1_node_groups_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   19,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -220,8 +220,10 @@ type Plan struct {
 	EvictLocalStoragePods bool `protobuf:"varint,13,opt,name=evict_local_storage_pods,json=evictLocalStoragePods,proto3" json:"evict_local_storage_pods,omitempty"`
 	// The backend's setting by which a pod with no surge-before-evict annotation may have a second copy while it moves.
 	SurgeBeforeEvict bool `protobuf:"varint,14,opt,name=surge_before_evict,json=surgeBeforeEvict,proto3" json:"surge_before_evict,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Labels of their offerings that nodes lack, since a kubelet cannot know them or may not set them.
+	NodeLabels    []*NodeLabels `protobuf:"bytes,15,rep,name=node_labels,json=nodeLabels,proto3" json:"node_labels,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Plan) Reset() {
@@ -352,6 +354,74 @@ func (x *Plan) GetSurgeBeforeEvict() bool {
 	return false
 }
 
+func (x *Plan) GetNodeLabels() []*NodeLabels {
+	if x != nil {
+		return x.NodeLabels
+	}
+	return nil
+}
+
+// NodeLabels is labels to add to a Node. One that the Node has already keeps its value.
+type NodeLabels struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	NodeName      string                 `protobuf:"bytes,1,opt,name=node_name,json=nodeName,proto3" json:"node_name,omitempty"`
+	NodeUid       string                 `protobuf:"bytes,2,opt,name=node_uid,json=nodeUid,proto3" json:"node_uid,omitempty"`
+	Labels        map[string]string      `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeLabels) Reset() {
+	*x = NodeLabels{}
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeLabels) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeLabels) ProtoMessage() {}
+
+func (x *NodeLabels) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeLabels.ProtoReflect.Descriptor instead.
+func (*NodeLabels) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *NodeLabels) GetNodeName() string {
+	if x != nil {
+		return x.NodeName
+	}
+	return ""
+}
+
+func (x *NodeLabels) GetNodeUid() string {
+	if x != nil {
+		return x.NodeUid
+	}
+	return ""
+}
+
+func (x *NodeLabels) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
 // Resize is one call of ScaleNodeGroup.
 type Resize struct {
 	state            protoimpl.MessageState `protogen:"open.v1"`
@@ -360,13 +430,16 @@ type Resize struct {
 	TargetSize       int32                  `protobuf:"varint,3,opt,name=target_size,json=targetSize,proto3" json:"target_size,omitempty"`
 	ExpectedRevision string                 `protobuf:"bytes,4,opt,name=expected_revision,json=expectedRevision,proto3" json:"expected_revision,omitempty"`
 	Reason           *Reason                `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// For a group with a catalogue.
+	Launches      []*Launch `protobuf:"bytes,6,rep,name=launches,proto3" json:"launches,omitempty"`
+	RequestId     string    `protobuf:"bytes,7,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Resize) Reset() {
 	*x = Resize{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[1]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -378,7 +451,7 @@ func (x *Resize) String() string {
 func (*Resize) ProtoMessage() {}
 
 func (x *Resize) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[1]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -391,7 +464,7 @@ func (x *Resize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resize.ProtoReflect.Descriptor instead.
 func (*Resize) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{1}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Resize) GetGroupId() string {
@@ -429,6 +502,20 @@ func (x *Resize) GetReason() *Reason {
 	return nil
 }
 
+func (x *Resize) GetLaunches() []*Launch {
+	if x != nil {
+		return x.Launches
+	}
+	return nil
+}
+
+func (x *Resize) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
 // Removal is one instance on its way out.
 type Removal struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -457,7 +544,7 @@ type Removal struct {
 
 func (x *Removal) Reset() {
 	*x = Removal{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[2]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -469,7 +556,7 @@ func (x *Removal) String() string {
 func (*Removal) ProtoMessage() {}
 
 func (x *Removal) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[2]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -482,7 +569,7 @@ func (x *Removal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Removal.ProtoReflect.Descriptor instead.
 func (*Removal) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{2}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Removal) GetGroupId() string {
@@ -572,7 +659,7 @@ type ExpectedPods struct {
 
 func (x *ExpectedPods) Reset() {
 	*x = ExpectedPods{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -584,7 +671,7 @@ func (x *ExpectedPods) String() string {
 func (*ExpectedPods) ProtoMessage() {}
 
 func (x *ExpectedPods) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -597,7 +684,7 @@ func (x *ExpectedPods) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpectedPods.ProtoReflect.Descriptor instead.
 func (*ExpectedPods) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{3}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ExpectedPods) GetUids() []string {
@@ -618,7 +705,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -630,7 +717,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -643,7 +730,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{4}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Note) GetVersion() uint32 {
@@ -681,7 +768,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -693,7 +780,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -706,7 +793,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{5}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Outcome) GetPlanId() uint64 {
@@ -783,7 +870,7 @@ var File_plimsoll_v1_plan_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x16plimsoll/v1/plan.proto\x12\vplimsoll.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18plimsoll/v1/reason.proto\"\xf4\x04\n" +
+	"\x16plimsoll/v1/plan.proto\x12\vplimsoll.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dplimsoll/v1/node_groups.proto\x1a\x18plimsoll/v1/reason.proto\"\xae\x05\n" +
 	"\x04Plan\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12#\n" +
 	"\rseen_sequence\x18\x02 \x01(\x04R\fseenSequence\x12;\n" +
@@ -801,14 +888,27 @@ const file_plimsoll_v1_plan_proto_rawDesc = "" +
 	"\x0ffinishing_nodes\x18\v \x03(\v2\x14.plimsoll.v1.RemovalR\x0efinishingNodes\x12#\n" +
 	"\rmanaged_nodes\x18\f \x01(\x05R\fmanagedNodes\x127\n" +
 	"\x18evict_local_storage_pods\x18\r \x01(\bR\x15evictLocalStoragePods\x12,\n" +
-	"\x12surge_before_evict\x18\x0e \x01(\bR\x10surgeBeforeEvict\"\xbb\x01\n" +
+	"\x12surge_before_evict\x18\x0e \x01(\bR\x10surgeBeforeEvict\x128\n" +
+	"\vnode_labels\x18\x0f \x03(\v2\x17.plimsoll.v1.NodeLabelsR\n" +
+	"nodeLabels\"\xbc\x01\n" +
+	"\n" +
+	"NodeLabels\x12\x1b\n" +
+	"\tnode_name\x18\x01 \x01(\tR\bnodeName\x12\x19\n" +
+	"\bnode_uid\x18\x02 \x01(\tR\anodeUid\x12;\n" +
+	"\x06labels\x18\x03 \x03(\v2#.plimsoll.v1.NodeLabels.LabelsEntryR\x06labels\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8b\x02\n" +
 	"\x06Resize\x12\x19\n" +
 	"\bgroup_id\x18\x01 \x01(\tR\agroupId\x12\x1b\n" +
 	"\tfrom_size\x18\x02 \x01(\x05R\bfromSize\x12\x1f\n" +
 	"\vtarget_size\x18\x03 \x01(\x05R\n" +
 	"targetSize\x12+\n" +
 	"\x11expected_revision\x18\x04 \x01(\tR\x10expectedRevision\x12+\n" +
-	"\x06reason\x18\x05 \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason\"\xd6\x03\n" +
+	"\x06reason\x18\x05 \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason\x12/\n" +
+	"\blaunches\x18\x06 \x03(\v2\x13.plimsoll.v1.LaunchR\blaunches\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\a \x01(\tR\trequestId\"\xd6\x03\n" +
 	"\aRemoval\x12\x19\n" +
 	"\bgroup_id\x18\x01 \x01(\tR\agroupId\x12\x1f\n" +
 	"\vinstance_id\x18\x02 \x01(\tR\n" +
@@ -873,44 +973,50 @@ func file_plimsoll_v1_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_plimsoll_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_plimsoll_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_plimsoll_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_plimsoll_v1_plan_proto_goTypes = []any{
 	(RemovalStage)(0),             // 0: plimsoll.v1.RemovalStage
 	(Action)(0),                   // 1: plimsoll.v1.Action
 	(OutcomeResult)(0),            // 2: plimsoll.v1.OutcomeResult
 	(*Plan)(nil),                  // 3: plimsoll.v1.Plan
-	(*Resize)(nil),                // 4: plimsoll.v1.Resize
-	(*Removal)(nil),               // 5: plimsoll.v1.Removal
-	(*ExpectedPods)(nil),          // 6: plimsoll.v1.ExpectedPods
-	(*Note)(nil),                  // 7: plimsoll.v1.Note
-	(*Outcome)(nil),               // 8: plimsoll.v1.Outcome
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 10: google.protobuf.Duration
-	(*Reason)(nil),                // 11: plimsoll.v1.Reason
+	(*NodeLabels)(nil),            // 4: plimsoll.v1.NodeLabels
+	(*Resize)(nil),                // 5: plimsoll.v1.Resize
+	(*Removal)(nil),               // 6: plimsoll.v1.Removal
+	(*ExpectedPods)(nil),          // 7: plimsoll.v1.ExpectedPods
+	(*Note)(nil),                  // 8: plimsoll.v1.Note
+	(*Outcome)(nil),               // 9: plimsoll.v1.Outcome
+	nil,                           // 10: plimsoll.v1.NodeLabels.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 12: google.protobuf.Duration
+	(*Reason)(nil),                // 13: plimsoll.v1.Reason
+	(*Launch)(nil),                // 14: plimsoll.v1.Launch
 }
 var file_plimsoll_v1_plan_proto_depIdxs = []int32{
-	9,  // 0: plimsoll.v1.Plan.create_time:type_name -> google.protobuf.Timestamp
-	10, // 1: plimsoll.v1.Plan.valid_for:type_name -> google.protobuf.Duration
-	4,  // 2: plimsoll.v1.Plan.resizes:type_name -> plimsoll.v1.Resize
-	5,  // 3: plimsoll.v1.Plan.removals:type_name -> plimsoll.v1.Removal
-	7,  // 4: plimsoll.v1.Plan.note:type_name -> plimsoll.v1.Note
-	5,  // 5: plimsoll.v1.Plan.finishing_nodes:type_name -> plimsoll.v1.Removal
-	11, // 6: plimsoll.v1.Resize.reason:type_name -> plimsoll.v1.Reason
-	0,  // 7: plimsoll.v1.Removal.stage:type_name -> plimsoll.v1.RemovalStage
-	11, // 8: plimsoll.v1.Removal.reason:type_name -> plimsoll.v1.Reason
-	9,  // 9: plimsoll.v1.Removal.due_time:type_name -> google.protobuf.Timestamp
-	6,  // 10: plimsoll.v1.Removal.expected_pods:type_name -> plimsoll.v1.ExpectedPods
-	10, // 11: plimsoll.v1.Removal.load_balancer_wait:type_name -> google.protobuf.Duration
-	1,  // 12: plimsoll.v1.Outcome.action:type_name -> plimsoll.v1.Action
-	2,  // 13: plimsoll.v1.Outcome.result:type_name -> plimsoll.v1.OutcomeResult
-	11, // 14: plimsoll.v1.Outcome.reason:type_name -> plimsoll.v1.Reason
-	9,  // 15: plimsoll.v1.Outcome.time:type_name -> google.protobuf.Timestamp
-	9,  // 16: plimsoll.v1.Outcome.first_time:type_name -> google.protobuf.Timestamp
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	11, // 0: plimsoll.v1.Plan.create_time:type_name -> google.protobuf.Timestamp
+	12, // 1: plimsoll.v1.Plan.valid_for:type_name -> google.protobuf.Duration
+	5,  // 2: plimsoll.v1.Plan.resizes:type_name -> plimsoll.v1.Resize
+	6,  // 3: plimsoll.v1.Plan.removals:type_name -> plimsoll.v1.Removal
+	8,  // 4: plimsoll.v1.Plan.note:type_name -> plimsoll.v1.Note
+	6,  // 5: plimsoll.v1.Plan.finishing_nodes:type_name -> plimsoll.v1.Removal
+	4,  // 6: plimsoll.v1.Plan.node_labels:type_name -> plimsoll.v1.NodeLabels
+	10, // 7: plimsoll.v1.NodeLabels.labels:type_name -> plimsoll.v1.NodeLabels.LabelsEntry
+	13, // 8: plimsoll.v1.Resize.reason:type_name -> plimsoll.v1.Reason
+	14, // 9: plimsoll.v1.Resize.launches:type_name -> plimsoll.v1.Launch
+	0,  // 10: plimsoll.v1.Removal.stage:type_name -> plimsoll.v1.RemovalStage
+	13, // 11: plimsoll.v1.Removal.reason:type_name -> plimsoll.v1.Reason
+	11, // 12: plimsoll.v1.Removal.due_time:type_name -> google.protobuf.Timestamp
+	7,  // 13: plimsoll.v1.Removal.expected_pods:type_name -> plimsoll.v1.ExpectedPods
+	12, // 14: plimsoll.v1.Removal.load_balancer_wait:type_name -> google.protobuf.Duration
+	1,  // 15: plimsoll.v1.Outcome.action:type_name -> plimsoll.v1.Action
+	2,  // 16: plimsoll.v1.Outcome.result:type_name -> plimsoll.v1.OutcomeResult
+	13, // 17: plimsoll.v1.Outcome.reason:type_name -> plimsoll.v1.Reason
+	11, // 18: plimsoll.v1.Outcome.time:type_name -> google.protobuf.Timestamp
+	11, // 19: plimsoll.v1.Outcome.first_time:type_name -> google.protobuf.Timestamp
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_plan_proto_init() }
@@ -918,6 +1024,7 @@ func file_plimsoll_v1_plan_proto_init() {
 	if File_plimsoll_v1_plan_proto != nil {
 		return
 	}
+	file_plimsoll_v1_node_groups_proto_init()
 	file_plimsoll_v1_reason_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -925,7 +1032,7 @@ func file_plimsoll_v1_plan_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_plan_proto_rawDesc), len(file_plimsoll_v1_plan_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -39,6 +39,8 @@ const (
 	Capability_CAPABILITY_NODE_CONDITIONS Capability = 5
 	// Starting a second copy of a pod whose disruption budget allows no eviction, and sending what tells where that is allowed.
 	Capability_CAPABILITY_SURGE Capability = 6
+	// Passing a Resize's launches on, and adding a Plan's node_labels.
+	Capability_CAPABILITY_CATALOGUES Capability = 7
 )
 
 // Enum value maps for Capability.
@@ -51,6 +53,7 @@ var (
 		4: "CAPABILITY_PARTIAL_DRAINS",
 		5: "CAPABILITY_NODE_CONDITIONS",
 		6: "CAPABILITY_SURGE",
+		7: "CAPABILITY_CATALOGUES",
 	}
 	Capability_value = map[string]int32{
 		"CAPABILITY_UNSPECIFIED":              0,
@@ -60,6 +63,7 @@ var (
 		"CAPABILITY_PARTIAL_DRAINS":           4,
 		"CAPABILITY_NODE_CONDITIONS":          5,
 		"CAPABILITY_SURGE":                    6,
+		"CAPABILITY_CATALOGUES":               7,
 	}
 )
 
@@ -600,7 +604,7 @@ const file_plimsoll_v1_sync_proto_rawDesc = "" +
 	"\amessage\"o\n" +
 	"\aWelcome\x12'\n" +
 	"\x0fbackend_version\x18\x01 \x01(\tR\x0ebackendVersion\x12;\n" +
-	"\fcapabilities\x18\x02 \x03(\x0e2\x17.plimsoll.v1.CapabilityR\fcapabilities*\xe2\x01\n" +
+	"\fcapabilities\x18\x02 \x03(\x0e2\x17.plimsoll.v1.CapabilityR\fcapabilities*\xfd\x01\n" +
 	"\n" +
 	"Capability\x12\x1a\n" +
 	"\x16CAPABILITY_UNSPECIFIED\x10\x00\x12\x1a\n" +
@@ -609,7 +613,8 @@ const file_plimsoll_v1_sync_proto_rawDesc = "" +
 	"#CAPABILITY_EVICT_LOCAL_STORAGE_PODS\x10\x03\x12\x1d\n" +
 	"\x19CAPABILITY_PARTIAL_DRAINS\x10\x04\x12\x1e\n" +
 	"\x1aCAPABILITY_NODE_CONDITIONS\x10\x05\x12\x14\n" +
-	"\x10CAPABILITY_SURGE\x10\x06BFZDgithub.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1;plimsollv1b\x06proto3"
+	"\x10CAPABILITY_SURGE\x10\x06\x12\x19\n" +
+	"\x15CAPABILITY_CATALOGUES\x10\aBFZDgithub.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1;plimsollv1b\x06proto3"
 
 var (
 	file_plimsoll_v1_sync_proto_rawDescOnce sync.Once
