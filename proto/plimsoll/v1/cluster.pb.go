@@ -198,7 +198,64 @@ func (DrainPhase) EnumDescriptor() ([]byte, []int) {
 	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{2}
 }
 
-// ObjectKind names an object's type. All are of version v1.
+// CapacityClass is how a request is met.
+type CapacityClass int32
+
+const (
+	// The request is left alone.
+	CapacityClass_CAPACITY_CLASS_UNSPECIFIED CapacityClass = 0
+	// All of it from the nodes at hand.
+	CapacityClass_CAPACITY_CLASS_CHECK CapacityClass = 1
+	// All of it, with new nodes where those at hand do not do.
+	CapacityClass_CAPACITY_CLASS_ATOMIC CapacityClass = 2
+	// As headroom.
+	CapacityClass_CAPACITY_CLASS_BUFFER CapacityClass = 3
+)
+
+// Enum value maps for CapacityClass.
+var (
+	CapacityClass_name = map[int32]string{
+		0: "CAPACITY_CLASS_UNSPECIFIED",
+		1: "CAPACITY_CLASS_CHECK",
+		2: "CAPACITY_CLASS_ATOMIC",
+		3: "CAPACITY_CLASS_BUFFER",
+	}
+	CapacityClass_value = map[string]int32{
+		"CAPACITY_CLASS_UNSPECIFIED": 0,
+		"CAPACITY_CLASS_CHECK":       1,
+		"CAPACITY_CLASS_ATOMIC":      2,
+		"CAPACITY_CLASS_BUFFER":      3,
+	}
+)
+
+func (x CapacityClass) Enum() *CapacityClass {
+	p := new(CapacityClass)
+	*p = x
+	return p
+}
+
+func (x CapacityClass) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (CapacityClass) Descriptor() protoreflect.EnumDescriptor {
+	return file_plimsoll_v1_cluster_proto_enumTypes[3].Descriptor()
+}
+
+func (CapacityClass) Type() protoreflect.EnumType {
+	return &file_plimsoll_v1_cluster_proto_enumTypes[3]
+}
+
+func (x CapacityClass) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use CapacityClass.Descriptor instead.
+func (CapacityClass) EnumDescriptor() ([]byte, []int) {
+	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{3}
+}
+
+// ObjectKind names an object's type. All are of version v1, unless they say otherwise.
 type ObjectKind int32
 
 const (
@@ -217,6 +274,9 @@ const (
 	ObjectKind_OBJECT_KIND_RESOURCE_SLICE          ObjectKind = 12
 	ObjectKind_OBJECT_KIND_RESOURCE_CLAIM          ObjectKind = 13
 	ObjectKind_OBJECT_KIND_RESOURCE_CLAIM_TEMPLATE ObjectKind = 14
+	// In the form of scheduling.k8s.io/v1beta1, whichever version the cluster has. A group of a Kubernetes 1.35 Workload
+	// is named "workload/group", and its pods name that, followed by "/" and their replica key if they have one.
+	ObjectKind_OBJECT_KIND_POD_GROUP ObjectKind = 15
 )
 
 // Enum value maps for ObjectKind.
@@ -237,6 +297,7 @@ var (
 		12: "OBJECT_KIND_RESOURCE_SLICE",
 		13: "OBJECT_KIND_RESOURCE_CLAIM",
 		14: "OBJECT_KIND_RESOURCE_CLAIM_TEMPLATE",
+		15: "OBJECT_KIND_POD_GROUP",
 	}
 	ObjectKind_value = map[string]int32{
 		"OBJECT_KIND_UNSPECIFIED":             0,
@@ -254,6 +315,7 @@ var (
 		"OBJECT_KIND_RESOURCE_SLICE":          12,
 		"OBJECT_KIND_RESOURCE_CLAIM":          13,
 		"OBJECT_KIND_RESOURCE_CLAIM_TEMPLATE": 14,
+		"OBJECT_KIND_POD_GROUP":               15,
 	}
 )
 
@@ -268,11 +330,11 @@ func (x ObjectKind) String() string {
 }
 
 func (ObjectKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_plimsoll_v1_cluster_proto_enumTypes[3].Descriptor()
+	return file_plimsoll_v1_cluster_proto_enumTypes[4].Descriptor()
 }
 
 func (ObjectKind) Type() protoreflect.EnumType {
-	return &file_plimsoll_v1_cluster_proto_enumTypes[3]
+	return &file_plimsoll_v1_cluster_proto_enumTypes[4]
 }
 
 func (x ObjectKind) Number() protoreflect.EnumNumber {
@@ -281,7 +343,7 @@ func (x ObjectKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ObjectKind.Descriptor instead.
 func (ObjectKind) EnumDescriptor() ([]byte, []int) {
-	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{3}
+	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{4}
 }
 
 // ClusterChanges adds, replaces and removes parts of a cluster, as one step.
@@ -975,8 +1037,10 @@ type Workload struct {
 	StallTime *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=stall_time,json=stallTime,proto3" json:"stall_time,omitempty"`
 	// For a Deployment: why none of its pods may have a second copy now, such as a rollout. Its claims are not considered.
 	SurgeObstacle string `protobuf:"bytes,13,opt,name=surge_obstacle,json=surgeObstacle,proto3" json:"surge_obstacle,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Set if this is a ProvisioningRequest or a CapacityBuffer. It then has no pods, and no other field but its key.
+	CapacityRequest *CapacityRequest `protobuf:"bytes,20,opt,name=capacity_request,json=capacityRequest,proto3" json:"capacity_request,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Workload) Reset() {
@@ -1100,6 +1164,262 @@ func (x *Workload) GetSurgeObstacle() string {
 	return ""
 }
 
+func (x *Workload) GetCapacityRequest() *CapacityRequest {
+	if x != nil {
+		return x.CapacityRequest
+	}
+	return nil
+}
+
+// CapacityRequest asks for room for pods that do not exist. One that has failed or expired is not sent.
+type CapacityRequest struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Uid        string                 `protobuf:"bytes,1,opt,name=uid,proto3" json:"uid,omitempty"`
+	Class      CapacityClass          `protobuf:"varint,2,opt,name=class,proto3,enum=plimsoll.v1.CapacityClass" json:"class,omitempty"`
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	// A buffer has one, or none if it names a workload.
+	PodSets []*PodSet `protobuf:"bytes,4,rep,name=pod_sets,json=podSets,proto3" json:"pod_sets,omitempty"`
+	// Why its pods cannot be told, such as a PodTemplate that does not exist.
+	Problem string `protobuf:"bytes,5,opt,name=problem,proto3" json:"problem,omitempty"`
+	// When its Provisioned condition became True. The booking runs from then.
+	ProvisionTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=provision_time,json=provisionTime,proto3" json:"provision_time,omitempty"`
+	// When it fails unless it has been provisioned.
+	DeadlineTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=deadline_time,json=deadlineTime,proto3" json:"deadline_time,omitempty"`
+	// Set if it fails as soon as it cannot be met.
+	NoRetry bool `protobuf:"varint,8,opt,name=no_retry,json=noRetry,proto3" json:"no_retry,omitempty"`
+	// Set for CAPACITY_CLASS_BUFFER.
+	Buffer        *BufferSize `protobuf:"bytes,9,opt,name=buffer,proto3" json:"buffer,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CapacityRequest) Reset() {
+	*x = CapacityRequest{}
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CapacityRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CapacityRequest) ProtoMessage() {}
+
+func (x *CapacityRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CapacityRequest.ProtoReflect.Descriptor instead.
+func (*CapacityRequest) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *CapacityRequest) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
+}
+
+func (x *CapacityRequest) GetClass() CapacityClass {
+	if x != nil {
+		return x.Class
+	}
+	return CapacityClass_CAPACITY_CLASS_UNSPECIFIED
+}
+
+func (x *CapacityRequest) GetCreateTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreateTime
+	}
+	return nil
+}
+
+func (x *CapacityRequest) GetPodSets() []*PodSet {
+	if x != nil {
+		return x.PodSets
+	}
+	return nil
+}
+
+func (x *CapacityRequest) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
+func (x *CapacityRequest) GetProvisionTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ProvisionTime
+	}
+	return nil
+}
+
+func (x *CapacityRequest) GetDeadlineTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DeadlineTime
+	}
+	return nil
+}
+
+func (x *CapacityRequest) GetNoRetry() bool {
+	if x != nil {
+		return x.NoRetry
+	}
+	return false
+}
+
+func (x *CapacityRequest) GetBuffer() *BufferSize {
+	if x != nil {
+		return x.Buffer
+	}
+	return nil
+}
+
+// PodSet is a number of like pods.
+type PodSet struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	ClassId string                 `protobuf:"bytes,1,opt,name=class_id,json=classId,proto3" json:"class_id,omitempty"`
+	Count   int32                  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	// The PersistentVolumeClaim of each persistentVolumeClaim volume, by volume name.
+	VolumeClaims  map[string]string `protobuf:"bytes,3,rep,name=volume_claims,json=volumeClaims,proto3" json:"volume_claims,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PodSet) Reset() {
+	*x = PodSet{}
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PodSet) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PodSet) ProtoMessage() {}
+
+func (x *PodSet) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PodSet.ProtoReflect.Descriptor instead.
+func (*PodSet) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *PodSet) GetClassId() string {
+	if x != nil {
+		return x.ClassId
+	}
+	return ""
+}
+
+func (x *PodSet) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *PodSet) GetVolumeClaims() map[string]string {
+	if x != nil {
+		return x.VolumeClaims
+	}
+	return nil
+}
+
+// BufferSize is the larger of replicas and percent, within limits. With neither, it is as many pods as the limits hold.
+type BufferSize struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The key of the workload whose replicas the room is for, if any.
+	Workload string `protobuf:"bytes,1,opt,name=workload,proto3" json:"workload,omitempty"`
+	Replicas *int32 `protobuf:"varint,2,opt,name=replicas,proto3,oneof" json:"replicas,omitempty"`
+	// Of that workload's specified replicas, rounded up.
+	Percent *int32 `protobuf:"varint,3,opt,name=percent,proto3,oneof" json:"percent,omitempty"`
+	// Quantities by resource name.
+	Limits        map[string]string `protobuf:"bytes,4,rep,name=limits,proto3" json:"limits,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BufferSize) Reset() {
+	*x = BufferSize{}
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BufferSize) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BufferSize) ProtoMessage() {}
+
+func (x *BufferSize) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BufferSize.ProtoReflect.Descriptor instead.
+func (*BufferSize) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *BufferSize) GetWorkload() string {
+	if x != nil {
+		return x.Workload
+	}
+	return ""
+}
+
+func (x *BufferSize) GetReplicas() int32 {
+	if x != nil && x.Replicas != nil {
+		return *x.Replicas
+	}
+	return 0
+}
+
+func (x *BufferSize) GetPercent() int32 {
+	if x != nil && x.Percent != nil {
+		return *x.Percent
+	}
+	return 0
+}
+
+func (x *BufferSize) GetLimits() map[string]string {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
 // Headroom is spare room for a workload.
 type Headroom struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1114,7 +1434,7 @@ type Headroom struct {
 
 func (x *Headroom) Reset() {
 	*x = Headroom{}
-	mi := &file_plimsoll_v1_cluster_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1126,7 +1446,7 @@ func (x *Headroom) String() string {
 func (*Headroom) ProtoMessage() {}
 
 func (x *Headroom) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_cluster_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1139,7 +1459,7 @@ func (x *Headroom) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Headroom.ProtoReflect.Descriptor instead.
 func (*Headroom) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{7}
+	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Headroom) GetAmount() isHeadroom_Amount {
@@ -1195,7 +1515,7 @@ type ScheduledRise struct {
 
 func (x *ScheduledRise) Reset() {
 	*x = ScheduledRise{}
-	mi := &file_plimsoll_v1_cluster_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1207,7 +1527,7 @@ func (x *ScheduledRise) String() string {
 func (*ScheduledRise) ProtoMessage() {}
 
 func (x *ScheduledRise) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_cluster_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1220,7 +1540,7 @@ func (x *ScheduledRise) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScheduledRise.ProtoReflect.Descriptor instead.
 func (*ScheduledRise) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{8}
+	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ScheduledRise) GetTime() *timestamppb.Timestamp {
@@ -1258,7 +1578,7 @@ type Scaler struct {
 
 func (x *Scaler) Reset() {
 	*x = Scaler{}
-	mi := &file_plimsoll_v1_cluster_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1270,7 +1590,7 @@ func (x *Scaler) String() string {
 func (*Scaler) ProtoMessage() {}
 
 func (x *Scaler) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_cluster_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1283,7 +1603,7 @@ func (x *Scaler) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scaler.ProtoReflect.Descriptor instead.
 func (*Scaler) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{9}
+	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Scaler) GetName() string {
@@ -1349,7 +1669,7 @@ type Object struct {
 
 func (x *Object) Reset() {
 	*x = Object{}
-	mi := &file_plimsoll_v1_cluster_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1361,7 +1681,7 @@ func (x *Object) String() string {
 func (*Object) ProtoMessage() {}
 
 func (x *Object) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_cluster_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1374,7 +1694,7 @@ func (x *Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Object.ProtoReflect.Descriptor instead.
 func (*Object) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{10}
+	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Object) GetKind() ObjectKind {
@@ -1499,7 +1819,7 @@ const file_plimsoll_v1_cluster_proto_rawDesc = "" +
 	"instanceId\x12-\n" +
 	"\x05phase\x18\x03 \x01(\x0e2\x17.plimsoll.v1.DrainPhaseR\x05phase\x129\n" +
 	"\n" +
-	"start_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\"\xc8\x05\n" +
+	"start_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\"\x91\x06\n" +
 	"\bWorkload\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x19\n" +
 	"\bclass_id\x18\x02 \x01(\tR\aclassId\x12*\n" +
@@ -1515,11 +1835,42 @@ const file_plimsoll_v1_cluster_proto_rawDesc = "" +
 	" \x01(\bR\x0eclassPredicted\x129\n" +
 	"\n" +
 	"stall_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\tstallTime\x12%\n" +
-	"\x0esurge_obstacle\x18\r \x01(\tR\rsurgeObstacle\x1aC\n" +
+	"\x0esurge_obstacle\x18\r \x01(\tR\rsurgeObstacle\x12G\n" +
+	"\x10capacity_request\x18\x14 \x01(\v2\x1c.plimsoll.v1.CapacityRequestR\x0fcapacityRequest\x1aC\n" +
 	"\x15AdmittedRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x14\n" +
-	"\x12_forecast_replicas\"N\n" +
+	"\x12_forecast_replicas\"\xac\x03\n" +
+	"\x0fCapacityRequest\x12\x10\n" +
+	"\x03uid\x18\x01 \x01(\tR\x03uid\x120\n" +
+	"\x05class\x18\x02 \x01(\x0e2\x1a.plimsoll.v1.CapacityClassR\x05class\x12;\n" +
+	"\vcreate_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"createTime\x12.\n" +
+	"\bpod_sets\x18\x04 \x03(\v2\x13.plimsoll.v1.PodSetR\apodSets\x12\x18\n" +
+	"\aproblem\x18\x05 \x01(\tR\aproblem\x12A\n" +
+	"\x0eprovision_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\rprovisionTime\x12?\n" +
+	"\rdeadline_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\fdeadlineTime\x12\x19\n" +
+	"\bno_retry\x18\b \x01(\bR\anoRetry\x12/\n" +
+	"\x06buffer\x18\t \x01(\v2\x17.plimsoll.v1.BufferSizeR\x06buffer\"\xc6\x01\n" +
+	"\x06PodSet\x12\x19\n" +
+	"\bclass_id\x18\x01 \x01(\tR\aclassId\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x05R\x05count\x12J\n" +
+	"\rvolume_claims\x18\x03 \x03(\v2%.plimsoll.v1.PodSet.VolumeClaimsEntryR\fvolumeClaims\x1a?\n" +
+	"\x11VolumeClaimsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf9\x01\n" +
+	"\n" +
+	"BufferSize\x12\x1a\n" +
+	"\bworkload\x18\x01 \x01(\tR\bworkload\x12\x1f\n" +
+	"\breplicas\x18\x02 \x01(\x05H\x00R\breplicas\x88\x01\x01\x12\x1d\n" +
+	"\apercent\x18\x03 \x01(\x05H\x01R\apercent\x88\x01\x01\x12;\n" +
+	"\x06limits\x18\x04 \x03(\v2#.plimsoll.v1.BufferSize.LimitsEntryR\x06limits\x1a9\n" +
+	"\vLimitsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\v\n" +
+	"\t_replicasB\n" +
+	"\n" +
+	"\b_percent\"N\n" +
 	"\bHeadroom\x12\x1c\n" +
 	"\breplicas\x18\x01 \x01(\x05H\x00R\breplicas\x12\x1a\n" +
 	"\apercent\x18\x02 \x01(\x05H\x00R\apercentB\b\n" +
@@ -1558,7 +1909,12 @@ const file_plimsoll_v1_cluster_proto_rawDesc = "" +
 	"\x17DRAIN_PHASE_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14DRAIN_PHASE_EVICTING\x10\x01\x12\x17\n" +
 	"\x13DRAIN_PHASE_DRAINED\x10\x02\x12\x18\n" +
-	"\x14DRAIN_PHASE_DELETING\x10\x03*\xfc\x03\n" +
+	"\x14DRAIN_PHASE_DELETING\x10\x03*\x7f\n" +
+	"\rCapacityClass\x12\x1e\n" +
+	"\x1aCAPACITY_CLASS_UNSPECIFIED\x10\x00\x12\x18\n" +
+	"\x14CAPACITY_CLASS_CHECK\x10\x01\x12\x19\n" +
+	"\x15CAPACITY_CLASS_ATOMIC\x10\x02\x12\x19\n" +
+	"\x15CAPACITY_CLASS_BUFFER\x10\x03*\x97\x04\n" +
 	"\n" +
 	"ObjectKind\x12\x1b\n" +
 	"\x17OBJECT_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +
@@ -1576,7 +1932,8 @@ const file_plimsoll_v1_cluster_proto_rawDesc = "" +
 	"\x18OBJECT_KIND_DEVICE_CLASS\x10\v\x12\x1e\n" +
 	"\x1aOBJECT_KIND_RESOURCE_SLICE\x10\f\x12\x1e\n" +
 	"\x1aOBJECT_KIND_RESOURCE_CLAIM\x10\r\x12'\n" +
-	"#OBJECT_KIND_RESOURCE_CLAIM_TEMPLATE\x10\x0eBFZDgithub.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1;plimsollv1b\x06proto3"
+	"#OBJECT_KIND_RESOURCE_CLAIM_TEMPLATE\x10\x0e\x12\x19\n" +
+	"\x15OBJECT_KIND_POD_GROUP\x10\x0fBFZDgithub.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1;plimsollv1b\x06proto3"
 
 var (
 	file_plimsoll_v1_cluster_proto_rawDescOnce sync.Once
@@ -1590,75 +1947,90 @@ func file_plimsoll_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_plimsoll_v1_cluster_proto_rawDescData
 }
 
-var file_plimsoll_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_plimsoll_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_plimsoll_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_plimsoll_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_plimsoll_v1_cluster_proto_goTypes = []any{
 	(PodHealth)(0),                     // 0: plimsoll.v1.PodHealth
 	(Ownership)(0),                     // 1: plimsoll.v1.Ownership
 	(DrainPhase)(0),                    // 2: plimsoll.v1.DrainPhase
-	(ObjectKind)(0),                    // 3: plimsoll.v1.ObjectKind
-	(*ClusterChanges)(nil),             // 4: plimsoll.v1.ClusterChanges
-	(*PodClass)(nil),                   // 5: plimsoll.v1.PodClass
-	(*Pod)(nil),                        // 6: plimsoll.v1.Pod
-	(*Node)(nil),                       // 7: plimsoll.v1.Node
-	(*NodeCondition)(nil),              // 8: plimsoll.v1.NodeCondition
-	(*Drain)(nil),                      // 9: plimsoll.v1.Drain
-	(*Workload)(nil),                   // 10: plimsoll.v1.Workload
-	(*Headroom)(nil),                   // 11: plimsoll.v1.Headroom
-	(*ScheduledRise)(nil),              // 12: plimsoll.v1.ScheduledRise
-	(*Scaler)(nil),                     // 13: plimsoll.v1.Scaler
-	(*Object)(nil),                     // 14: plimsoll.v1.Object
-	nil,                                // 15: plimsoll.v1.Pod.OwnLabelsEntry
-	nil,                                // 16: plimsoll.v1.Pod.VolumeClaimsEntry
-	nil,                                // 17: plimsoll.v1.Pod.ResourceClaimsEntry
-	nil,                                // 18: plimsoll.v1.Node.LabelsEntry
-	nil,                                // 19: plimsoll.v1.Node.AnnotationsEntry
-	nil,                                // 20: plimsoll.v1.Node.AllocatableEntry
-	nil,                                // 21: plimsoll.v1.Workload.AdmittedRequestsEntry
-	(*timestamppb.Timestamp)(nil),      // 22: google.protobuf.Timestamp
-	(*Taint)(nil),                      // 23: plimsoll.v1.Taint
-	(*GetDesiredReplicasResponse)(nil), // 24: plimsoll.v1.GetDesiredReplicasResponse
+	(CapacityClass)(0),                 // 3: plimsoll.v1.CapacityClass
+	(ObjectKind)(0),                    // 4: plimsoll.v1.ObjectKind
+	(*ClusterChanges)(nil),             // 5: plimsoll.v1.ClusterChanges
+	(*PodClass)(nil),                   // 6: plimsoll.v1.PodClass
+	(*Pod)(nil),                        // 7: plimsoll.v1.Pod
+	(*Node)(nil),                       // 8: plimsoll.v1.Node
+	(*NodeCondition)(nil),              // 9: plimsoll.v1.NodeCondition
+	(*Drain)(nil),                      // 10: plimsoll.v1.Drain
+	(*Workload)(nil),                   // 11: plimsoll.v1.Workload
+	(*CapacityRequest)(nil),            // 12: plimsoll.v1.CapacityRequest
+	(*PodSet)(nil),                     // 13: plimsoll.v1.PodSet
+	(*BufferSize)(nil),                 // 14: plimsoll.v1.BufferSize
+	(*Headroom)(nil),                   // 15: plimsoll.v1.Headroom
+	(*ScheduledRise)(nil),              // 16: plimsoll.v1.ScheduledRise
+	(*Scaler)(nil),                     // 17: plimsoll.v1.Scaler
+	(*Object)(nil),                     // 18: plimsoll.v1.Object
+	nil,                                // 19: plimsoll.v1.Pod.OwnLabelsEntry
+	nil,                                // 20: plimsoll.v1.Pod.VolumeClaimsEntry
+	nil,                                // 21: plimsoll.v1.Pod.ResourceClaimsEntry
+	nil,                                // 22: plimsoll.v1.Node.LabelsEntry
+	nil,                                // 23: plimsoll.v1.Node.AnnotationsEntry
+	nil,                                // 24: plimsoll.v1.Node.AllocatableEntry
+	nil,                                // 25: plimsoll.v1.Workload.AdmittedRequestsEntry
+	nil,                                // 26: plimsoll.v1.PodSet.VolumeClaimsEntry
+	nil,                                // 27: plimsoll.v1.BufferSize.LimitsEntry
+	(*timestamppb.Timestamp)(nil),      // 28: google.protobuf.Timestamp
+	(*Taint)(nil),                      // 29: plimsoll.v1.Taint
+	(*GetDesiredReplicasResponse)(nil), // 30: plimsoll.v1.GetDesiredReplicasResponse
 }
 var file_plimsoll_v1_cluster_proto_depIdxs = []int32{
-	5,  // 0: plimsoll.v1.ClusterChanges.pod_classes:type_name -> plimsoll.v1.PodClass
-	7,  // 1: plimsoll.v1.ClusterChanges.nodes:type_name -> plimsoll.v1.Node
-	6,  // 2: plimsoll.v1.ClusterChanges.pods:type_name -> plimsoll.v1.Pod
-	10, // 3: plimsoll.v1.ClusterChanges.workloads:type_name -> plimsoll.v1.Workload
-	14, // 4: plimsoll.v1.ClusterChanges.objects:type_name -> plimsoll.v1.Object
-	14, // 5: plimsoll.v1.ClusterChanges.removed_objects:type_name -> plimsoll.v1.Object
+	6,  // 0: plimsoll.v1.ClusterChanges.pod_classes:type_name -> plimsoll.v1.PodClass
+	8,  // 1: plimsoll.v1.ClusterChanges.nodes:type_name -> plimsoll.v1.Node
+	7,  // 2: plimsoll.v1.ClusterChanges.pods:type_name -> plimsoll.v1.Pod
+	11, // 3: plimsoll.v1.ClusterChanges.workloads:type_name -> plimsoll.v1.Workload
+	18, // 4: plimsoll.v1.ClusterChanges.objects:type_name -> plimsoll.v1.Object
+	18, // 5: plimsoll.v1.ClusterChanges.removed_objects:type_name -> plimsoll.v1.Object
 	1,  // 6: plimsoll.v1.Pod.ownership:type_name -> plimsoll.v1.Ownership
-	22, // 7: plimsoll.v1.Pod.create_time:type_name -> google.protobuf.Timestamp
-	22, // 8: plimsoll.v1.Pod.delete_time:type_name -> google.protobuf.Timestamp
-	22, // 9: plimsoll.v1.Pod.unschedulable_time:type_name -> google.protobuf.Timestamp
-	15, // 10: plimsoll.v1.Pod.own_labels:type_name -> plimsoll.v1.Pod.OwnLabelsEntry
-	16, // 11: plimsoll.v1.Pod.volume_claims:type_name -> plimsoll.v1.Pod.VolumeClaimsEntry
-	17, // 12: plimsoll.v1.Pod.resource_claims:type_name -> plimsoll.v1.Pod.ResourceClaimsEntry
+	28, // 7: plimsoll.v1.Pod.create_time:type_name -> google.protobuf.Timestamp
+	28, // 8: plimsoll.v1.Pod.delete_time:type_name -> google.protobuf.Timestamp
+	28, // 9: plimsoll.v1.Pod.unschedulable_time:type_name -> google.protobuf.Timestamp
+	19, // 10: plimsoll.v1.Pod.own_labels:type_name -> plimsoll.v1.Pod.OwnLabelsEntry
+	20, // 11: plimsoll.v1.Pod.volume_claims:type_name -> plimsoll.v1.Pod.VolumeClaimsEntry
+	21, // 12: plimsoll.v1.Pod.resource_claims:type_name -> plimsoll.v1.Pod.ResourceClaimsEntry
 	0,  // 13: plimsoll.v1.Pod.health:type_name -> plimsoll.v1.PodHealth
-	18, // 14: plimsoll.v1.Node.labels:type_name -> plimsoll.v1.Node.LabelsEntry
-	19, // 15: plimsoll.v1.Node.annotations:type_name -> plimsoll.v1.Node.AnnotationsEntry
-	23, // 16: plimsoll.v1.Node.taints:type_name -> plimsoll.v1.Taint
-	20, // 17: plimsoll.v1.Node.allocatable:type_name -> plimsoll.v1.Node.AllocatableEntry
-	22, // 18: plimsoll.v1.Node.ready_change_time:type_name -> google.protobuf.Timestamp
-	22, // 19: plimsoll.v1.Node.create_time:type_name -> google.protobuf.Timestamp
-	22, // 20: plimsoll.v1.Node.delete_time:type_name -> google.protobuf.Timestamp
-	9,  // 21: plimsoll.v1.Node.drain:type_name -> plimsoll.v1.Drain
-	8,  // 22: plimsoll.v1.Node.conditions:type_name -> plimsoll.v1.NodeCondition
-	22, // 23: plimsoll.v1.NodeCondition.change_time:type_name -> google.protobuf.Timestamp
+	22, // 14: plimsoll.v1.Node.labels:type_name -> plimsoll.v1.Node.LabelsEntry
+	23, // 15: plimsoll.v1.Node.annotations:type_name -> plimsoll.v1.Node.AnnotationsEntry
+	29, // 16: plimsoll.v1.Node.taints:type_name -> plimsoll.v1.Taint
+	24, // 17: plimsoll.v1.Node.allocatable:type_name -> plimsoll.v1.Node.AllocatableEntry
+	28, // 18: plimsoll.v1.Node.ready_change_time:type_name -> google.protobuf.Timestamp
+	28, // 19: plimsoll.v1.Node.create_time:type_name -> google.protobuf.Timestamp
+	28, // 20: plimsoll.v1.Node.delete_time:type_name -> google.protobuf.Timestamp
+	10, // 21: plimsoll.v1.Node.drain:type_name -> plimsoll.v1.Drain
+	9,  // 22: plimsoll.v1.Node.conditions:type_name -> plimsoll.v1.NodeCondition
+	28, // 23: plimsoll.v1.NodeCondition.change_time:type_name -> google.protobuf.Timestamp
 	2,  // 24: plimsoll.v1.Drain.phase:type_name -> plimsoll.v1.DrainPhase
-	22, // 25: plimsoll.v1.Drain.start_time:type_name -> google.protobuf.Timestamp
-	11, // 26: plimsoll.v1.Workload.headroom:type_name -> plimsoll.v1.Headroom
-	12, // 27: plimsoll.v1.Workload.next_rise:type_name -> plimsoll.v1.ScheduledRise
-	13, // 28: plimsoll.v1.Workload.scaler:type_name -> plimsoll.v1.Scaler
-	21, // 29: plimsoll.v1.Workload.admitted_requests:type_name -> plimsoll.v1.Workload.AdmittedRequestsEntry
-	22, // 30: plimsoll.v1.Workload.stall_time:type_name -> google.protobuf.Timestamp
-	22, // 31: plimsoll.v1.ScheduledRise.time:type_name -> google.protobuf.Timestamp
-	24, // 32: plimsoll.v1.Scaler.decision:type_name -> plimsoll.v1.GetDesiredReplicasResponse
-	3,  // 33: plimsoll.v1.Object.kind:type_name -> plimsoll.v1.ObjectKind
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	28, // 25: plimsoll.v1.Drain.start_time:type_name -> google.protobuf.Timestamp
+	15, // 26: plimsoll.v1.Workload.headroom:type_name -> plimsoll.v1.Headroom
+	16, // 27: plimsoll.v1.Workload.next_rise:type_name -> plimsoll.v1.ScheduledRise
+	17, // 28: plimsoll.v1.Workload.scaler:type_name -> plimsoll.v1.Scaler
+	25, // 29: plimsoll.v1.Workload.admitted_requests:type_name -> plimsoll.v1.Workload.AdmittedRequestsEntry
+	28, // 30: plimsoll.v1.Workload.stall_time:type_name -> google.protobuf.Timestamp
+	12, // 31: plimsoll.v1.Workload.capacity_request:type_name -> plimsoll.v1.CapacityRequest
+	3,  // 32: plimsoll.v1.CapacityRequest.class:type_name -> plimsoll.v1.CapacityClass
+	28, // 33: plimsoll.v1.CapacityRequest.create_time:type_name -> google.protobuf.Timestamp
+	13, // 34: plimsoll.v1.CapacityRequest.pod_sets:type_name -> plimsoll.v1.PodSet
+	28, // 35: plimsoll.v1.CapacityRequest.provision_time:type_name -> google.protobuf.Timestamp
+	28, // 36: plimsoll.v1.CapacityRequest.deadline_time:type_name -> google.protobuf.Timestamp
+	14, // 37: plimsoll.v1.CapacityRequest.buffer:type_name -> plimsoll.v1.BufferSize
+	26, // 38: plimsoll.v1.PodSet.volume_claims:type_name -> plimsoll.v1.PodSet.VolumeClaimsEntry
+	27, // 39: plimsoll.v1.BufferSize.limits:type_name -> plimsoll.v1.BufferSize.LimitsEntry
+	28, // 40: plimsoll.v1.ScheduledRise.time:type_name -> google.protobuf.Timestamp
+	30, // 41: plimsoll.v1.Scaler.decision:type_name -> plimsoll.v1.GetDesiredReplicasResponse
+	4,  // 42: plimsoll.v1.Object.kind:type_name -> plimsoll.v1.ObjectKind
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_cluster_proto_init() }
@@ -1669,7 +2041,8 @@ func file_plimsoll_v1_cluster_proto_init() {
 	file_plimsoll_v1_node_groups_proto_init()
 	file_plimsoll_v1_replicas_proto_init()
 	file_plimsoll_v1_cluster_proto_msgTypes[6].OneofWrappers = []any{}
-	file_plimsoll_v1_cluster_proto_msgTypes[7].OneofWrappers = []any{
+	file_plimsoll_v1_cluster_proto_msgTypes[9].OneofWrappers = []any{}
+	file_plimsoll_v1_cluster_proto_msgTypes[10].OneofWrappers = []any{
 		(*Headroom_Replicas)(nil),
 		(*Headroom_Percent)(nil),
 	}
@@ -1678,8 +2051,8 @@ func file_plimsoll_v1_cluster_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_cluster_proto_rawDesc), len(file_plimsoll_v1_cluster_proto_rawDesc)),
-			NumEnums:      4,
-			NumMessages:   18,
+			NumEnums:      5,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

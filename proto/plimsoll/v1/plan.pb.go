@@ -23,6 +23,75 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// CapacityState is how far a capacity request has come.
+type CapacityState int32
+
+const (
+	// Nothing is written.
+	CapacityState_CAPACITY_STATE_UNSPECIFIED CapacityState = 0
+	// Its pods cannot be told.
+	CapacityState_CAPACITY_STATE_INVALID CapacityState = 1
+	// There is not room for all of it, and none can be had now.
+	CapacityState_CAPACITY_STATE_UNMET CapacityState = 2
+	// Nodes are on their way.
+	CapacityState_CAPACITY_STATE_COMING CapacityState = 3
+	// Ready nodes have room for all of it, or had when its booking began.
+	CapacityState_CAPACITY_STATE_MET CapacityState = 4
+	// Its booking has ended.
+	CapacityState_CAPACITY_STATE_EXPIRED CapacityState = 5
+	// It is given up for good.
+	CapacityState_CAPACITY_STATE_FAILED CapacityState = 6
+)
+
+// Enum value maps for CapacityState.
+var (
+	CapacityState_name = map[int32]string{
+		0: "CAPACITY_STATE_UNSPECIFIED",
+		1: "CAPACITY_STATE_INVALID",
+		2: "CAPACITY_STATE_UNMET",
+		3: "CAPACITY_STATE_COMING",
+		4: "CAPACITY_STATE_MET",
+		5: "CAPACITY_STATE_EXPIRED",
+		6: "CAPACITY_STATE_FAILED",
+	}
+	CapacityState_value = map[string]int32{
+		"CAPACITY_STATE_UNSPECIFIED": 0,
+		"CAPACITY_STATE_INVALID":     1,
+		"CAPACITY_STATE_UNMET":       2,
+		"CAPACITY_STATE_COMING":      3,
+		"CAPACITY_STATE_MET":         4,
+		"CAPACITY_STATE_EXPIRED":     5,
+		"CAPACITY_STATE_FAILED":      6,
+	}
+)
+
+func (x CapacityState) Enum() *CapacityState {
+	p := new(CapacityState)
+	*p = x
+	return p
+}
+
+func (x CapacityState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (CapacityState) Descriptor() protoreflect.EnumDescriptor {
+	return file_plimsoll_v1_plan_proto_enumTypes[0].Descriptor()
+}
+
+func (CapacityState) Type() protoreflect.EnumType {
+	return &file_plimsoll_v1_plan_proto_enumTypes[0]
+}
+
+func (x CapacityState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use CapacityState.Descriptor instead.
+func (CapacityState) EnumDescriptor() ([]byte, []int) {
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{0}
+}
+
 // RemovalStage is what the controller does about a removal now.
 type RemovalStage int32
 
@@ -64,11 +133,11 @@ func (x RemovalStage) String() string {
 }
 
 func (RemovalStage) Descriptor() protoreflect.EnumDescriptor {
-	return file_plimsoll_v1_plan_proto_enumTypes[0].Descriptor()
+	return file_plimsoll_v1_plan_proto_enumTypes[1].Descriptor()
 }
 
 func (RemovalStage) Type() protoreflect.EnumType {
-	return &file_plimsoll_v1_plan_proto_enumTypes[0]
+	return &file_plimsoll_v1_plan_proto_enumTypes[1]
 }
 
 func (x RemovalStage) Number() protoreflect.EnumNumber {
@@ -77,7 +146,7 @@ func (x RemovalStage) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RemovalStage.Descriptor instead.
 func (RemovalStage) EnumDescriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{0}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{1}
 }
 
 // Action is a kind of step that the controller takes.
@@ -117,11 +186,11 @@ func (x Action) String() string {
 }
 
 func (Action) Descriptor() protoreflect.EnumDescriptor {
-	return file_plimsoll_v1_plan_proto_enumTypes[1].Descriptor()
+	return file_plimsoll_v1_plan_proto_enumTypes[2].Descriptor()
 }
 
 func (Action) Type() protoreflect.EnumType {
-	return &file_plimsoll_v1_plan_proto_enumTypes[1]
+	return &file_plimsoll_v1_plan_proto_enumTypes[2]
 }
 
 func (x Action) Number() protoreflect.EnumNumber {
@@ -130,7 +199,7 @@ func (x Action) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Action.Descriptor instead.
 func (Action) EnumDescriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{1}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{2}
 }
 
 // OutcomeResult is how an action ended.
@@ -175,11 +244,11 @@ func (x OutcomeResult) String() string {
 }
 
 func (OutcomeResult) Descriptor() protoreflect.EnumDescriptor {
-	return file_plimsoll_v1_plan_proto_enumTypes[2].Descriptor()
+	return file_plimsoll_v1_plan_proto_enumTypes[3].Descriptor()
 }
 
 func (OutcomeResult) Type() protoreflect.EnumType {
-	return &file_plimsoll_v1_plan_proto_enumTypes[2]
+	return &file_plimsoll_v1_plan_proto_enumTypes[3]
 }
 
 func (x OutcomeResult) Number() protoreflect.EnumNumber {
@@ -188,7 +257,7 @@ func (x OutcomeResult) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use OutcomeResult.Descriptor instead.
 func (OutcomeResult) EnumDescriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{2}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{3}
 }
 
 // Plan is all that should be under way. It replaces the plan before it:
@@ -221,9 +290,11 @@ type Plan struct {
 	// The backend's setting by which a pod with no surge-before-evict annotation may have a second copy while it moves.
 	SurgeBeforeEvict bool `protobuf:"varint,14,opt,name=surge_before_evict,json=surgeBeforeEvict,proto3" json:"surge_before_evict,omitempty"`
 	// Labels of their offerings that nodes lack, since a kubelet cannot know them or may not set them.
-	NodeLabels    []*NodeLabels `protobuf:"bytes,15,rep,name=node_labels,json=nodeLabels,proto3" json:"node_labels,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	NodeLabels []*NodeLabels `protobuf:"bytes,15,rep,name=node_labels,json=nodeLabels,proto3" json:"node_labels,omitempty"`
+	// Where each capacity request stands, ordered by key. The controller writes it to the object's status.
+	CapacityStatuses []*CapacityStatus `protobuf:"bytes,20,rep,name=capacity_statuses,json=capacityStatuses,proto3" json:"capacity_statuses,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Plan) Reset() {
@@ -361,6 +432,100 @@ func (x *Plan) GetNodeLabels() []*NodeLabels {
 	return nil
 }
 
+func (x *Plan) GetCapacityStatuses() []*CapacityStatus {
+	if x != nil {
+		return x.CapacityStatuses
+	}
+	return nil
+}
+
+// CapacityStatus is the answer to a CapacityRequest.
+type CapacityStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The key of its workload.
+	Key    string        `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Uid    string        `protobuf:"bytes,2,opt,name=uid,proto3" json:"uid,omitempty"`
+	State  CapacityState `protobuf:"varint,3,opt,name=state,proto3,enum=plimsoll.v1.CapacityState" json:"state,omitempty"`
+	Reason *Reason       `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	// For a buffer: how many pods room is sought for, and the ResourceQuota that keeps it from being more, if any.
+	Replicas      int32  `protobuf:"varint,5,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	LimitingQuota string `protobuf:"bytes,6,opt,name=limiting_quota,json=limitingQuota,proto3" json:"limiting_quota,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CapacityStatus) Reset() {
+	*x = CapacityStatus{}
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CapacityStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CapacityStatus) ProtoMessage() {}
+
+func (x *CapacityStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CapacityStatus.ProtoReflect.Descriptor instead.
+func (*CapacityStatus) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *CapacityStatus) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *CapacityStatus) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
+}
+
+func (x *CapacityStatus) GetState() CapacityState {
+	if x != nil {
+		return x.State
+	}
+	return CapacityState_CAPACITY_STATE_UNSPECIFIED
+}
+
+func (x *CapacityStatus) GetReason() *Reason {
+	if x != nil {
+		return x.Reason
+	}
+	return nil
+}
+
+func (x *CapacityStatus) GetReplicas() int32 {
+	if x != nil {
+		return x.Replicas
+	}
+	return 0
+}
+
+func (x *CapacityStatus) GetLimitingQuota() string {
+	if x != nil {
+		return x.LimitingQuota
+	}
+	return ""
+}
+
 // NodeLabels is labels to add to a Node. One that the Node has already keeps its value.
 type NodeLabels struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -373,7 +538,7 @@ type NodeLabels struct {
 
 func (x *NodeLabels) Reset() {
 	*x = NodeLabels{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[1]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -385,7 +550,7 @@ func (x *NodeLabels) String() string {
 func (*NodeLabels) ProtoMessage() {}
 
 func (x *NodeLabels) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[1]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -398,7 +563,7 @@ func (x *NodeLabels) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeLabels.ProtoReflect.Descriptor instead.
 func (*NodeLabels) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{1}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *NodeLabels) GetNodeName() string {
@@ -439,7 +604,7 @@ type Resize struct {
 
 func (x *Resize) Reset() {
 	*x = Resize{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[2]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -451,7 +616,7 @@ func (x *Resize) String() string {
 func (*Resize) ProtoMessage() {}
 
 func (x *Resize) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[2]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -464,7 +629,7 @@ func (x *Resize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resize.ProtoReflect.Descriptor instead.
 func (*Resize) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{2}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Resize) GetGroupId() string {
@@ -544,7 +709,7 @@ type Removal struct {
 
 func (x *Removal) Reset() {
 	*x = Removal{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -556,7 +721,7 @@ func (x *Removal) String() string {
 func (*Removal) ProtoMessage() {}
 
 func (x *Removal) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -569,7 +734,7 @@ func (x *Removal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Removal.ProtoReflect.Descriptor instead.
 func (*Removal) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{3}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Removal) GetGroupId() string {
@@ -659,7 +824,7 @@ type ExpectedPods struct {
 
 func (x *ExpectedPods) Reset() {
 	*x = ExpectedPods{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -671,7 +836,7 @@ func (x *ExpectedPods) String() string {
 func (*ExpectedPods) ProtoMessage() {}
 
 func (x *ExpectedPods) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -684,7 +849,7 @@ func (x *ExpectedPods) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpectedPods.ProtoReflect.Descriptor instead.
 func (*ExpectedPods) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{4}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ExpectedPods) GetUids() []string {
@@ -705,7 +870,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -717,7 +882,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -730,7 +895,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{5}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Note) GetVersion() uint32 {
@@ -768,7 +933,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -780,7 +945,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -793,7 +958,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{6}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Outcome) GetPlanId() uint64 {
@@ -870,7 +1035,7 @@ var File_plimsoll_v1_plan_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x16plimsoll/v1/plan.proto\x12\vplimsoll.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dplimsoll/v1/node_groups.proto\x1a\x18plimsoll/v1/reason.proto\"\xae\x05\n" +
+	"\x16plimsoll/v1/plan.proto\x12\vplimsoll.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dplimsoll/v1/node_groups.proto\x1a\x18plimsoll/v1/reason.proto\"\xf8\x05\n" +
 	"\x04Plan\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12#\n" +
 	"\rseen_sequence\x18\x02 \x01(\x04R\fseenSequence\x12;\n" +
@@ -890,7 +1055,15 @@ const file_plimsoll_v1_plan_proto_rawDesc = "" +
 	"\x18evict_local_storage_pods\x18\r \x01(\bR\x15evictLocalStoragePods\x12,\n" +
 	"\x12surge_before_evict\x18\x0e \x01(\bR\x10surgeBeforeEvict\x128\n" +
 	"\vnode_labels\x18\x0f \x03(\v2\x17.plimsoll.v1.NodeLabelsR\n" +
-	"nodeLabels\"\xbc\x01\n" +
+	"nodeLabels\x12H\n" +
+	"\x11capacity_statuses\x18\x14 \x03(\v2\x1b.plimsoll.v1.CapacityStatusR\x10capacityStatuses\"\xd6\x01\n" +
+	"\x0eCapacityStatus\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x10\n" +
+	"\x03uid\x18\x02 \x01(\tR\x03uid\x120\n" +
+	"\x05state\x18\x03 \x01(\x0e2\x1a.plimsoll.v1.CapacityStateR\x05state\x12+\n" +
+	"\x06reason\x18\x04 \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason\x12\x1a\n" +
+	"\breplicas\x18\x05 \x01(\x05R\breplicas\x12%\n" +
+	"\x0elimiting_quota\x18\x06 \x01(\tR\rlimitingQuota\"\xbc\x01\n" +
 	"\n" +
 	"NodeLabels\x12\x1b\n" +
 	"\tnode_name\x18\x01 \x01(\tR\bnodeName\x12\x19\n" +
@@ -942,7 +1115,15 @@ const file_plimsoll_v1_plan_proto_rawDesc = "" +
 	"\arepeats\x18\t \x01(\x05R\arepeats\x129\n" +
 	"\n" +
 	"first_time\x18\n" +
-	" \x01(\v2\x1a.google.protobuf.TimestampR\tfirstTime*x\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\tfirstTime*\xcf\x01\n" +
+	"\rCapacityState\x12\x1e\n" +
+	"\x1aCAPACITY_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
+	"\x16CAPACITY_STATE_INVALID\x10\x01\x12\x18\n" +
+	"\x14CAPACITY_STATE_UNMET\x10\x02\x12\x19\n" +
+	"\x15CAPACITY_STATE_COMING\x10\x03\x12\x16\n" +
+	"\x12CAPACITY_STATE_MET\x10\x04\x12\x1a\n" +
+	"\x16CAPACITY_STATE_EXPIRED\x10\x05\x12\x19\n" +
+	"\x15CAPACITY_STATE_FAILED\x10\x06*x\n" +
 	"\fRemovalStage\x12\x1d\n" +
 	"\x19REMOVAL_STAGE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12REMOVAL_STAGE_WAIT\x10\x01\x12\x17\n" +
@@ -972,51 +1153,56 @@ func file_plimsoll_v1_plan_proto_rawDescGZIP() []byte {
 	return file_plimsoll_v1_plan_proto_rawDescData
 }
 
-var file_plimsoll_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_plimsoll_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_plimsoll_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_plimsoll_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_plimsoll_v1_plan_proto_goTypes = []any{
-	(RemovalStage)(0),             // 0: plimsoll.v1.RemovalStage
-	(Action)(0),                   // 1: plimsoll.v1.Action
-	(OutcomeResult)(0),            // 2: plimsoll.v1.OutcomeResult
-	(*Plan)(nil),                  // 3: plimsoll.v1.Plan
-	(*NodeLabels)(nil),            // 4: plimsoll.v1.NodeLabels
-	(*Resize)(nil),                // 5: plimsoll.v1.Resize
-	(*Removal)(nil),               // 6: plimsoll.v1.Removal
-	(*ExpectedPods)(nil),          // 7: plimsoll.v1.ExpectedPods
-	(*Note)(nil),                  // 8: plimsoll.v1.Note
-	(*Outcome)(nil),               // 9: plimsoll.v1.Outcome
-	nil,                           // 10: plimsoll.v1.NodeLabels.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 12: google.protobuf.Duration
-	(*Reason)(nil),                // 13: plimsoll.v1.Reason
-	(*Launch)(nil),                // 14: plimsoll.v1.Launch
+	(CapacityState)(0),            // 0: plimsoll.v1.CapacityState
+	(RemovalStage)(0),             // 1: plimsoll.v1.RemovalStage
+	(Action)(0),                   // 2: plimsoll.v1.Action
+	(OutcomeResult)(0),            // 3: plimsoll.v1.OutcomeResult
+	(*Plan)(nil),                  // 4: plimsoll.v1.Plan
+	(*CapacityStatus)(nil),        // 5: plimsoll.v1.CapacityStatus
+	(*NodeLabels)(nil),            // 6: plimsoll.v1.NodeLabels
+	(*Resize)(nil),                // 7: plimsoll.v1.Resize
+	(*Removal)(nil),               // 8: plimsoll.v1.Removal
+	(*ExpectedPods)(nil),          // 9: plimsoll.v1.ExpectedPods
+	(*Note)(nil),                  // 10: plimsoll.v1.Note
+	(*Outcome)(nil),               // 11: plimsoll.v1.Outcome
+	nil,                           // 12: plimsoll.v1.NodeLabels.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
+	(*Reason)(nil),                // 15: plimsoll.v1.Reason
+	(*Launch)(nil),                // 16: plimsoll.v1.Launch
 }
 var file_plimsoll_v1_plan_proto_depIdxs = []int32{
-	11, // 0: plimsoll.v1.Plan.create_time:type_name -> google.protobuf.Timestamp
-	12, // 1: plimsoll.v1.Plan.valid_for:type_name -> google.protobuf.Duration
-	5,  // 2: plimsoll.v1.Plan.resizes:type_name -> plimsoll.v1.Resize
-	6,  // 3: plimsoll.v1.Plan.removals:type_name -> plimsoll.v1.Removal
-	8,  // 4: plimsoll.v1.Plan.note:type_name -> plimsoll.v1.Note
-	6,  // 5: plimsoll.v1.Plan.finishing_nodes:type_name -> plimsoll.v1.Removal
-	4,  // 6: plimsoll.v1.Plan.node_labels:type_name -> plimsoll.v1.NodeLabels
-	10, // 7: plimsoll.v1.NodeLabels.labels:type_name -> plimsoll.v1.NodeLabels.LabelsEntry
-	13, // 8: plimsoll.v1.Resize.reason:type_name -> plimsoll.v1.Reason
-	14, // 9: plimsoll.v1.Resize.launches:type_name -> plimsoll.v1.Launch
-	0,  // 10: plimsoll.v1.Removal.stage:type_name -> plimsoll.v1.RemovalStage
-	13, // 11: plimsoll.v1.Removal.reason:type_name -> plimsoll.v1.Reason
-	11, // 12: plimsoll.v1.Removal.due_time:type_name -> google.protobuf.Timestamp
-	7,  // 13: plimsoll.v1.Removal.expected_pods:type_name -> plimsoll.v1.ExpectedPods
-	12, // 14: plimsoll.v1.Removal.load_balancer_wait:type_name -> google.protobuf.Duration
-	1,  // 15: plimsoll.v1.Outcome.action:type_name -> plimsoll.v1.Action
-	2,  // 16: plimsoll.v1.Outcome.result:type_name -> plimsoll.v1.OutcomeResult
-	13, // 17: plimsoll.v1.Outcome.reason:type_name -> plimsoll.v1.Reason
-	11, // 18: plimsoll.v1.Outcome.time:type_name -> google.protobuf.Timestamp
-	11, // 19: plimsoll.v1.Outcome.first_time:type_name -> google.protobuf.Timestamp
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	13, // 0: plimsoll.v1.Plan.create_time:type_name -> google.protobuf.Timestamp
+	14, // 1: plimsoll.v1.Plan.valid_for:type_name -> google.protobuf.Duration
+	7,  // 2: plimsoll.v1.Plan.resizes:type_name -> plimsoll.v1.Resize
+	8,  // 3: plimsoll.v1.Plan.removals:type_name -> plimsoll.v1.Removal
+	10, // 4: plimsoll.v1.Plan.note:type_name -> plimsoll.v1.Note
+	8,  // 5: plimsoll.v1.Plan.finishing_nodes:type_name -> plimsoll.v1.Removal
+	6,  // 6: plimsoll.v1.Plan.node_labels:type_name -> plimsoll.v1.NodeLabels
+	5,  // 7: plimsoll.v1.Plan.capacity_statuses:type_name -> plimsoll.v1.CapacityStatus
+	0,  // 8: plimsoll.v1.CapacityStatus.state:type_name -> plimsoll.v1.CapacityState
+	15, // 9: plimsoll.v1.CapacityStatus.reason:type_name -> plimsoll.v1.Reason
+	12, // 10: plimsoll.v1.NodeLabels.labels:type_name -> plimsoll.v1.NodeLabels.LabelsEntry
+	15, // 11: plimsoll.v1.Resize.reason:type_name -> plimsoll.v1.Reason
+	16, // 12: plimsoll.v1.Resize.launches:type_name -> plimsoll.v1.Launch
+	1,  // 13: plimsoll.v1.Removal.stage:type_name -> plimsoll.v1.RemovalStage
+	15, // 14: plimsoll.v1.Removal.reason:type_name -> plimsoll.v1.Reason
+	13, // 15: plimsoll.v1.Removal.due_time:type_name -> google.protobuf.Timestamp
+	9,  // 16: plimsoll.v1.Removal.expected_pods:type_name -> plimsoll.v1.ExpectedPods
+	14, // 17: plimsoll.v1.Removal.load_balancer_wait:type_name -> google.protobuf.Duration
+	2,  // 18: plimsoll.v1.Outcome.action:type_name -> plimsoll.v1.Action
+	3,  // 19: plimsoll.v1.Outcome.result:type_name -> plimsoll.v1.OutcomeResult
+	15, // 20: plimsoll.v1.Outcome.reason:type_name -> plimsoll.v1.Reason
+	13, // 21: plimsoll.v1.Outcome.time:type_name -> google.protobuf.Timestamp
+	13, // 22: plimsoll.v1.Outcome.first_time:type_name -> google.protobuf.Timestamp
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_plan_proto_init() }
@@ -1031,8 +1217,8 @@ func file_plimsoll_v1_plan_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_plan_proto_rawDesc), len(file_plimsoll_v1_plan_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   8,
+			NumEnums:      4,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

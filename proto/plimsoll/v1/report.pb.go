@@ -98,6 +98,10 @@ const (
 	DemandKind_DEMAND_KIND_HEADROOM  DemandKind = 5
 	// Pods that a drain under way is about to evict.
 	DemandKind_DEMAND_KIND_DISPLACED DemandKind = 6
+	// The pods of a ProvisioningRequest that is not provisioned yet.
+	DemandKind_DEMAND_KIND_REQUESTED DemandKind = 7
+	// The pods of a provisioned request that have not come yet.
+	DemandKind_DEMAND_KIND_BOOKED DemandKind = 8
 )
 
 // Enum value maps for DemandKind.
@@ -110,6 +114,8 @@ var (
 		4: "DEMAND_KIND_SCHEDULED",
 		5: "DEMAND_KIND_HEADROOM",
 		6: "DEMAND_KIND_DISPLACED",
+		7: "DEMAND_KIND_REQUESTED",
+		8: "DEMAND_KIND_BOOKED",
 	}
 	DemandKind_value = map[string]int32{
 		"DEMAND_KIND_UNSPECIFIED": 0,
@@ -119,6 +125,8 @@ var (
 		"DEMAND_KIND_SCHEDULED":   4,
 		"DEMAND_KIND_HEADROOM":    5,
 		"DEMAND_KIND_DISPLACED":   6,
+		"DEMAND_KIND_REQUESTED":   7,
+		"DEMAND_KIND_BOOKED":      8,
 	}
 )
 
@@ -1723,7 +1731,7 @@ const file_plimsoll_v1_report_proto_rawDesc = "" +
 	"\x11PLAN_VIEW_SUMMARY\x10\x01\x12\x12\n" +
 	"\x0ePLAN_VIEW_FULL\x10\x02\x12\x16\n" +
 	"\x12PLAN_VIEW_SNAPSHOT\x10\x03\x12\x15\n" +
-	"\x11PLAN_VIEW_HISTORY\x10\x04*\xc7\x01\n" +
+	"\x11PLAN_VIEW_HISTORY\x10\x04*\xfa\x01\n" +
 	"\n" +
 	"DemandKind\x12\x1b\n" +
 	"\x17DEMAND_KIND_UNSPECIFIED\x10\x00\x12\x17\n" +
@@ -1732,7 +1740,9 @@ const file_plimsoll_v1_report_proto_rawDesc = "" +
 	"\x14DEMAND_KIND_FORECAST\x10\x03\x12\x19\n" +
 	"\x15DEMAND_KIND_SCHEDULED\x10\x04\x12\x18\n" +
 	"\x14DEMAND_KIND_HEADROOM\x10\x05\x12\x19\n" +
-	"\x15DEMAND_KIND_DISPLACED\x10\x06*g\n" +
+	"\x15DEMAND_KIND_DISPLACED\x10\x06\x12\x19\n" +
+	"\x15DEMAND_KIND_REQUESTED\x10\a\x12\x16\n" +
+	"\x12DEMAND_KIND_BOOKED\x10\b*g\n" +
 	"\bProspect\x12\x18\n" +
 	"\x14PROSPECT_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rPROSPECT_FITS\x10\x01\x12\x18\n" +

@@ -41,19 +41,22 @@ const (
 	Capability_CAPABILITY_SURGE Capability = 6
 	// Passing a Resize's launches on, and adding a Plan's node_labels.
 	Capability_CAPABILITY_CATALOGUES Capability = 7
+	// Sending pod groups and capacity requests, and writing a Plan's capacity_statuses.
+	Capability_CAPABILITY_BATCH Capability = 12
 )
 
 // Enum value maps for Capability.
 var (
 	Capability_name = map[int32]string{
-		0: "CAPABILITY_UNSPECIFIED",
-		1: "CAPABILITY_DRAIN_TERMS",
-		2: "CAPABILITY_FINISHING_NODES",
-		3: "CAPABILITY_EVICT_LOCAL_STORAGE_PODS",
-		4: "CAPABILITY_PARTIAL_DRAINS",
-		5: "CAPABILITY_NODE_CONDITIONS",
-		6: "CAPABILITY_SURGE",
-		7: "CAPABILITY_CATALOGUES",
+		0:  "CAPABILITY_UNSPECIFIED",
+		1:  "CAPABILITY_DRAIN_TERMS",
+		2:  "CAPABILITY_FINISHING_NODES",
+		3:  "CAPABILITY_EVICT_LOCAL_STORAGE_PODS",
+		4:  "CAPABILITY_PARTIAL_DRAINS",
+		5:  "CAPABILITY_NODE_CONDITIONS",
+		6:  "CAPABILITY_SURGE",
+		7:  "CAPABILITY_CATALOGUES",
+		12: "CAPABILITY_BATCH",
 	}
 	Capability_value = map[string]int32{
 		"CAPABILITY_UNSPECIFIED":              0,
@@ -64,6 +67,7 @@ var (
 		"CAPABILITY_NODE_CONDITIONS":          5,
 		"CAPABILITY_SURGE":                    6,
 		"CAPABILITY_CATALOGUES":               7,
+		"CAPABILITY_BATCH":                    12,
 	}
 )
 
@@ -604,7 +608,7 @@ const file_plimsoll_v1_sync_proto_rawDesc = "" +
 	"\amessage\"o\n" +
 	"\aWelcome\x12'\n" +
 	"\x0fbackend_version\x18\x01 \x01(\tR\x0ebackendVersion\x12;\n" +
-	"\fcapabilities\x18\x02 \x03(\x0e2\x17.plimsoll.v1.CapabilityR\fcapabilities*\xfd\x01\n" +
+	"\fcapabilities\x18\x02 \x03(\x0e2\x17.plimsoll.v1.CapabilityR\fcapabilities*\x93\x02\n" +
 	"\n" +
 	"Capability\x12\x1a\n" +
 	"\x16CAPABILITY_UNSPECIFIED\x10\x00\x12\x1a\n" +
@@ -614,7 +618,8 @@ const file_plimsoll_v1_sync_proto_rawDesc = "" +
 	"\x19CAPABILITY_PARTIAL_DRAINS\x10\x04\x12\x1e\n" +
 	"\x1aCAPABILITY_NODE_CONDITIONS\x10\x05\x12\x14\n" +
 	"\x10CAPABILITY_SURGE\x10\x06\x12\x19\n" +
-	"\x15CAPABILITY_CATALOGUES\x10\aBFZDgithub.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1;plimsollv1b\x06proto3"
+	"\x15CAPABILITY_CATALOGUES\x10\a\x12\x14\n" +
+	"\x10CAPABILITY_BATCH\x10\fBFZDgithub.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1;plimsollv1b\x06proto3"
 
 var (
 	file_plimsoll_v1_sync_proto_rawDescOnce sync.Once
