@@ -2,6 +2,10 @@ package cloudprovider
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
 	"time"
 )
 
@@ -27,17 +31,30 @@ type LaunchRequest struct {
 // Launch is a number of machines of one kind.
 type Launch struct {
 	Count int
-	// Offerings holds the IDs of offerings that would all do, the best first.
+	// Offerings holds the IDs of offerings that would all do, the best first. Skip any that the catalogue has dropped.
 	Offerings []string
 }
 
 // Catalogue lists the kinds of node that a group can launch.
 type Catalogue struct {
 	// Version changes whenever the offerings do, so that a caller who has them need not be sent them again.
-	// If it is empty they are sent and compared every time.
+	// It must not come back for other offerings after a restart. If it is empty they are sent and compared every time.
 	Version string
-	// Offerings is shared with callers. Make a new slice to change it.
+	// Offerings is shared with callers, as is all that it points to. Make new ones to change it.
 	Offerings []Offering
+}
+
+// NewCatalogue returns a catalogue whose version is a hash of the offerings, in their order. Keep it until they change.
+func NewCatalogue(offerings []Offering) *Catalogue {
+	hash := sha256.New()
+	encoder := json.NewEncoder(hash)
+	for _, offering := range offerings {
+		// Only a price that is no number fails, and the server leaves that offering out.
+		if err := encoder.Encode(offering); err != nil {
+			fmt.Fprintln(hash, offering.ID, err)
+		}
+	}
+	return &Catalogue{Version: hex.EncodeToString(hash.Sum(nil)[:12]), Offerings: offerings}
 }
 
 // Offering is one kind of node that can be bought, such as an instance type in a zone, on demand or as spot.

@@ -11,6 +11,38 @@ import (
 //		return err
 //	}
 func (g NodeGroup) CheckResize(from, to int) (needed bool, err error) {
+	if needed, err = g.checkTarget(from, to); needed && to > from && g.Catalogue != nil {
+		return false, fmt.Errorf("%w: group %q has a catalogue, so it grows only by launches that name offerings", ErrRefused, g.ID)
+	}
+	return needed, err
+}
+
+// CheckLaunch applies Launch's rules to a freshly read group, and tells whether there is anything to launch.
+// It knows nothing of earlier requests, so look the request's ID up first.
+func (g NodeGroup) CheckLaunch(request LaunchRequest) (needed bool, err error) {
+	if needed, err := g.checkTarget(request.From, request.To); !needed {
+		return false, err
+	}
+	if g.Catalogue == nil {
+		return false, fmt.Errorf("%w: group %q has no catalogue to launch from", ErrRefused, g.ID)
+	}
+	total := 0
+	for _, launch := range request.Launches {
+		if launch.Count <= 0 {
+			return false, fmt.Errorf("%w: a launch has a count of %d", ErrRefused, launch.Count)
+		}
+		if !slices.ContainsFunc(g.Catalogue.Offerings, func(o Offering) bool { return slices.Contains(launch.Offerings, o.ID) }) {
+			return false, fmt.Errorf("%w: group %q has none of the offerings %q", ErrRefused, g.ID, launch.Offerings)
+		}
+		total += launch.Count
+	}
+	if total != request.To-request.From {
+		return false, fmt.Errorf("%w: the launches add up to %d, and the target is to go from %d to %d", ErrRefused, total, request.From, request.To)
+	}
+	return true, nil
+}
+
+func (g NodeGroup) checkTarget(from, to int) (needed bool, err error) {
 	switch {
 	case g.TargetSize == to:
 		return false, nil

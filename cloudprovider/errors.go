@@ -27,7 +27,7 @@ var (
 	ErrMisconfigured = errors.New("misconfigured")
 	// ErrOutcomeUnknown means that the write may have taken effect. The server reads before it writes again.
 	ErrOutcomeUnknown = errors.New("outcome unknown")
-	// ErrPartial is an ErrOutcomeUnknown for a Resize that is over: the group grew by less than was asked, and a read shows
-	// by how much. The rest of the demand moves to another group at once.
+	// ErrPartial is an ErrOutcomeUnknown for a Resize or a Launch that is over: the group grew by less than was asked,
+	// and a read shows by how much. The rest of the demand moves elsewhere at once.
 	ErrPartial = fmt.Errorf("%w: only part of the order was carried out", ErrOutcomeUnknown)
 )

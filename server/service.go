@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -44,10 +45,16 @@ func (s *service) GetDesiredReplicas(ctx context.Context, request *plimsollv1.Ge
 	return response, err
 }
 
-func (s *service) ListNodeGroups(ctx context.Context, _ *plimsollv1.ListNodeGroupsRequest) (*plimsollv1.ListNodeGroupsResponse, error) {
+func (s *service) ListNodeGroups(ctx context.Context, request *plimsollv1.ListNodeGroupsRequest) (*plimsollv1.ListNodeGroupsResponse, error) {
 	listed, err := s.writer.List(ctx)
 	if err != nil {
 		return nil, err
+	}
+	listed = slices.Clone(listed)
+	for i, group := range listed {
+		if known := request.GetKnownCatalogues()[group.GetId()]; known != "" && known == group.GetCatalogueVersion() {
+			listed[i] = wire.WithoutOfferings(group)
+		}
 	}
 	return &plimsollv1.ListNodeGroupsResponse{Groups: listed}, nil
 }

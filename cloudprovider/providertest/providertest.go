@@ -20,6 +20,8 @@ type Options struct {
 	// Group is the ID of a settled group with room for two more instances. Use a small one made for
 	// the test: the suite creates and deletes machines in it, and a faulty provider could delete others.
 	Group string
+	// Offering is what to launch, if the group has a catalogue. The default is the cheapest on demand.
+	Offering string
 	// Patience is how long a change may take to show, a boot included. The default is 5 minutes.
 	Patience time.Duration
 	// Quiet is how long the group is watched for late effects after each step. Make it longer than
@@ -34,7 +36,8 @@ type Options struct {
 func Run(t *testing.T, provider cloudprovider.Provider, options Options) {
 	t.Helper()
 	suite, err := conformance.New(t.Context(), provider, conformance.Options{
-		Group: options.Group, Patience: cmp.Or(options.Patience, 5*time.Minute), Quiet: cmp.Or(options.Quiet, 20*time.Millisecond), Nodes: options.Nodes,
+		Group: options.Group, Offering: options.Offering, Nodes: options.Nodes,
+		Patience: cmp.Or(options.Patience, 5*time.Minute), Quiet: cmp.Or(options.Quiet, 20*time.Millisecond),
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -37,6 +37,10 @@ paths:
         The target is absolute, so a repeat changes nothing. Answer once the cloud has accepted it.
         Refuse a size outside the bounds (out_of_range), a size below the number of instances (failed_precondition)
         and an expectedRevision that is not the group's (aborted).
+
+        A group with a catalogue grows only by launches. Succeed and change nothing if the requestId has been carried out, or the
+        target is targetSize already. Otherwise the target must be targetSize less the counts (aborted). If only some
+        machines can be had, keep them, count them in the target and answer with the reason PARTIAL.
       requestBody:
         required: true
         content:
@@ -88,11 +92,16 @@ components:
               reason:
                 description: Tells apart failures that share a code. Without it, resource_exhausted means QUOTA.
                 type: string
-                enum: [OUT_OF_CAPACITY, QUOTA, THROTTLED, MISCONFIGURED]
+                enum: [OUT_OF_CAPACITY, QUOTA, THROTTLED, MISCONFIGURED, PARTIAL]
               message: {type: string, description: Shown to the operator.}
   schemas:
     ListNodeGroupsRequest:
       type: object
+      properties:
+        knownCatalogues:
+          description: The catalogueVersion that the caller has, by group ID. A group that still has that version may be listed without its offerings.
+          type: object
+          additionalProperties: {type: string}
     ListNodeGroupsResponse:
       type: object
       properties:
@@ -106,6 +115,8 @@ components:
         expectedRevision: {type: string, description: Sent only if the listing gave a revision.}
         execution: {$ref: "#/components/schemas/Execution"}
         sessionToken: {type: string, description: Never sent to a provider.}
+        launches: {type: array, items: {$ref: "#/components/schemas/Launch"}, description: Sent only when a group with a catalogue grows.}
+        requestId: {type: string, description: "Sent with launches: at most 36 lower-case letters, digits and hyphens, the same for each repeat."}
     ScaleNodeGroupResponse:
       type: object
       properties:
@@ -141,6 +152,33 @@ components:
         error: {$ref: "#/components/schemas/Failure"}
         hold: {$ref: "#/components/schemas/Hold"}
         lastGrowthFailure: {$ref: "#/components/schemas/Failure"}
+        offerings: {type: array, items: {$ref: "#/components/schemas/Offering"}, description: "The catalogue, if Plimsoll is to choose what each new node is."}
+        catalogueVersion: {type: string, description: "Optional. Any text that changes whenever the offerings do, such as their hash."}
+        shortages: {type: array, items: {$ref: "#/components/schemas/Shortage"}}
+        readTime: {type: string, format: date-time, description: "When the cloud was asked, if the answer comes from a cache."}
+        pendingLaunches: {type: array, items: {$ref: "#/components/schemas/Launch"}, description: Not read from a provider.}
+    Offering:
+      description: One kind of node that can be bought. Its template is laid over the group's.
+      type: object
+      properties:
+        id: {type: string, description: "Stable, and unique in its group."}
+        hourlyPrice: {type: number, format: double}
+        template: {$ref: "#/components/schemas/NodeTemplate"}
+        reserved: {type: integer, format: int32, description: "Set for capacity that is paid for already: the most instances of it that the group can have."}
+    Shortage:
+      description: What cannot be had for now. That is the offerings with the IDs and those with all of the labels, or with neither the whole group.
+      type: object
+      properties:
+        failure: {$ref: "#/components/schemas/Failure"}
+        offeringIds: {type: array, items: {type: string}}
+        labels: {type: object, additionalProperties: {type: string}}
+        retryTime: {type: string, format: date-time}
+    Launch:
+      description: A number of machines of one kind.
+      type: object
+      properties:
+        count: {type: integer, format: int32}
+        offeringIds: {type: array, items: {type: string}, description: "Offerings that would all do, the best first."}
     NodeTemplate:
       description: The Node that a new instance will register. Without it, a group grows only once one of its nodes has been seen.
       type: object
@@ -176,6 +214,7 @@ components:
         createTime: {type: string, format: date-time}
         notice: {$ref: "#/components/schemas/Notice"}
         drift: {type: string, description: "How the instance differs from one that its group would launch now. Empty if it does not."}
+        offeringId: {type: string, description: "The offering that the instance became, in a group with a catalogue."}
     Notice:
       description: A cloud's warning that an instance is about to be lost. With no deadline, that may be at any moment.
       type: object

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -21,6 +22,10 @@ import (
 type Provider struct {
 	api     plimsollv1.AutoscalerServiceClient
 	timeout time.Duration
+
+	mu sync.Mutex
+	// catalogues holds those of the last listing that have a version, by group ID. The map is replaced and never changed.
+	catalogues map[string]*cloudprovider.Catalogue
 }
 
 // NewGRPC returns the provider for a gRPC server. The timeout limits each call, and zero stands for cloudprovider.DefaultTimeout.
@@ -33,15 +38,47 @@ func (p *Provider) Timeout() time.Duration { return p.timeout }
 
 // NodeGroups implements cloudprovider.Provider.
 func (p *Provider) NodeGroups(ctx context.Context) ([]cloudprovider.NodeGroup, error) {
-	listed, err := p.list(ctx)
+	known := p.knownCatalogues()
+	listed, err := p.list(ctx, known)
 	if err != nil {
 		return nil, err
 	}
 	groups := make([]cloudprovider.NodeGroup, len(listed))
-	for i, group := range listed {
-		groups[i] = wire.DecodeGroup(group)
+	catalogues := map[string]*cloudprovider.Catalogue{}
+	for i, encoded := range listed {
+		group, version := wire.DecodeGroup(encoded), encoded.GetCatalogueVersion()
+		if had := known[group.ID]; had != nil && had.Version == version && len(encoded.GetOfferings()) == 0 {
+			group.Catalogue = had
+		}
+		if version != "" && group.Err == nil {
+			catalogues[group.ID] = group.Catalogue
+		}
+		groups[i] = group
 	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.catalogues = catalogues
 	return groups, nil
+}
+
+func (p *Provider) knownCatalogues() map[string]*cloudprovider.Catalogue {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.catalogues
+}
+
+// Launch implements cloudprovider.Launcher. It needs no read: the counts tell the server which target the request starts from.
+func (p *Provider) Launch(ctx context.Context, request cloudprovider.LaunchRequest) error {
+	launches := wire.EncodeLaunches(request.Launches)
+	if count := wire.CountLaunched(launches); count == 0 || count != request.To-request.From {
+		return fmt.Errorf("%w: the launches add up to %d, and the target is to go from %d to %d", cloudprovider.ErrRefused, count, request.From, request.To)
+	}
+	ctx, cancel := context.WithTimeout(ctx, p.timeout)
+	defer cancel()
+	_, err := p.api.ScaleNodeGroup(ctx, &plimsollv1.ScaleNodeGroupRequest{
+		GroupId: request.Group, TargetSize: new(wire.Int32(request.To)), Launches: launches, RequestId: request.ID,
+	})
+	return wire.DecodeError(err)
 }
 
 // Resize implements cloudprovider.Provider. It reads the group first, and makes the write
@@ -80,10 +117,14 @@ func (p *Provider) Delete(ctx context.Context, groupID, instance string) error {
 	return wire.DecodeError(err)
 }
 
-func (p *Provider) list(ctx context.Context) ([]*plimsollv1.NodeGroup, error) {
+func (p *Provider) list(ctx context.Context, known map[string]*cloudprovider.Catalogue) ([]*plimsollv1.NodeGroup, error) {
+	request := &plimsollv1.ListNodeGroupsRequest{KnownCatalogues: map[string]string{}}
+	for id, catalogue := range known {
+		request.KnownCatalogues[id] = catalogue.Version
+	}
 	ctx, cancel := context.WithTimeout(ctx, p.timeout)
 	defer cancel()
-	reply, err := p.api.ListNodeGroups(ctx, &plimsollv1.ListNodeGroupsRequest{})
+	reply, err := p.api.ListNodeGroups(ctx, request)
 	if err != nil {
 		return nil, fmt.Errorf("ListNodeGroups: %w", wire.DecodeReadError(err))
 	}
@@ -92,7 +133,7 @@ func (p *Provider) list(ctx context.Context) ([]*plimsollv1.NodeGroup, error) {
 
 // group returns nil for a group that is not listed.
 func (p *Provider) group(ctx context.Context, id string) (*plimsollv1.NodeGroup, error) {
-	groups, err := p.list(ctx)
+	groups, err := p.list(ctx, p.knownCatalogues())
 	for _, group := range groups {
 		if group.GetId() != id {
 			continue

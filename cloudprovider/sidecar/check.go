@@ -14,6 +14,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/groupcheck"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/source"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 )
 
@@ -66,11 +67,11 @@ func check(ctx context.Context, provider cloudprovider.Provider, out io.Writer) 
 }
 
 func checkGroups(ctx context.Context, provider cloudprovider.Provider, report func(string, error)) {
-	groups, err := provider.NodeGroups(ctx)
+	groups, err := source.Of(provider).NodeGroups(ctx)
 	report("list the groups", err)
 	for _, group := range groups {
 		if group.Err == nil {
-			group.Err = groupcheck.Group(wire.EncodeGroup(group))
+			group.Err = groupcheck.Whole(wire.EncodeGroup(group))
 		}
 		report("group "+group.ID, group.Err)
 	}

@@ -21,6 +21,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/source"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/version"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
@@ -50,7 +51,7 @@ func (p Program) serveCommand() *cobra.Command {
 				return err
 			}
 			return p.withProvider(cmd.Context(), log, func(provider cloudprovider.Provider) error {
-				return f.serve(cmd.Context(), &service{provider: provider, log: log}, guards)
+				return f.serve(cmd.Context(), &service{provider: source.Source{Provider: provider}, log: log}, guards)
 			})
 		},
 	}

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"slices"
 	"strconv"
 	"sync"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/source"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
@@ -20,7 +22,7 @@ import (
 // A group's revision is its target. A request names no size to resize from, and its expected revision brings that back.
 type service struct {
 	plimsollv1.UnimplementedAutoscalerServiceServer
-	provider cloudprovider.Provider
+	provider source.Source
 	log      *slog.Logger
 
 	mu sync.Mutex
@@ -28,7 +30,7 @@ type service struct {
 	failing bool
 }
 
-func (s *service) ListNodeGroups(ctx context.Context, _ *plimsollv1.ListNodeGroupsRequest) (*plimsollv1.ListNodeGroupsResponse, error) {
+func (s *service) ListNodeGroups(ctx context.Context, request *plimsollv1.ListNodeGroupsRequest) (*plimsollv1.ListNodeGroupsResponse, error) {
 	groups, err := s.provider.NodeGroups(ctx)
 	s.logOutage(err)
 	if err != nil {
@@ -36,6 +38,9 @@ func (s *service) ListNodeGroups(ctx context.Context, _ *plimsollv1.ListNodeGrou
 	}
 	response := &plimsollv1.ListNodeGroupsResponse{}
 	for _, group := range groups {
+		if c := group.Catalogue; c != nil && c.Version != "" && c.Version == request.GetKnownCatalogues()[group.ID] {
+			group.Catalogue = &cloudprovider.Catalogue{Version: c.Version}
+		}
 		encoded := wire.EncodeGroup(group)
 		encoded.Revision = strconv.Itoa(group.TargetSize)
 		response.Groups = append(response.Groups, encoded)
@@ -63,17 +68,44 @@ func (s *service) ScaleNodeGroup(ctx context.Context, request *plimsollv1.ScaleN
 	if request.TargetSize == nil {
 		return nil, wire.Errorf(wire.InvalidArgument, "target_size: a value is required")
 	}
-	from, err := s.sizeBefore(ctx, request)
-	if err != nil {
-		return nil, wire.EncodeError(err)
+	scale := s.resize
+	if len(request.GetLaunches()) > 0 {
+		scale = s.launch
 	}
 	to := int(request.GetTargetSize())
-	err = s.provider.Resize(ctx, request.GetGroupId(), from, to)
-	s.logWrite("resize", err, "group", request.GetGroupId(), "from", from, "to", to)
+	from, err := scale(ctx, request, to)
 	if err != nil {
 		return nil, wire.EncodeError(err)
 	}
 	return &plimsollv1.ScaleNodeGroupResponse{PreviousSize: wire.Int32(from), TargetSize: request.GetTargetSize(), Revision: strconv.Itoa(to)}, nil
+}
+
+func (s *service) resize(ctx context.Context, request *plimsollv1.ScaleNodeGroupRequest, to int) (from int, err error) {
+	if from, err = s.sizeBefore(ctx, request); err != nil {
+		return 0, err
+	}
+	err = s.provider.Resize(ctx, request.GetGroupId(), from, to)
+	s.logWrite("resize", err, "group", request.GetGroupId(), "from", from, "to", to)
+	return from, err
+}
+
+// requestID is what a provider is promised. It may go into a cloud's names and labels.
+var requestID = regexp.MustCompile(`^[a-z0-9-]{1,36}$`)
+
+func (s *service) launch(ctx context.Context, request *plimsollv1.ScaleNodeGroupRequest, to int) (from int, err error) {
+	id := cmp.Or(request.GetRequestId(), wire.NewRequestID())
+	from = to - wire.CountLaunched(request.GetLaunches())
+	switch {
+	case !requestID.MatchString(id):
+		return 0, fmt.Errorf("%w: request_id: %.80q is not at most 36 lower-case letters, digits and hyphens", cloudprovider.ErrRefused, id)
+	case request.ExpectedRevision != nil && request.GetExpectedRevision() != strconv.Itoa(from):
+		return 0, fmt.Errorf("%w: the launches start from a target of %d, and not from revision %q", cloudprovider.ErrConflict, from, request.GetExpectedRevision())
+	}
+	err = s.provider.Launch(ctx, cloudprovider.LaunchRequest{
+		Group: request.GetGroupId(), ID: id, From: from, To: to, Launches: wire.DecodeLaunches(request.GetLaunches()),
+	})
+	s.logWrite("launch", err, "group", request.GetGroupId(), "from", from, "to", to, "request", id)
+	return from, err
 }
 
 func (s *service) sizeBefore(ctx context.Context, request *plimsollv1.ScaleNodeGroupRequest) (int, error) {

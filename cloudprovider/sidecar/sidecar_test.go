@@ -230,3 +230,42 @@ func TestCheckPrintsALineForEachThingTried(t *testing.T) {
 		}
 	}
 }
+
+func TestACatalogueConformsAndTravelsOnce(t *testing.T) {
+	var types []sim.InstanceType
+	for i := range 1000 {
+		types = append(types, sim.InstanceType{Name: fmt.Sprint("type-", i), CPU: "2", Memory: "8Gi", HourlyPrice: float64(i + 1)})
+	}
+	offerings := sim.Offerings(types, strings.Fields("a b c d e"), []string{cloudprovider.OnDemand, cloudprovider.Spot})
+	cloud := sim.New(sim.Config{Groups: []sim.Group{{ID: "any", MaxSize: 5, Catalogue: cloudprovider.NewCatalogue(offerings)}}})
+	address, _, _ := serve(t, cloud, "--insecure")
+	conn := connect(t, address, client.WithInsecure())
+	provider := remote.NewGRPC(conn.Conn(), time.Minute)
+	providertest.Run(t, provider, providertest.Options{Group: "any"})
+
+	read := func() *cloudprovider.Catalogue {
+		groups, err := provider.NodeGroups(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		return groups[0].Catalogue
+	}
+	if first := read(); len(first.Offerings) != 10_000 || read() != first {
+		t.Errorf("got %d offerings, or got them twice", len(first.Offerings))
+	}
+	for _, count := range []int{0, 2} {
+		if err := cloud.SetCatalogue("any", &cloudprovider.Catalogue{Offerings: offerings[:count]}); err != nil {
+			t.Fatal(err)
+		}
+		if got := read(); got == nil || len(got.Offerings) != count {
+			t.Errorf("got %v, want %d offerings", got, count)
+		}
+	}
+
+	err := errors.Join(cloud.SetStock("any", offerings[0].ID, 1), provider.Launch(t.Context(), cloudprovider.LaunchRequest{
+		Group: "any", To: 2, Launches: []cloudprovider.Launch{{Count: 2, Offerings: []string{offerings[0].ID}}},
+	}))
+	if !errors.Is(err, cloudprovider.ErrPartial) {
+		t.Errorf("a launch that half came ended in %v", err)
+	}
+}

@@ -19,6 +19,8 @@ type Group struct {
 	InitialSize int
 	HourlyPrice *float64
 	Template    *cloudprovider.NodeTemplate
+	// Catalogue, if set, has the group grow by launches. Its initial instances are of the first offering.
+	Catalogue *cloudprovider.Catalogue
 	// BootDelay is how long a new instance takes to run.
 	BootDelay time.Duration
 	Faults    Faults

@@ -45,11 +45,15 @@ func New(config Config) *Provider {
 
 // SetFaults replaces a group's faults. Instances that exist keep the fate they were ordered with.
 func (p *Provider) SetFaults(groupID string, faults Faults) error {
+	return p.editGroup(groupID, func(g *group) { g.Faults = faults })
+}
+
+func (p *Provider) editGroup(groupID string, change func(*group)) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	g, err := p.find(groupID)
 	if err == nil {
-		g.Faults = faults
+		change(g)
 	}
 	return err
 }

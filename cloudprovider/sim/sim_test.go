@@ -18,6 +18,12 @@ func TestConformance(t *testing.T) {
 	providertest.Run(t, sim.New(sim.Config{Groups: groups}), providertest.Options{Group: "general"})
 }
 
+func TestConformanceWithACatalogue(t *testing.T) {
+	group := sim.CatalogueGroup("any")
+	group.BootDelay = time.Millisecond
+	providertest.Run(t, sim.New(sim.Config{Groups: append(sim.DefaultGroups(), group)}), providertest.Options{Group: "any"})
+}
+
 func describe(t *testing.T, p *sim.Provider) string {
 	t.Helper()
 	groups, err := p.NodeGroups(t.Context())

@@ -16,6 +16,11 @@ type group struct {
 	instances []*instance
 	// stale holds, oldest first, what reads show while writes are still hidden.
 	stale []staleView
+	// requests holds the IDs of the launches that were carried out.
+	requests map[string]bool
+	// stock holds what is left of the offerings that are limited, and soldOut when a launch last found none.
+	stock   map[string]int
+	soldOut map[string]time.Time
 }
 
 type instance struct {
@@ -28,6 +33,7 @@ type instance struct {
 	goneAt   time.Time
 	notice   *cloudprovider.Notice
 	drift    string
+	offering string
 }
 
 type staleView struct {
@@ -36,16 +42,20 @@ type staleView struct {
 }
 
 func newGroup(spec Group, now time.Time) *group {
-	g := &group{Group: spec, target: spec.InitialSize}
+	g := &group{Group: spec, target: spec.InitialSize, requests: map[string]bool{}, stock: map[string]int{}, soldOut: map[string]time.Time{}}
+	offering := ""
+	if spec.Catalogue != nil && len(spec.Catalogue.Offerings) > 0 {
+		offering = spec.Catalogue.Offerings[0].ID
+	}
 	for range spec.InitialSize {
-		g.add(now).runsAt = now
+		g.add(offering, now).runsAt = now
 	}
 	return g
 }
 
-func (g *group) add(now time.Time) *instance {
+func (g *group) add(offering string, now time.Time) *instance {
 	g.serial++
-	added := &instance{id: fmt.Sprintf("%s-%d", g.ID, g.serial), created: now, runsAt: now.Add(g.BootDelay)}
+	added := &instance{id: fmt.Sprintf("%s-%d", g.ID, g.serial), created: now, runsAt: now.Add(g.BootDelay), offering: offering}
 	g.instances = append(g.instances, added)
 	return added
 }
@@ -59,7 +69,8 @@ func (g *group) live(id string) *instance {
 
 func (g *group) write(now time.Time, change func(*group, time.Time) error) error {
 	before := g.actual(now)
-	if err := change(g, now); err != nil {
+	err := change(g, now)
+	if err != nil && !errors.Is(err, cloudprovider.ErrPartial) {
 		return err
 	}
 	if g.Faults.ReadLag > 0 {
@@ -69,7 +80,7 @@ func (g *group) write(now time.Time, change func(*group, time.Time) error) error
 		g.Faults.LostReplies--
 		return fmt.Errorf("%w: the simulated reply was lost", cloudprovider.ErrOutcomeUnknown)
 	}
-	return nil
+	return err
 }
 
 func (g *group) resize(from, to int, now time.Time) error {
@@ -77,17 +88,29 @@ func (g *group) resize(from, to int, now time.Time) error {
 		return err
 	}
 	if to > g.target && g.Faults.Quota {
-		return fmt.Errorf("%w: the simulated quota of group %q is used up", cloudprovider.ErrQuota, g.ID)
+		return g.quotaError()
 	}
-	for size := g.target; size < to && !g.Faults.NeverDelivers; size++ {
-		added := g.add(now)
-		added.stuck = g.Faults.StockOut || g.Faults.NeverRegisters
-		if g.Faults.StockOut {
-			added.failure = fmt.Errorf("%w: simulated stock-out", cloudprovider.ErrOutOfCapacity)
-		}
+	for g.target < to {
+		g.order("", now)
 	}
 	g.target = to
 	return nil
+}
+
+func (g *group) quotaError() error {
+	return fmt.Errorf("%w: the simulated quota of group %q is used up", cloudprovider.ErrQuota, g.ID)
+}
+
+// order raises the target by one, and adds the instance with the fate that the faults give it.
+func (g *group) order(offering string, now time.Time) {
+	if g.target++; g.Faults.NeverDelivers {
+		return
+	}
+	added := g.add(offering, now)
+	added.stuck = g.Faults.StockOut || g.Faults.NeverRegisters
+	if g.Faults.StockOut {
+		added.failure = errSoldOut
+	}
 }
 
 func (g *group) delete(id string, now time.Time) error {
@@ -104,10 +127,12 @@ func (g *group) actual(now time.Time) cloudprovider.NodeGroup {
 	g.instances = slices.DeleteFunc(g.instances, func(i *instance) bool { return i.deleting && !now.Before(i.goneAt) })
 	view := cloudprovider.NodeGroup{
 		ID: g.ID, MinSize: g.MinSize, MaxSize: g.MaxSize, TargetSize: g.target, HourlyPrice: g.HourlyPrice, Template: g.Template,
+		Catalogue: g.Catalogue, Shortages: g.shortages(),
 	}
 	for _, i := range g.instances {
 		view.Instances = append(view.Instances, cloudprovider.Instance{
 			ID: i.id, ProviderID: "sim://" + i.id, State: i.state(now), Failure: i.failure, Created: i.created, Notice: i.notice, Drift: i.drift,
+			Offering: i.offering,
 		})
 	}
 	return view

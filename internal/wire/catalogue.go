@@ -2,7 +2,11 @@ package wire
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
+	"strings"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
@@ -11,6 +15,31 @@ import (
 // HasCatalogue reports whether a group grows by launches.
 func HasCatalogue(group *plimsollv1.NodeGroup) bool {
 	return group.GetCatalogueVersion() != "" || len(group.GetOfferings()) > 0
+}
+
+// WithoutOfferings returns a copy of a group that shares every other field with it.
+func WithoutOfferings(group *plimsollv1.NodeGroup) *plimsollv1.NodeGroup {
+	if group == nil {
+		return nil
+	}
+	bare := &plimsollv1.NodeGroup{}
+	group.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		bare.ProtoReflect().Set(field, value)
+		return true
+	})
+	bare.Offerings = nil
+	return bare
+}
+
+// NewRequestID returns a request ID for launches whose caller gave none.
+func NewRequestID() string { return strings.ToLower(rand.Text()) }
+
+// CountLaunched returns the number of machines in some launches.
+func CountLaunched(launches []*plimsollv1.Launch) (count int) {
+	for _, launch := range launches {
+		count += int(launch.GetCount())
+	}
+	return count
 }
 
 // EncodeLaunches returns the messages of some launches.

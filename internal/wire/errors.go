@@ -65,6 +65,9 @@ func EncodeError(err error) error {
 	if err == nil {
 		return nil
 	}
+	if errors.Is(err, cloudprovider.ErrPartial) {
+		return Errorf(Partial, "%v", err)
+	}
 	return Errorf(reasonFor(err), "%v", err)
 }
 
@@ -93,8 +96,11 @@ func DecodeError(err error) error {
 			return wrap(k.err, state.Message())
 		}
 	}
-	if reason == RateLimited {
+	switch reason {
+	case RateLimited:
 		return wrap(cloudprovider.ErrThrottled, state.Message())
+	case Partial:
+		return wrap(cloudprovider.ErrPartial, state.Message())
 	}
 	return wrap(kindOfCode(state), state.Message())
 }

@@ -35,6 +35,10 @@ func EncodeGroup(group cloudprovider.NodeGroup) *plimsollv1.NodeGroup {
 	}
 	if catalogue := group.Catalogue; catalogue != nil {
 		encoded.CatalogueVersion, encoded.Offerings = catalogue.Version, convertAll(catalogue.Offerings, encodeOffering)
+		// With neither a version nor offerings it would pass for no catalogue.
+		if !HasCatalogue(encoded) {
+			encoded.CatalogueVersion = "empty"
+		}
 	}
 	return encoded
 }

@@ -29,6 +29,7 @@ const (
 	NotDrained           Reason = "NOT_DRAINED"
 	OutOfCapacity        Reason = "OUT_OF_CAPACITY"
 	OutcomeUnknown       Reason = "OUTCOME_UNKNOWN"
+	Partial              Reason = "PARTIAL"
 	ProviderUnavailable  Reason = "PROVIDER_UNAVAILABLE"
 	Quota                Reason = "QUOTA"
 	RateLimited          Reason = "RATE_LIMITED"
@@ -64,7 +65,7 @@ func (r Reason) Code() codes.Code {
 		return codes.FailedPrecondition
 	case LimitExceeded, OutOfCapacity, Quota, RateLimited, Throttled:
 		return codes.ResourceExhausted
-	case ClusterUnavailable, GroupUnreadable, OutcomeUnknown, ProviderUnavailable, ShuttingDown, SilentStream:
+	case ClusterUnavailable, GroupUnreadable, OutcomeUnknown, Partial, ProviderUnavailable, ShuttingDown, SilentStream:
 		return codes.Unavailable
 	case InvalidArgument:
 		return codes.InvalidArgument

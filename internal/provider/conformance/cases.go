@@ -24,6 +24,8 @@ type testCase struct {
 	run  func(*Suite, context.Context) error
 	// builtOn marks a case that later ones need, or that shows them to be safe.
 	builtOn bool
+	// catalogue marks a case that is only for a group with one.
+	catalogue bool
 }
 
 // The cases tell one story, so that few machines are needed. The riskiest requests come last.
@@ -33,9 +35,17 @@ var cases = []testCase{
 		fix: "Give every group and instance an ID of its own, sizes that are not negative, and Kubernetes quantities such as 3900m.",
 	},
 	{
+		name: "changes a catalogue's version when its offerings change, and only then", run: (*Suite).versionsCatalogue, catalogue: true,
+		fix: "List the offerings in a fixed order, and make the version from them, as cloudprovider.NewCatalogue does.",
+	},
+	{
 		name: "treats the target as absolute", run: (*Suite).growsOneByOne, builtOn: true,
 		fix: "Set the target to the size in the request, rather than adding to it, and list each instance under an ID that never changes. " +
 			"Answer without waiting for machines, or raise the provider's timeout.",
+	},
+	{
+		name: "names the offering that each instance became", run: (*Suite).namesOfferings, catalogue: true,
+		fix: "Launch only the offerings in the request, and list each instance with its offering's ID from the moment that it is listed.",
 	},
 	{
 		name: "lists an instance as soon as it exists", run: (*Suite).listsPromptly,
@@ -57,6 +67,10 @@ var cases = []testCase{
 	{
 		name: "lowers the target once, however often a deletion is repeated", run: (*Suite).decrementsOnce, builtOn: true,
 		fix: "Lower the target by one together with the deletion. For an instance that is gone or being deleted, succeed and change nothing.",
+	},
+	{
+		name: "launches nothing for a request that was carried out before", run: (*Suite).repeatsLaunchLate, catalogue: true,
+		fix: "Keep the request's ID with its machines, as a label or a client token, and look it up first. The target may be back where the request began.",
 	},
 	{
 		name: "accepts the deletion of an instance that does not exist", run: (*Suite).deletesAbsentInstance,
@@ -81,6 +95,14 @@ var cases = []testCase{
 	{
 		name: "refuses another group's instance", run: (*Suite).rejectsForeignInstance,
 		fix: "Check that the instance is in the named group. If another group has it, return ErrRefused (failed_precondition).",
+	},
+	{
+		name: "refuses an offering that it does not have", run: (*Suite).rejectsUnknownOffering, catalogue: true,
+		fix: "If the catalogue has none of a launch's offerings, return ErrRefused (failed_precondition). NodeGroup.CheckLaunch does this.",
+	},
+	{
+		name: "refuses to grow without launches", run: (*Suite).rejectsPlainGrowth, catalogue: true,
+		fix: "A group with a catalogue grows only by Launch. Return ErrRefused (failed_precondition) from Resize, as NodeGroup.CheckResize does.",
 	},
 	{
 		name: "refuses a size above the maximum", run: (*Suite).rejectsAboveMaximum,
@@ -109,7 +131,7 @@ func (s *Suite) listsWellFormedGroups(ctx context.Context) error {
 		if listed[group.ID] = true; group.Err != nil {
 			continue
 		}
-		if err := groupcheck.Group(wire.EncodeGroup(group)); err != nil {
+		if err := groupcheck.Whole(wire.EncodeGroup(group)); err != nil {
 			return fmt.Errorf("expected group %q to make sense, but got: %w", group.ID, err)
 		}
 		for _, instance := range group.Instances {
@@ -198,6 +220,7 @@ func (s *Suite) rejectsStaleResize(ctx context.Context) error {
 }
 
 func (s *Suite) growsConcurrently(ctx context.Context) error {
+	s.newRequest()
 	err := atOnce(simultaneous, func() error { return s.sendResize(ctx, s.options.Group, s.target, s.target+1) })
 	// One copy may have been taken although another's refusal is the error.
 	if s.noteOrder(s.target+1, nil); err != nil {
@@ -215,6 +238,7 @@ func (s *Suite) deletesConcurrently(ctx context.Context) error {
 }
 
 func (s *Suite) rejectsUnknownGroup(ctx context.Context) error {
+	s.newRequest()
 	group := s.options.Group + "-" + nonexistent
 	if err := s.rejected(ctx, "a resize of an unknown group", s.sendResize(ctx, group, 0, 1), cloudprovider.ErrNotFound); err != nil {
 		return err
@@ -262,7 +286,12 @@ func (s *Suite) rejectsSize(ctx context.Context, size int, why string) error {
 }
 
 func (s *Suite) rejectedResize(ctx context.Context, request string, from, to int, want error) error {
-	err := s.sendResize(ctx, s.options.Group, from, to)
+	s.newRequest()
+	return s.rejectedOrder(ctx, request, to, s.sendResize(ctx, s.options.Group, from, to), want)
+}
+
+// rejectedOrder notes what may be on its way if the request was wrongly taken.
+func (s *Suite) rejectedOrder(ctx context.Context, request string, to int, err, want error) error {
 	if err == nil || errors.Is(err, cloudprovider.ErrOutcomeUnknown) {
 		s.noteOrder(to, err)
 	}

@@ -103,6 +103,7 @@ func (s *Suite) unchanged(ctx context.Context) error { return s.settle(ctx, s.ta
 
 // resize expects a change of the target to succeed.
 func (s *Suite) resize(ctx context.Context, to int) error {
+	s.newRequest()
 	err := s.sendResize(ctx, s.options.Group, s.target, to)
 	if s.noteOrder(to, err); err != nil {
 		return fmt.Errorf("expected a resize from %d to %d to succeed, but got: %w", s.target, to, err)
@@ -151,7 +152,15 @@ func providerID(instance cloudprovider.Instance) string {
 	return cmp.Or(instance.ProviderID, instance.ID)
 }
 
+// sendResize grows a group with a catalogue by a launch, under the ID of the latest request.
 func (s *Suite) sendResize(ctx context.Context, group string, from, to int) error {
+	if s.initial.Catalogue != nil && to > from {
+		return s.sendLaunch(ctx, group, from, to, s.offerings)
+	}
+	return s.sendPlainResize(ctx, group, from, to)
+}
+
+func (s *Suite) sendPlainResize(ctx context.Context, group string, from, to int) error {
 	ctx, cancel := context.WithTimeout(ctx, s.callLimit)
 	defer cancel()
 	return s.provider.Resize(ctx, group, from, to)

@@ -26,6 +26,8 @@ const (
 type Options struct {
 	// Group is the ID of the group to grow and shrink.
 	Group string
+	// Offering is what to launch, if the group has a catalogue. Without it, that is the cheapest that can be had.
+	Offering string
 	// Patience is how long a change may take to show, a boot included.
 	Patience time.Duration
 	// Quiet is how long the group is watched for late effects after each step.
@@ -53,7 +55,7 @@ func (n notRunError) Error() string { return string(n) }
 
 // Suite is one run on one group.
 type Suite struct {
-	provider cloudprovider.Provider
+	provider source.Set
 	options  Options
 	initial  cloudprovider.NodeGroup
 	// target and added are what the group should look like now. The newest instance comes last.
@@ -61,6 +63,9 @@ type Suite struct {
 	added   []string
 	ordered order
 	listing listWatch
+	// offerings is what each launch asks for, if the group has a catalogue. requestID is the ID of the latest order.
+	offerings []string
+	requestID string
 	// callLimit is the deadline of one call, which is the same as in a backend.
 	callLimit time.Duration
 }
@@ -69,8 +74,8 @@ type Suite struct {
 func New(ctx context.Context, provider cloudprovider.Provider, options Options) (*Suite, error) {
 	options.Patience = cmp.Or(options.Patience, DefaultPatience)
 	options.Quiet = cmp.Or(options.Quiet, DefaultQuiet)
-	s := &Suite{provider: provider, options: options, listing: listWatch{tolerance: max(options.Quiet, leastLateness)}}
-	for _, part := range source.Of(provider) {
+	s := &Suite{provider: source.Of(provider), options: options, listing: listWatch{tolerance: max(options.Quiet, leastLateness)}}
+	for _, part := range s.provider {
 		s.callLimit = max(s.callLimit, part.Limit())
 	}
 	group, err := s.read(ctx, options.Group)
@@ -88,6 +93,9 @@ func New(ctx context.Context, provider cloudprovider.Provider, options Options) 
 		return nil, fmt.Errorf("group %q lists %d instances for a target of %d; let it settle, and list every instance, booting ones too",
 			group.ID, live, group.TargetSize)
 	}
+	if s.offerings, err = chooseOfferings(group, options.Offering); err != nil {
+		return nil, err
+	}
 	return s, nil
 }
 
@@ -98,7 +106,7 @@ func (s *Suite) Notice() string {
 The target goes from %d to %d and back. Nothing else may scale the group meanwhile.
 It also makes requests that must be refused. A faulty provider could answer them by growing the group to %d,
 deleting any of its machines, or lowering another group's target. Use a small group made for the test.
-`, g.ID, room, g.TargetSize, g.TargetSize+room, g.MaxSize+1)
+`, g.ID, room, g.TargetSize, g.TargetSize+room, g.MaxSize+1) + s.launchNotice()
 }
 
 // Run reports each case in turn, and last of all puts the group back, even if ctx has ended.
@@ -106,6 +114,9 @@ deleting any of its machines, or lowering another group's target. Use a small gr
 func (s *Suite) Run(ctx context.Context, report func(Result)) {
 	var stopped notRunError
 	for _, c := range cases {
+		if c.catalogue && s.initial.Catalogue == nil {
+			continue
+		}
 		if ctx.Err() != nil {
 			stopped = "interrupted"
 		}

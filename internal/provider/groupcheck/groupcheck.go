@@ -23,23 +23,31 @@ const (
 	longestID       = 1024
 )
 
-// Group returns the first thing in a group that makes no sense, starting with the field's name.
+// Group returns the first thing in a group that makes no sense, starting with the field's name. Offerings checks the rest.
 func Group(g *plimsollv1.NodeGroup) error {
 	if err := ID(g.GetId()); err != nil {
 		return fmt.Errorf("id: %w", err)
 	}
-	switch price := g.GetHourlyPrice(); {
+	switch {
 	case g.GetMinSize() < 0 || g.GetMaxSize() < g.GetMinSize():
 		return fmt.Errorf("min_size and max_size: %d to %d is not a range of sizes", g.GetMinSize(), g.GetMaxSize())
 	case g.GetTargetSize() < 0 || g.GetTargetSize() > MostInstances:
 		return fmt.Errorf("target_size: %d is not from 0 to %d", g.GetTargetSize(), MostInstances)
-	case price < 0 || math.IsNaN(price) || math.IsInf(price, 0):
-		return fmt.Errorf("hourly_price: %v is not a price", price)
+	}
+	if err := cmp.Or(checkPrice(g.GetHourlyPrice()), checkCatalogue(g), checkShortages(g.GetShortages())); err != nil {
+		return err
 	}
 	if err := checkTemplate(g.GetTemplate()); err != nil {
 		return fmt.Errorf("template%w", err)
 	}
 	return checkInstances(g.GetInstances())
+}
+
+func checkPrice(price float64) error {
+	if price < 0 || math.IsNaN(price) || math.IsInf(price, 0) {
+		return fmt.Errorf("hourly_price: %v is not a price", price)
+	}
+	return nil
 }
 
 func checkInstances(instances []*plimsollv1.Instance) error {
@@ -53,6 +61,9 @@ func checkInstances(instances []*plimsollv1.Instance) error {
 				return fmt.Errorf("instances[%d]: %q is listed twice", i, name)
 			}
 			positions[name] = i
+		}
+		if err := ID(instance.GetOfferingId()); err != nil && instance.GetOfferingId() != "" {
+			return fmt.Errorf("instances[%d].offering_id: %w", i, err)
 		}
 	}
 	return nil
@@ -104,7 +115,7 @@ func checkQuantities(quantities map[string]string) error {
 	return nil
 }
 
-// ID checks the ID of a group or an instance.
+// ID checks the ID of a group, an instance or an offering.
 func ID(id string) error {
 	if id == "" || len(id) > longestID || !utf8.ValidString(id) {
 		return fmt.Errorf("an ID must be 1 to %d bytes of UTF-8", longestID)

@@ -52,14 +52,18 @@ func (s Source) AllGroups() string { return s.prefix() + "*" }
 // NodeGroups implements cloudprovider.Provider.
 func (s Source) NodeGroups(ctx context.Context) ([]cloudprovider.NodeGroup, error) {
 	groups, err := s.Provider.NodeGroups(ctx)
-	if s.Name == "" {
-		return groups, err
+	if err != nil && s.Name != "" {
+		err = fmt.Errorf("provider %q: %w", s.Name, err)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("provider %q: %w", s.Name, err)
+		return nil, err
 	}
+	_, launches := s.Provider.(cloudprovider.Launcher)
 	groups = slices.Clone(groups)
 	for i := range groups {
+		if groups[i].Catalogue != nil && groups[i].Err == nil && !launches {
+			groups[i] = cloudprovider.NodeGroup{ID: groups[i].ID, Err: s.noLauncher()}
+		}
 		// A missing ID stays missing, so that the server reports it.
 		if groups[i].ID != "" {
 			groups[i].ID = s.prefix() + groups[i].ID
@@ -71,6 +75,21 @@ func (s Source) NodeGroups(ctx context.Context) ([]cloudprovider.NodeGroup, erro
 // Resize implements cloudprovider.Provider.
 func (s Source) Resize(ctx context.Context, group string, from, to int) error {
 	return s.Provider.Resize(ctx, strings.TrimPrefix(group, s.prefix()), from, to)
+}
+
+// Launch implements cloudprovider.Launcher.
+func (s Source) Launch(ctx context.Context, request cloudprovider.LaunchRequest) error {
+	launcher, launches := s.Provider.(cloudprovider.Launcher)
+	if !launches {
+		return s.noLauncher()
+	}
+	request.Group = strings.TrimPrefix(request.Group, s.prefix())
+	return launcher.Launch(ctx, request)
+}
+
+func (s Source) noLauncher() error {
+	return fmt.Errorf("%w: a group with a catalogue needs a cloudprovider.Launcher, and %T has no Launch method; a wrapper must pass it on",
+		cloudprovider.ErrMisconfigured, s.Provider)
 }
 
 // Delete implements cloudprovider.Provider.
@@ -116,6 +135,15 @@ func (set Set) Resize(ctx context.Context, group string, from, to int) error {
 		return err
 	}
 	return s.Resize(ctx, group, from, to)
+}
+
+// Launch implements cloudprovider.Launcher.
+func (set Set) Launch(ctx context.Context, request cloudprovider.LaunchRequest) error {
+	s, err := set.owner(request.Group)
+	if err != nil {
+		return err
+	}
+	return s.Launch(ctx, request)
 }
 
 // Delete implements cloudprovider.Provider.

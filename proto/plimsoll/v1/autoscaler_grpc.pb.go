@@ -57,7 +57,7 @@ type AutoscalerServiceClient interface {
 	// ScaleNodeGroup sets a group's target size. Lowering only cancels capacity that has no instance yet.
 	//
 	// The target is absolute, so an immediate repeat changes nothing. A late repeat could undo someone
-	// else's change: set expected_revision to rule that out.
+	// else's change: set expected_revision to rule that out. A group with a catalogue grows only by launches.
 	//
 	//	NOT_FOUND [GROUP_NOT_FOUND]: list the groups.
 	//	OUT_OF_RANGE [SIZE_OUT_OF_BOUNDS]: choose a size within the group's bounds.
@@ -66,6 +66,7 @@ type AutoscalerServiceClient interface {
 	//	FAILED_PRECONDITION [GROUP_ON_HOLD, REFUSED, MISCONFIGURED]: the message has the provider's words.
 	//	RESOURCE_EXHAUSTED [OUT_OF_CAPACITY, QUOTA]: try another group. [THROTTLED]: wait, then repeat.
 	//	UNAVAILABLE [GROUP_UNREADABLE]: nothing was written. Repeat with back-off.
+	//	UNAVAILABLE [PARTIAL]: the group grew by less than was asked. Read it, and look elsewhere for the rest.
 	//	UNAVAILABLE [OUTCOME_UNKNOWN], DEADLINE_EXCEEDED: it may have taken effect. Read the group first.
 	ScaleNodeGroup(ctx context.Context, in *ScaleNodeGroupRequest, opts ...grpc.CallOption) (*ScaleNodeGroupResponse, error)
 	// DeleteNode removes one named instance and lowers its group's target exactly once.
@@ -207,7 +208,7 @@ type AutoscalerServiceServer interface {
 	// ScaleNodeGroup sets a group's target size. Lowering only cancels capacity that has no instance yet.
 	//
 	// The target is absolute, so an immediate repeat changes nothing. A late repeat could undo someone
-	// else's change: set expected_revision to rule that out.
+	// else's change: set expected_revision to rule that out. A group with a catalogue grows only by launches.
 	//
 	//	NOT_FOUND [GROUP_NOT_FOUND]: list the groups.
 	//	OUT_OF_RANGE [SIZE_OUT_OF_BOUNDS]: choose a size within the group's bounds.
@@ -216,6 +217,7 @@ type AutoscalerServiceServer interface {
 	//	FAILED_PRECONDITION [GROUP_ON_HOLD, REFUSED, MISCONFIGURED]: the message has the provider's words.
 	//	RESOURCE_EXHAUSTED [OUT_OF_CAPACITY, QUOTA]: try another group. [THROTTLED]: wait, then repeat.
 	//	UNAVAILABLE [GROUP_UNREADABLE]: nothing was written. Repeat with back-off.
+	//	UNAVAILABLE [PARTIAL]: the group grew by less than was asked. Read it, and look elsewhere for the rest.
 	//	UNAVAILABLE [OUTCOME_UNKNOWN], DEADLINE_EXCEEDED: it may have taken effect. Read the group first.
 	ScaleNodeGroup(context.Context, *ScaleNodeGroupRequest) (*ScaleNodeGroupResponse, error)
 	// DeleteNode removes one named instance and lowers its group's target exactly once.

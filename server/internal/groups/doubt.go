@@ -19,6 +19,29 @@ const (
 	confirmWait = time.Second
 )
 
+// oldestRead is the age past which a provider's cached list is an error.
+const oldestRead = 15 * time.Minute
+
+// asOf returns the moment that a read tells of: the given one, or when the cloud was asked if that was earlier.
+func asOf(read *plimsollv1.NodeGroup, moment time.Time) time.Time {
+	if asked := read.GetReadTime(); asked != nil && asked.AsTime().Before(moment) {
+		return asked.AsTime()
+	}
+	return moment
+}
+
+// checkAge refuses a list from a cache that has stopped following the cloud, and passes over one older than the last.
+func (g *group) checkAge(read *plimsollv1.NodeGroup, now time.Time) error {
+	if age := now.Sub(asOf(read, now)); age > max(oldestRead, g.lag) {
+		return fmt.Errorf("the provider last asked its cloud at %s, more than %s ago by the backend's clock",
+			asOf(read, now).UTC().Format(time.RFC3339), max(oldestRead, g.lag))
+	}
+	if g.read.GetReadTime() != nil && asOf(read, now).Before(g.readAt) {
+		return errUnconfirmed
+	}
+	return nil
+}
+
 // errUnconfirmed leaves a group as it was until another read agrees.
 var errUnconfirmed = errors.New("an absence is not confirmed yet")
 
@@ -43,9 +66,10 @@ func (g *group) doubt(read *plimsollv1.NodeGroup, now time.Time) error {
 		wait = confirmWait
 	}
 	if g.doubted.IsZero() && wait > 0 {
-		g.doubted, g.stirred = now, now
+		g.doubted, g.stirred = asOf(read, now), now
 	}
-	if now.Sub(g.doubted) >= wait {
+	// The same cached list, read again, confirms nothing.
+	if wait == 0 || asOf(read, now).Sub(g.doubted) >= wait {
 		g.doubted = time.Time{}
 		return nil
 	}

@@ -24,9 +24,11 @@ type group struct {
 	// turn is held from a write's first check to its end.
 	turn chan struct{}
 
-	// read is the last good read, or nil, and readAt when it began.
+	// read is the last good read, or nil, and readAt when it began or, if that was earlier, when the cloud was asked.
 	read   *plimsollv1.NodeGroup
 	readAt time.Time
+	// catalogue is that read's, or nil. screened is the last that any read had.
+	catalogue, screened *catalogue
 	// grew is when the group was first read, last ordered from, or last seen to grow.
 	grew time.Time
 	// departed holds when instances were asked to go or left the list, by each of their names.
@@ -38,6 +40,11 @@ type group struct {
 	doubted, unlisted time.Time
 
 	overlay
+	orders orders
+	// shortages are those that refused launches have shown, and that the provider did not list.
+	shortages []*plimsollv1.Shortage
+	// shortagesBefore is what the provider listed when the latest launch began.
+	shortagesBefore []*plimsollv1.Shortage
 	// written is when the latest write ended, and stirred when the group last began to change.
 	written, stirred time.Time
 	growthFailure    *plimsollv1.Failure
@@ -68,15 +75,19 @@ func (w *Writer) render(g *group) bool {
 	if g.failure == nil {
 		next.Error = g.hung
 	}
-	if g.shown == nil || g.revised || next.GetTargetSize() != g.shown.GetTargetSize() {
+	g.orders.trim(next)
+	next.PendingLaunches, next.Shortages = g.orders.pending(next), slices.Concat(next.GetShortages(), g.shortages)
+	if g.shown == nil || g.revised || next.GetTargetSize() != g.shown.GetTargetSize() || next.GetCatalogueVersion() != g.shown.GetCatalogueVersion() {
 		w.revisions++
 		next.Revision = fmt.Sprintf("%s-%d", w.incarnation, w.revisions)
 	}
 	news := g.rewritten
 	g.revised, g.rewritten = false, false
-	if proto.Equal(next, g.shown) {
+	// The version stands for the offerings.
+	if proto.Equal(next, wire.WithoutOfferings(g.shown)) {
 		return news
 	}
+	next.Offerings = g.read.GetOfferings()
 	w.logReadability(g, next.GetError())
 	if !changing(g.shown) && changing(next) {
 		g.stirred = time.Now()
@@ -110,7 +121,7 @@ func failureAt(err error, now time.Time) *plimsollv1.Failure {
 	return failure
 }
 
-// shallowCopy copies what a provider tells of a group.
+// shallowCopy copies what a provider tells of a group, but for the offerings and the time of the read.
 func shallowCopy(g *plimsollv1.NodeGroup) *plimsollv1.NodeGroup {
 	if g == nil {
 		return &plimsollv1.NodeGroup{}
@@ -118,6 +129,7 @@ func shallowCopy(g *plimsollv1.NodeGroup) *plimsollv1.NodeGroup {
 	return &plimsollv1.NodeGroup{
 		Id: g.Id, MinSize: g.MinSize, MaxSize: g.MaxSize, TargetSize: g.TargetSize,
 		HourlyPrice: g.HourlyPrice, Template: g.Template, Instances: g.Instances, Hold: g.Hold,
+		CatalogueVersion: g.CatalogueVersion, Shortages: g.Shortages,
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/groupcheck"
+	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
 // Handover is what the next backend must know in order not to repeat this one's writes.
@@ -17,13 +18,15 @@ type Handover struct {
 	Writes  []Write `json:"writes,omitempty"`
 }
 
-// Write is a change of target, the deletion of an instance, or both.
+// Write is a change of target, the deletion of an instance, or both. With launches and no change of target, it is what an order still lacks.
 type Write struct {
 	Group     string    `json:"group"`
 	From      int32     `json:"from,omitempty"`
 	To        int32     `json:"to,omitempty"`
 	Instance  string    `json:"instance,omitempty"`
 	Certainty Certainty `json:"certainty"`
+	Request   string    `json:"request,omitempty"`
+	Launches  []Launch  `json:"launches,omitempty"`
 	// Time is zero for an intended write, which can be sent for as long as its plan stands, and for one still under way.
 	Time time.Time `json:"time,omitzero"`
 }
@@ -46,8 +49,10 @@ func (w *Writer) Handover(intended []Write) Handover {
 }
 
 func (g *group) appendUnconfirmed(writes []Write) []Write {
-	if len(g.steps)+len(g.deletions) == 0 {
-		return writes
+	for _, o := range g.orders {
+		if len(o.pending) > 0 && o.counted(g.shown.GetTargetSize()) {
+			writes = append(writes, Write{Group: g.id, Certainty: Accepted, Request: o.id, Launches: o.pending})
+		}
 	}
 	deletions := maps.Clone(g.deletions)
 	for _, s := range g.steps {
@@ -55,7 +60,7 @@ func (g *group) appendUnconfirmed(writes []Write) []Write {
 		if s.certainty == sending {
 			s.certainty, s.at = Unknown, time.Time{}
 		}
-		writes = append(writes, Write{Group: g.id, From: s.from, To: s.to, Instance: s.instance, Certainty: s.certainty, Time: s.at.UTC()})
+		writes = append(writes, Write{Group: g.id, From: s.from, To: s.to, Instance: s.instance, Certainty: s.certainty, Request: s.request, Time: s.at.UTC()})
 	}
 	// An instance that reads show as being deleted is handed over too: that may be the provider's own memory, which ends with it.
 	for _, id := range slices.Sorted(maps.Keys(deletions)) {
@@ -83,8 +88,10 @@ func (w *Writer) Inherit(handover Handover) {
 	}
 	for id := range w.inherited {
 		if g := w.groups[id]; g != nil && g.read != nil {
-			w.inherit(g)
-			g.catchUp(g.read, now)
+			w.inherit(g, g.read)
+			for _, s := range g.catchUp(g.read, asOf(g.read, now)) {
+				g.cancelRest(s, s.underWay)
+			}
 			w.publish(g)
 			g.reader.reschedule()
 		}
@@ -92,20 +99,30 @@ func (w *Writer) Inherit(handover Handover) {
 }
 
 // inherit lays the inherited writes over a group, unless this backend has made later ones.
-func (w *Writer) inherit(g *group) {
+func (w *Writer) inherit(g *group, read *plimsollv1.NodeGroup) {
 	writes := w.inherited[g.id]
 	delete(w.inherited, g.id)
+	ownOrders := len(g.orders)
 	for _, write := range writes {
 		if _, known := g.deletions[write.Instance]; known || write.Time.Before(g.written) {
 			continue
 		}
-		s := step{instance: write.Instance, certainty: write.Certainty, at: write.Time}
+		s := step{instance: write.Instance, request: write.Request, certainty: write.Certainty, at: write.Time}
 		if s.certainty != Accepted && s.certainty != Unknown {
 			s.certainty = Intended
 		}
 		if write.From == g.target(write.From) && min(write.From, write.To) >= 0 && write.To <= groupcheck.MostInstances && time.Since(write.Time) < g.lag {
 			s.from, s.to = write.From, write.To
 		}
-		g.record(s)
+		if write.Request != "" && ownOrders == 0 {
+			g.orders.inherit(write, s.to == write.To)
+		}
+		if s.instance != "" || s.from != s.to {
+			g.record(s)
+		}
+	}
+	if len(g.orders) > ownOrders {
+		g.orders.matchNewest(read, max(g.target(read.GetTargetSize()), read.GetTargetSize()))
+		g.rewritten = true
 	}
 }

@@ -46,7 +46,9 @@ type overlay struct {
 type step struct {
 	from, to int32
 	// instance is set if a deletion lowered the target.
-	instance  string
+	instance string
+	// request is the ID of the order, if launches raised the target.
+	request   string
 	certainty Certainty
 	// at is when the write ended, or last made progress. UnderWay is set once it has made some.
 	at       time.Time

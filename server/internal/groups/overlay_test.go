@@ -116,7 +116,7 @@ func TestARefusalAfterWhichTheGroupHasGrownPromisesNothing(t *testing.T) {
 			wantOK(t, f.Provider.Resize(ctx, group, 4, 5))
 			return cloudprovider.ErrQuota
 		})
-		wantError(t, f.scale("a", 7), wire.OutcomeUnknown, "only part")
+		wantError(t, f.scale("a", 7), wire.Partial, "only part")
 		f.wantTargets(5, 5)
 	})
 }

@@ -80,13 +80,18 @@ func (w *Writer) merge(r *reader, listed []listing, now time.Time) {
 			g = w.add(r, l.id)
 		}
 		g.unlisted = time.Time{}
+		w.noteCatalogue(g, l.catalogue)
+		if l.err == nil {
+			l.err = g.checkAge(l.group, now)
+		}
 		if l.err == nil {
 			l.err = g.doubt(l.group, now)
 		}
 		switch {
 		case l.err == nil:
-			w.inherit(g)
-			g.accept(l.group, r.began, now)
+			g.catalogue = l.catalogue
+			w.inherit(g, l.group)
+			g.accept(l.group, asOf(l.group, r.began), now)
 		case !errors.Is(l.err, errUnconfirmed):
 			g.fail(l.err, now)
 		}
@@ -105,9 +110,25 @@ func (w *Writer) merge(r *reader, listed []listing, now time.Time) {
 	}
 }
 
+func (w *Writer) noteCatalogue(g *group, c *catalogue) {
+	if c == nil || c == g.screened {
+		return
+	}
+	if g.screened = c; c.fault != nil {
+		w.log.Warn("some offerings make no sense", "group", g.id, "error", c.fault)
+	}
+}
+
 func (g *group) accept(read *plimsollv1.NodeGroup, began, now time.Time) {
 	earlier := instancesByID(g.read)
 	dateFailures(read, earlier, now)
+	dateShortages(read, g.read, now)
+	g.expireShortages(now)
+	for _, instance := range read.GetInstances() {
+		if _, back := g.departed[instance.GetId()]; g.read != nil && earlier[instance.GetId()] == nil && !back {
+			g.orders.match(instance)
+		}
+	}
 	if g.read == nil || read.GetTargetSize() > g.read.GetTargetSize() ||
 		slices.ContainsFunc(read.GetInstances(), func(i *plimsollv1.Instance) bool { return earlier[i.GetId()] == nil }) {
 		g.grew = now
@@ -116,6 +137,7 @@ func (g *group) accept(read *plimsollv1.NodeGroup, began, now time.Time) {
 
 	steps, deletions, uncertain := slices.Clone(g.steps), len(g.deletions), g.uncertain()
 	for _, s := range g.catchUp(read, began) {
+		g.cancelRest(s, s.underWay)
 		// An order that came in part is no mark against the group. The next one shows whether the rest can be had.
 		if s.grows() && s.to > read.GetTargetSize() && s.certainty != Intended && !s.underWay {
 			g.growthFailure = failureAt(fmt.Errorf("%w: a target of %d was sent and still reads %d; if the provider needs longer to answer, raise its timeout",

@@ -180,5 +180,18 @@ func (w *Writer) fetch(ctx context.Context, r *reader) (list, error) {
 	if err != nil {
 		return list{}, err
 	}
-	return screen(<-reply, r.source.Name)
+	return screen(<-reply, r.source.Name, w.catalogues(r))
+}
+
+// catalogues returns those that have been screened already, by group ID.
+func (w *Writer) catalogues(r *reader) map[string]*catalogue {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	known := map[string]*catalogue{}
+	for id, g := range r.groups {
+		if g.screened != nil {
+			known[id] = g.screened
+		}
+	}
+	return known
 }

@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
@@ -25,10 +26,17 @@ func (w *Writer) Scale(ctx context.Context, request *plimsollv1.ScaleNodeGroupRe
 	if err != nil {
 		return nil, err
 	}
+	from, to := shown.GetTargetSize(), request.GetTargetSize()
+	offered, repeated := w.launchState(g, request)
+	if repeated {
+		return &plimsollv1.ScaleNodeGroupResponse{PreviousSize: from, TargetSize: from, Revision: shown.GetRevision()}, nil
+	}
 	if err := checkScale(shown, request); err != nil {
 		return nil, err
 	}
-	from, to := shown.GetTargetSize(), request.GetTargetSize()
+	if err := checkLaunches(shown, offered, request); err != nil && from != to {
+		return nil, err
+	}
 	if to < from && w.mayLackInstances(g) {
 		return nil, wire.Errorf(wire.WouldRemoveInstances,
 			"target_size: group %q may have machines that its provider does not list yet; try again when it has not grown for %s", g.id, g.lag)
@@ -37,10 +45,21 @@ func (w *Writer) Scale(ctx context.Context, request *plimsollv1.ScaleNodeGroupRe
 	if from == to || request.GetExecution() == plimsollv1.Execution_EXECUTION_DRY_RUN {
 		return response, nil
 	}
-	if response.Revision, err = w.write(ctx, g, step{from: from, to: to}); err != nil {
+	s := step{from: from, to: to}
+	if len(request.GetLaunches()) > 0 {
+		s.request = cmp.Or(request.GetRequestId(), wire.NewRequestID())
+	}
+	if response.Revision, err = w.write(ctx, g, s, request.GetLaunches()...); err != nil {
 		return nil, err
 	}
 	return response, nil
+}
+
+// launchState returns the group's catalogue, if any, and whether the request's launches have been carried out already.
+func (w *Writer) launchState(g *group, request *plimsollv1.ScaleNodeGroupRequest) (offered *catalogue, repeated bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return g.catalogue, len(request.GetLaunches()) > 0 && g.orders.find(request.GetRequestId()) != nil
 }
 
 // readBeforeLowering gets the newest list there is. Instances that it lacked would pass for capacity that was never built.

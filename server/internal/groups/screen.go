@@ -25,7 +25,9 @@ const (
 type listing struct {
 	id    string
 	group *plimsollv1.NodeGroup
-	err   error
+	// catalogue is nil if the group has none.
+	catalogue *catalogue
+	err       error
 }
 
 // list is one read of a provider.
@@ -36,7 +38,7 @@ type list struct {
 }
 
 // screen turns whatever makes no sense in a reply into an error on the groups concerned.
-func screen(reply []cloudprovider.NodeGroup, provider string) (list, error) {
+func screen(reply []cloudprovider.NodeGroup, provider string, known map[string]*catalogue) (list, error) {
 	if len(reply) > mostGroups {
 		return list{}, fmt.Errorf("the provider lists %d groups, and the limit is %d", len(reply), mostGroups)
 	}
@@ -44,7 +46,7 @@ func screen(reply []cloudprovider.NodeGroup, provider string) (list, error) {
 	positions := make(map[string]int, len(reply))
 	room := groupcheck.MostInstances
 	for _, group := range reply {
-		l := screenGroup(group, provider, room)
+		l := screenGroup(group, provider, room, known[group.ID])
 		if at, repeated := positions[l.id]; repeated {
 			listed[at].err = nonsense(errors.New("the group is listed twice"))
 			continue
@@ -56,7 +58,7 @@ func screen(reply []cloudprovider.NodeGroup, provider string) (list, error) {
 	return list{groups: listed, owners: screenInstanceNames(listed, positions)}, nil
 }
 
-func screenGroup(group cloudprovider.NodeGroup, provider string, room int) listing {
+func screenGroup(group cloudprovider.NodeGroup, provider string, room int, known *catalogue) listing {
 	switch err := groupcheck.ID(group.ID); {
 	case err != nil:
 		return listing{id: fmt.Sprintf("%s%s%.40q", unusableIDPrefix, provider, group.ID), err: nonsense(fmt.Errorf("id: %w", err))}
@@ -65,14 +67,32 @@ func screenGroup(group cloudprovider.NodeGroup, provider string, room int) listi
 	case len(group.Instances) > room:
 		return listing{id: group.ID, err: nonsense(fmt.Errorf("its %d instances take the total past the limit of %d", len(group.Instances), groupcheck.MostInstances))}
 	}
-	encoded := wire.EncodeGroup(group)
-	if err := groupcheck.Group(encoded); err != nil {
-		return listing{id: group.ID, err: nonsense(err)}
+	l := listing{id: group.ID}
+	if group.Catalogue != nil {
+		if l.catalogue, l.err = screenCatalogue(group.Catalogue, known); l.err != nil {
+			return listing{id: group.ID, err: nonsense(l.err)}
+		}
 	}
-	// The provider may go on to change what it has returned.
+	group.Catalogue = nil
+	if l.group = wire.EncodeGroup(group); l.catalogue != nil {
+		l.catalogue.addTo(l.group)
+	}
+	if err := groupcheck.Group(l.group); err != nil {
+		return listing{id: group.ID, catalogue: l.catalogue, err: nonsense(err)}
+	}
+	own(l.group)
+	return l
+}
+
+// own copies what the provider may go on to change, and cuts its words short.
+func own(encoded *plimsollv1.NodeGroup) {
 	encoded.Template = proto.CloneOf(encoded.GetTemplate())
-	if group.HourlyPrice != nil {
-		encoded.HourlyPrice = new(*group.HourlyPrice)
+	if encoded.HourlyPrice != nil {
+		encoded.HourlyPrice = new(encoded.GetHourlyPrice())
+	}
+	for i, shortage := range encoded.GetShortages() {
+		encoded.Shortages[i] = proto.CloneOf(shortage)
+		encoded.Shortages[i].Failure.Message = shorten(shortage.GetFailure().GetMessage())
 	}
 	if encoded.GetHold() != nil {
 		encoded.Hold.Message = shorten(encoded.GetHold().GetMessage())
@@ -86,7 +106,6 @@ func screenGroup(group cloudprovider.NodeGroup, provider string, room int) listi
 		}
 		instance.Drift = shorten(instance.GetDrift())
 	}
-	return listing{id: group.ID, group: encoded}
 }
 
 // screenInstanceNames refuses names that could stand for two machines. An ID need be unique only

@@ -152,7 +152,7 @@ func TestADeletionThatOutlastsItsCallLowersTheTargetOnce(t *testing.T) {
 
 func TestAnOrderThatIsBuiltInPartDoesNotPromiseNoChange(t *testing.T) {
 	withServer(t, testserver.BuildsOne, sim.Faults{}, func(t *testing.T, s *served) {
-		wantError(t, s.scale("a", 7), wire.OutcomeUnknown, "1 of 3: the quota is used up")
+		wantError(t, s.scale("a", 7), wire.Partial, "1 of 3: the quota is used up")
 		s.wantTargets(5, 5)
 		if s.group("a").GetLastGrowthFailure() == nil {
 			t.Error("the rest of the demand is not sent elsewhere")

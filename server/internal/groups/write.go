@@ -3,7 +3,6 @@ package groups
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -100,14 +99,14 @@ func (w *Writer) readable(g *group) (*plimsollv1.NodeGroup, error) {
 
 // write makes one call to the provider and lays it over the group. The call outlives a caller
 // that gives up, since cutting it short would only turn a known outcome into an unknown one.
-func (w *Writer) write(ctx context.Context, g *group, s step) (revision string, err error) {
-	if err := w.beginWrite(g, s); err != nil {
+func (w *Writer) write(ctx context.Context, g *group, s step, launches ...*plimsollv1.Launch) (revision string, err error) {
+	if err := w.beginWrite(g, s, launches); err != nil {
 		return "", err
 	}
 	defer w.writes.Done()
 
 	endWait := w.showWhileSlow(g, s)
-	err = w.send(context.WithoutCancel(ctx), g, s)
+	err = w.send(context.WithoutCancel(ctx), g, s, launches)
 	if s.grows() && certaintyOf(err) == refused {
 		err = w.judgeRefusal(context.WithoutCancel(ctx), g, s, err)
 	}
@@ -121,11 +120,15 @@ func (w *Writer) write(ctx context.Context, g *group, s step) (revision string, 
 	return revision, wire.EncodeError(err)
 }
 
-func (w *Writer) send(ctx context.Context, g *group, s step) error {
+func (w *Writer) send(ctx context.Context, g *group, s step, launches []*plimsollv1.Launch) error {
 	provider := g.reader.source
 	method, do := "resize", func(ctx context.Context) error { return provider.Resize(ctx, g.id, int(s.from), int(s.to)) }
 	if s.instance != "" {
 		method, do = "delete", func(ctx context.Context) error { return provider.Delete(ctx, g.id, s.instance) }
+	}
+	if s.request != "" {
+		request := cloudprovider.LaunchRequest{Group: g.id, ID: s.request, From: int(s.from), To: int(s.to), Launches: wire.DecodeLaunches(launches)}
+		method, do = "launch", func(ctx context.Context) error { return provider.Launch(ctx, request) }
 	}
 	hung, err := w.call(ctx, method, provider.Limit(), do)
 	if hung != nil {
@@ -157,24 +160,7 @@ func (w *Writer) showWhileSlow(g *group, s step) (end func()) {
 	}
 }
 
-// judgeRefusal reads the group before a failed order sends its demand elsewhere, since part of it may have been built.
-func (w *Writer) judgeRefusal(ctx context.Context, g *group, s step, refusal error) error {
-	if errors.Is(refusal, cloudprovider.ErrConflict) || errors.Is(refusal, cloudprovider.ErrThrottled) {
-		return refusal
-	}
-	ctx, cancel := context.WithTimeout(ctx, g.reader.source.Limit())
-	defer cancel()
-	// A read that fails leaves the group with an error, and the refusal as it is.
-	_ = w.readAnew(ctx, g.reader)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if g.read.GetTargetSize() > s.from && !errors.Is(refusal, cloudprovider.ErrPartial) {
-		return fmt.Errorf("%w: %w", cloudprovider.ErrPartial, refusal)
-	}
-	return refusal
-}
-
-func (w *Writer) beginWrite(g *group, s step) error {
+func (w *Writer) beginWrite(g *group, s step, launches []*plimsollv1.Launch) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.closed {
@@ -186,6 +172,11 @@ func (w *Writer) beginWrite(g *group, s step) error {
 	if s.instance != "" {
 		g.deletions[s.instance] = deletion{certainty: sending}
 	}
+	if s.request != "" {
+		// Reads may show its instances before the provider answers.
+		g.orders = append(g.orders, order{id: s.request, from: s.from, pending: LaunchesOf(launches), sending: true})
+		g.shortagesBefore = g.read.GetShortages()
+	}
 	w.writes.Add(1)
 	return nil
 }
@@ -195,6 +186,9 @@ func (w *Writer) endWrite(g *group, s step, err error) (revision string) {
 	defer w.mu.Unlock()
 	s.at, s.certainty = time.Now(), certaintyOf(err)
 	g.steps = slices.DeleteFunc(g.steps, func(s step) bool { return s.certainty == sending })
+	if s.request != "" {
+		g.orders.find(s.request).sending = false
+	}
 	if s.certainty == refused {
 		g.recordRefusal(s, err)
 	} else {
@@ -223,17 +217,6 @@ func (g *group) record(s step) {
 		g.steps = append(g.steps, s)
 	}
 	g.rewritten = true
-}
-
-func (g *group) recordRefusal(s step, err error) {
-	delete(g.deletions, s.instance)
-	if errors.Is(err, cloudprovider.ErrThrottled) {
-		g.throttles++
-		g.throttledUntil = s.at.Add(backOff(pendingPause, g.throttles, longestPause))
-	}
-	if s.grows() && !errors.Is(err, cloudprovider.ErrConflict) {
-		g.growthFailure = failureAt(err, s.at)
-	}
 }
 
 // lookFor returns the group if a new read shows a write whose reply was lost, and otherwise nil.

@@ -78,7 +78,10 @@ func (n note) encode() string {
 
 func intendedWrites(plan *plimsollv1.Plan) (writes []groups.Write) {
 	for _, resize := range plan.GetResizes() {
-		writes = append(writes, groups.Write{Group: resize.GetGroupId(), From: resize.GetFromSize(), To: resize.GetTargetSize(), Certainty: groups.Intended})
+		writes = append(writes, groups.Write{
+			Group: resize.GetGroupId(), From: resize.GetFromSize(), To: resize.GetTargetSize(), Certainty: groups.Intended,
+			Request: resize.GetRequestId(), Launches: groups.LaunchesOf(resize.GetLaunches()),
+		})
 	}
 	for _, removal := range plan.GetRemovals() {
 		if removal.GetStage() == plimsollv1.RemovalStage_REMOVAL_STAGE_DELETE {
