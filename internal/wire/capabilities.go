@@ -11,5 +11,6 @@ func Capabilities() []plimsollv1.Capability {
 		plimsollv1.Capability_CAPABILITY_PARTIAL_DRAINS,
 		plimsollv1.Capability_CAPABILITY_NODE_CONDITIONS,
 		plimsollv1.Capability_CAPABILITY_SURGE,
+		plimsollv1.Capability_CAPABILITY_CATALOGUES,
 	}
 }

@@ -16,8 +16,8 @@ const forever = time.Duration(math.MaxInt64)
 
 var jobBackoff = wait.Backoff{Duration: time.Second, Factor: 2, Cap: time.Minute, Steps: math.MaxInt}
 
-// subject is what a job works on: a node, a group, or a group's instance that has no node.
-type subject struct{ node, group, instance string }
+// subject is what a job works on: a node, a group, a group's instance that has no node, or a node's labels.
+type subject struct{ node, group, instance, labelsOf string }
 
 type step uint8
 
@@ -30,6 +30,7 @@ const (
 	stepDeleteObject
 	stepGiveBack
 	stepAbandon
+	stepLabel
 )
 
 // task is what is wanted of a subject. Equal tasks are the same piece of work, whichever plan lists them.
@@ -38,12 +39,15 @@ type task struct {
 	uid, group, instance string
 	providerID, revision string
 	from, to             int32
+	request              string
 }
 
 // order is a task with the plan's words for it.
 type order struct {
 	task
-	why *plimsollv1.Reason
+	why      *plimsollv1.Reason
+	launches []*plimsollv1.Launch
+	labels   *plimsollv1.NodeLabels
 }
 
 // job is a task that runs, or the memory of one that has, kept for as long as the task is wanted.
@@ -135,8 +139,11 @@ func (e *Executor) patience() time.Duration { return min(abandonAfter, e.DrainTi
 
 func (e *Executor) addPlanned(orders map[subject]order) {
 	for _, r := range e.plan.GetResizes() {
-		t := task{step: stepResize, group: r.GetGroupId(), revision: r.GetExpectedRevision(), from: r.GetFromSize(), to: r.GetTargetSize()}
-		orders[subject{group: t.group}] = order{t, r.GetReason()}
+		t := task{step: stepResize, group: r.GetGroupId(), revision: r.GetExpectedRevision(), from: r.GetFromSize(), to: r.GetTargetSize(), request: r.GetRequestId()}
+		orders[subject{group: t.group}] = order{task: t, why: r.GetReason(), launches: r.GetLaunches()}
+	}
+	for _, labels := range e.plan.GetNodeLabels() {
+		orders[subject{labelsOf: labels.GetNodeName()}] = order{task: task{step: stepLabel, uid: labels.GetNodeUid()}, labels: labels}
 	}
 	for _, r := range slices.Concat(e.plan.GetFinishingNodes(), e.plan.GetRemovals()) {
 		t := task{uid: r.GetNodeUid(), group: r.GetGroupId(), instance: r.GetInstanceId(), providerID: r.GetProviderId()}
@@ -157,7 +164,7 @@ func (e *Executor) addPlanned(orders map[subject]order) {
 		default:
 			continue
 		}
-		orders[s] = order{t, r.GetReason()}
+		orders[s] = order{task: t, why: r.GetReason()}
 	}
 	for _, name := range e.plan.GetGoneNodes() {
 		if state := e.nodes[name]; state.record.Draining() {
@@ -208,6 +215,8 @@ func (e *Executor) run(ctx, wanted context.Context, j *job) ending {
 	switch j.step {
 	case stepResize:
 		return e.resize(ctx, j)
+	case stepLabel:
+		return e.label(ctx, j)
 	case stepWait:
 		return e.softTaint(wanted, j)
 	case stepDrain:

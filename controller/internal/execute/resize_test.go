@@ -72,3 +72,20 @@ func TestAnExpiredPlanStartsNothing(t *testing.T) {
 		r.wantPhase("n1", "")
 	})
 }
+
+func TestLaunchesArePassedOnAndNamedInTheOutcome(t *testing.T) {
+	var said string
+	simulate(t, 0, func(r *rig) {
+		plan := growth("r1", "g")
+		resize := plan.GetResizes()[0]
+		resize.RequestId, resize.Reason = "id", &plimsollv1.Reason{Message: "2 pods wait"}
+		resize.Launches = []*plimsollv1.Launch{{Count: 1, OfferingIds: []string{"x", "y", "z"}}, {Count: 1, OfferingIds: []string{"y"}}}
+		r.offer(0, plan)
+		r.wantHistory("scale g 3 r1 token id 1 [x y z] 1 [y]")
+	}, func(o *Options) {
+		o.Report = func(outcome *plimsollv1.Outcome) { said = outcome.GetReason().GetMessage() }
+	})
+	if want := "2 pods wait; the order was for 1 of x (or 2 alternatives), 1 of y"; said != want {
+		t.Errorf("got %q, want %q", said, want)
+	}
+}

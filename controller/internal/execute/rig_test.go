@@ -146,7 +146,11 @@ func (r *rig) answer(kind string, errs ...error) {
 }
 
 func (r *rig) ScaleNodeGroup(_ context.Context, in *plimsollv1.ScaleNodeGroupRequest, _ ...grpc.CallOption) (*plimsollv1.ScaleNodeGroupResponse, error) {
-	err := r.call("scale", in.GetGroupId(), fmt.Sprint(in.GetTargetSize()), in.GetExpectedRevision(), in.GetSessionToken())
+	details := []string{in.GetGroupId(), fmt.Sprint(in.GetTargetSize()), in.GetExpectedRevision(), in.GetSessionToken(), in.GetRequestId()}
+	for _, launch := range in.GetLaunches() {
+		details = append(details, fmt.Sprint(launch.GetCount(), launch.GetOfferingIds()))
+	}
+	err := r.call("scale", details...)
 	if in.GetGroupId() == "slow" {
 		time.Sleep(time.Second)
 	}

@@ -41,6 +41,8 @@ type group struct {
 
 	overlay
 	orders orders
+	// unanswered is the last order that was given up with its outcome unknown, until another is sent.
+	unanswered order
 	// shortages are those that refused launches have shown, and that the provider did not list.
 	shortages []*plimsollv1.Shortage
 	// shortagesBefore is what the provider listed when the latest launch began.

@@ -1,6 +1,9 @@
 package groups
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"slices"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/groupcheck"
@@ -22,6 +25,21 @@ func LaunchesOf(messages []*plimsollv1.Launch) (launches []Launch) {
 		launches = append(launches, Launch{Count: message.GetCount(), Offerings: message.GetOfferingIds()})
 	}
 	return launches
+}
+
+// RequestID returns the ID for a plan's launches, which is the same in each plan until the group's revision changes.
+// Launches that were given up on unanswered are asked for again under their first ID, in case the cloud did take them.
+func (w *Writer) RequestID(resize *plimsollv1.Resize) string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	describe := func(from int32, launches []Launch) string { return fmt.Sprintf("%d %#v", from, launches) }
+	wanted := describe(resize.GetFromSize(), LaunchesOf(resize.GetLaunches()))
+	if g := w.groups[resize.GetGroupId()]; g != nil && describe(g.unanswered.from, g.unanswered.pending) == wanted {
+		return g.unanswered.id
+	}
+	// No two groups or backends share a revision.
+	digest := sha256.Sum256([]byte(resize.GetExpectedRevision() + " " + wanted))
+	return hex.EncodeToString(digest[:16])
 }
 
 // order is one request for launches.

@@ -339,3 +339,29 @@ func TestPartOfALaunchIsWaitedForUntilTheCacheShowsIt(t *testing.T) {
 		f.wantPending()
 	})
 }
+
+func TestARequestIDIsKeptUntilTheCloudHasAnswered(t *testing.T) {
+	withCatalogue(t, sim.Faults{}, func(t *testing.T, f *fixture) {
+		idFor := func(launch string) string {
+			return f.RequestID(&plimsollv1.Resize{GroupId: "a", FromSize: 1, ExpectedRevision: f.group("a").GetRevision(), Launches: launchesOf(launch)})
+		}
+		first := idFor("2 y")
+		if idFor("2 y") != first || idFor("2 z") == first {
+			t.Fatal("the ID does not follow the launches")
+		}
+		f.tamperWithWrites(func(context.Context, string) error { return errors.New("connection reset") })
+		wantError(t, f.launch(first, 3, "2 y"), wire.OutcomeUnknown, "")
+		f = f.restart()
+		pass(cloudprovider.DefaultReadLag + idlePause)
+		if idFor("2 y") != first || idFor("2 z") == first {
+			t.Fatal("the ID did not outlast a restart and the wait")
+		}
+		f.tamperWithWrites(func(context.Context, string) error { return cloudprovider.ErrOutOfCapacity })
+		wantError(t, f.launch(first, 3, "2 y"), wire.OutOfCapacity, "")
+		second := idFor("2 y")
+		wantError(t, f.launch(second, 3, "2 y"), wire.OutOfCapacity, "")
+		if second == first || idFor("2 y") == second {
+			t.Error("an ID that was refused is used again")
+		}
+	})
+}

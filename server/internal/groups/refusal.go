@@ -56,7 +56,8 @@ func (g *group) recordRefusal(s step, err error) {
 		g.growthFailure = failureAt(err, s.at)
 	}
 	if s.request != "" {
-		g.rewritten = true
+		// A plan's request IDs follow from the revision, and a cloud may answer an ID that it has seen with the same refusal.
+		g.revised, g.rewritten = true, true
 		g.cancelRest(s, errors.Is(err, cloudprovider.ErrPartial))
 	}
 }
@@ -91,6 +92,9 @@ func (g *group) cancelRest(s step, partly bool) {
 	case partly:
 		o.cut(s.to - g.read.GetTargetSize())
 	default:
+		if s.certainty == Unknown || s.certainty == Intended {
+			g.unanswered = order{id: o.id, from: s.from, pending: o.pending}
+		}
 		g.orders.forget(s.request)
 	}
 }

@@ -175,7 +175,7 @@ func (w *Writer) beginWrite(g *group, s step, launches []*plimsollv1.Launch) err
 	if s.request != "" {
 		// Reads may show its instances before the provider answers.
 		g.orders = append(g.orders, order{id: s.request, from: s.from, pending: LaunchesOf(launches), sending: true})
-		g.shortagesBefore = g.read.GetShortages()
+		g.shortagesBefore, g.unanswered = g.read.GetShortages(), order{}
 	}
 	w.writes.Add(1)
 	return nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -34,8 +35,29 @@ func (c capabilities) restrictSettings(settings config.Planning) (_ config.Plann
 	return settings, warnings
 }
 
+// restrictGroups puts on hold the groups that the controller cannot grow, so that their demand goes to others.
+func (c capabilities) restrictGroups(groups []*plimsollv1.NodeGroup) []*plimsollv1.NodeGroup {
+	if !c.lack(plimsollv1.Capability_CAPABILITY_CATALOGUES) {
+		return groups
+	}
+	groups = slices.Clone(groups)
+	for i, group := range groups {
+		if wire.HasCatalogue(group) {
+			groups[i] = wire.WithoutOfferings(group)
+			groups[i].Offerings = group.GetOfferings()
+			groups[i].Hold = &plimsollv1.Hold{
+				Scope: plimsollv1.HoldScope_HOLD_SCOPE_ALL, Message: "the controller is too old to launch from a catalogue; upgrade it",
+			}
+		}
+	}
+	return groups
+}
+
 // restrictPlan leaves out what the controller would ignore, so that the plan on show is the one carried out.
 func (c capabilities) restrictPlan(plan *plimsollv1.Plan) {
+	if c.lack(plimsollv1.Capability_CAPABILITY_CATALOGUES) {
+		plan.NodeLabels = nil
+	}
 	if c.lack(plimsollv1.Capability_CAPABILITY_FINISHING_NODES) {
 		plan.FinishingNodes = nil
 	}

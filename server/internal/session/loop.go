@@ -174,7 +174,7 @@ func (s *session) setGroups() {
 	if view := s.hub.writer.View(); view.Changed != s.groups.Changed {
 		s.groups, s.dirty = view, true
 		if view.Known {
-			s.planner.SetGroups(view.Groups)
+			s.planner.SetGroups(capabilities(s.hello.GetCapabilities()).restrictGroups(view.Groups))
 		}
 	}
 }
@@ -193,6 +193,7 @@ func (s *session) plan() {
 	s.schedule = schedule{searching: true}
 	s.setWake()
 	capabilities(s.hello.GetCapabilities()).restrictPlan(plan)
+	s.nameRequests(plan)
 	s.adopt(plan, began)
 	s.publish(time.Now())
 }

@@ -32,6 +32,17 @@ type published struct {
 	renewal time.Time
 }
 
+// nameRequests gives each resize with launches its request ID. It copies what it changes, which the planner shares.
+func (s *session) nameRequests(plan *plimsollv1.Plan) {
+	plan.Resizes = slices.Clone(plan.GetResizes())
+	for i, resize := range plan.GetResizes() {
+		if len(resize.GetLaunches()) > 0 {
+			plan.Resizes[i] = proto.CloneOf(resize)
+			plan.Resizes[i].RequestId = s.hub.writer.RequestID(resize)
+		}
+	}
+}
+
 // adopt makes a plan due at once if it says anything new.
 func (s *session) adopt(plan *plimsollv1.Plan, now time.Time) {
 	if s.content == nil {

@@ -1,0 +1,45 @@
+package execute
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
+)
+
+// label gives a node the labels of its offering. It runs again for as long as plans ask, since labels can be taken off.
+func (e *Executor) label(ctx context.Context, j *job) ending {
+	name := j.labels.GetNodeName()
+	if e.DryRun {
+		e.Log.Info("would label", "node", name, "labels", j.labels.GetLabels())
+		return final
+	}
+	nodes := e.Cluster.CoreV1().Nodes()
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		node, err := nodes.Get(ctx, name, metav1.GetOptions{})
+		if err != nil || string(node.UID) != j.uid {
+			return err
+		}
+		lacking := maps.Clone(j.labels.GetLabels())
+		maps.DeleteFunc(lacking, func(key, _ string) bool {
+			_, has := node.Labels[key]
+			return has
+		})
+		if len(lacking) == 0 {
+			return nil
+		}
+		// The version makes the write fail if the node has been replaced, or has got one of the labels meanwhile.
+		metadata := metav1.ObjectMeta{ResourceVersion: node.ResourceVersion, Labels: lacking}
+		patch, _ := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metadata}) // Strings always encode.
+		_, err = nodes.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+		return err
+	})
+	if err != nil {
+		e.warnOf(ctx, j, "cannot label node "+name, err)
+		return again
+	}
+	return onNewPlan
+}
