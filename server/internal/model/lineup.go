@@ -60,7 +60,7 @@ func (l *Lineup) Fitting(pod *Pod) iter.Seq[*Node] {
 			return
 		}
 		list, spread := l.shortlist(pod), pod.Class.spreadBy(l.m.zone)
-		for i := list.next(pod, 0); i < len(list.entries); i = list.next(pod, i+1) {
+		for i := list.first(pod); i < len(list.entries); i = list.next(pod, i+1) {
 			switch node := list.at(i); {
 			case spread != nil && spread.refuses(node):
 				i = list.lastOfZone(pod, i)
@@ -75,7 +75,7 @@ func (l *Lineup) Fitting(pod *Pod) iter.Seq[*Node] {
 func (l *Lineup) Roomy(pod *Pod) iter.Seq[*Node] {
 	return func(yield func(*Node) bool) {
 		list := l.shortlist(pod)
-		for i := list.next(pod, 0); i < len(list.entries); i = list.next(pod, i+1) {
+		for i := list.first(pod); i < len(list.entries); i = list.next(pod, i+1) {
 			if !yield(list.at(i)) {
 				return
 			}

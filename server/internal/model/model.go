@@ -61,6 +61,8 @@ type Model struct {
 	// claimsVersion rises when a storage or DRA object changes, which outdates each pod's resolved claims.
 	claimsVersion uint64
 
+	// freed counts the times that a what-if has taken pods off a node.
+	freed int
 	log   []entry
 	added int32
 	spare []addedNode

@@ -221,3 +221,45 @@ func TestPodsWhoseDigestsCollideStayApart(t *testing.T) {
 		t.Errorf("the table counts %d pods and holds %v", table.count, got)
 	}
 }
+
+func TestALineupFindsRoomThatComesBackAmongManyFullNodes(t *testing.T) {
+	tried := 0
+	for seed := range seeds {
+		r, template := grownCluster(t, seed)
+		m := r.model
+		pod, lineup := m.Successor(pick(r, m.sortedPods()...)), m.Lineup(nil)
+		var nodes []*Node
+		for range 80 {
+			nodes = append(nodes, m.AddNode(template))
+			lineup.Append(nodes[len(nodes)-1])
+		}
+		if !pod.Class.Plain() || !m.Fits(pod, nodes[0]) {
+			continue
+		}
+		tried++
+		wantRoomOn := func(want []*Node) {
+			t.Helper()
+			if got := slices.Collect(lineup.Roomy(pod)); !slices.Equal(got, want) {
+				t.Fatalf("seed %d: %d nodes have room, want %d", seed, len(got), len(want))
+			}
+		}
+		fill := func(nodes []*Node) {
+			for _, node := range nodes {
+				m.Place(pod, node, node.Free.Copies(pod.Need.Requests))
+			}
+		}
+		fill(nodes[:10])
+		mark := m.Mark()
+		fill(nodes[10:70])
+		wantRoomOn(nodes[70:])
+		m.Rollback(mark)
+		wantRoomOn(nodes[10:])
+		fill(nodes[10:])
+		wantRoomOn(nil)
+		m.UnscheduleSimulated(nodes[5])
+		wantRoomOn(nodes[5:6])
+	}
+	if tried == 0 {
+		t.Fatal("no seed had a pod that fits a new node")
+	}
+}

@@ -5,6 +5,8 @@ type shortlist struct {
 	lineup   *Lineup
 	entries  []shortlisted
 	examined int
+	// full counts the leading entries that have no room until a rollback, or until the model's count of freed nodes passes freed.
+	full, freed int
 	// wanted and wantsOwnDevices are what a node's outline must offer.
 	wanted          room
 	wantsOwnDevices bool
@@ -24,6 +26,22 @@ func (l *Lineup) newShortlist(pod *Pod) *shortlist {
 }
 
 func (s *shortlist) at(i int) *Node { return s.lineup.nodes[s.entries[i].index] }
+
+// first is next from the start. It remembers a long run of nodes that the what-if has filled, or an order
+// that is made node by node would look at all of its nodes again for each.
+func (s *shortlist) first(pod *Pod) int {
+	const longRun = 32
+	m := s.lineup.m
+	if s.freed != m.freed {
+		s.full, s.freed = 0, m.freed
+	}
+	i := s.next(pod, s.full)
+	if i-s.full >= longRun {
+		s.full = i
+		m.onRollback(func() { s.full = 0 })
+	}
+	return i
+}
 
 // next returns the first position from i on whose node has room, or the list's length.
 // It drops the nodes on the way that no rollback can give room again.

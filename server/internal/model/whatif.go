@@ -111,6 +111,7 @@ func (m *Model) Unschedule(pod *Pod) {
 		return
 	}
 	m.release(pod)
+	m.freed++
 	pod.unscheduled = true
 	m.occupy(pod.Node, pod, -1)
 	m.record(unscheduled, pod.Node, pod)
@@ -122,6 +123,7 @@ func (m *Model) UnscheduleSimulated(node *Node) []SimulatedPod {
 	if len(simulated) == 0 {
 		return nil
 	}
+	m.freed++
 	node.Simulated = nil
 	for _, entry := range simulated {
 		m.release(entry.Pod)

@@ -38,6 +38,8 @@ type filler struct {
 	// target is what is left to fill of each dimension, as a part of the whole, if this bin is used as much as the mix is.
 	target []float64
 	open   []choice
+	// parts backs those of the choices.
+	parts []float64
 }
 
 // choice is an item that the bin may take.
@@ -53,7 +55,8 @@ type choice struct {
 
 func (x *relaxation) newFiller(kind int, rest *remainder, mix []portion) *filler {
 	whole := x.Kinds[kind].Room
-	f := &filler{room: slices.Clone(whole), target: make([]float64, len(whole))}
+	f := &x.filler
+	*f = filler{room: slices.Clone(whole), target: make([]float64, len(whole)), open: f.open[:0], parts: slices.Grow(f.parts[:0], len(x.order)*len(whole))}
 	// load is, by family, how much of its room in the mix its items need, in the dimension where that is most.
 	load := make([]float64, len(x.families))
 	for family, needs := range rest.needs {
@@ -67,7 +70,13 @@ func (x *relaxation) newFiller(kind int, rest *remainder, mix []portion) *filler
 			}
 		}
 	}
-	parts := make([]float64, 0, len(x.order)*len(whole))
+	// A family that may use every bin of the mix is under no pressure of its own.
+	for family, kinds := range x.families {
+		if !slices.ContainsFunc(mix, func(p portion) bool { return !kinds[p.kind] }) {
+			load[family] = 0
+		}
+	}
+	parts := f.parts
 	for _, i := range x.order {
 		c := choice{item: i, allowed: min(rest.counts[i], x.most[i][kind]), size: x.Items[i].Size}
 		if c.allowed == 0 {
@@ -81,9 +90,7 @@ func (x *relaxation) newFiller(kind int, rest *remainder, mix []portion) *filler
 		c.parts, c.length = parts[len(parts)-len(whole):], math.Sqrt(c.length)
 		c.pressure = 1 / max(x.met(condition{family: -1, item: i}, rest, mix), 1)
 		for _, family := range x.familiesOf[i] {
-			if slices.ContainsFunc(mix, func(p portion) bool { return !x.families[family][p.kind] }) {
-				c.pressure = max(c.pressure, load[family])
-			}
+			c.pressure = max(c.pressure, load[family])
 		}
 		f.open = append(f.open, c)
 	}
@@ -99,7 +106,7 @@ func (f *filler) choose(t tactic) (best *choice) {
 	norm = max(math.Sqrt(norm), epsilon)
 	kept, highest := 0, math.Inf(-1)
 	for i := range f.open {
-		if f.open[i].allowed == 0 || copies(f.room, f.open[i].size, 1) == 0 {
+		if f.open[i].allowed == 0 || !holds(f.room, f.open[i].size) {
 			continue
 		}
 		if kept != i {

@@ -132,7 +132,7 @@ func (s *solver) fillEvenly(kind int, open, counts []int) []Share {
 		best, bestFit := -1, math.Inf(-1)
 		for n, i := range open {
 			size := s.Items[i].Size
-			if taken[n] >= min(counts[i], s.most[i][kind]) || copies(room, size, 1) == 0 {
+			if taken[n] >= min(counts[i], s.most[i][kind]) || !holds(room, size) {
 				continue
 			}
 			var along, length float64

@@ -128,6 +128,15 @@ func copies(room, size []int64, most int) int {
 	return most
 }
 
+func holds(room, size []int64) bool {
+	for d, amount := range size {
+		if amount > 0 && room[d] < amount {
+			return false
+		}
+	}
+	return true
+}
+
 func take(room, size []int64, count int) {
 	for d, amount := range size {
 		room[d] -= amount * int64(count)

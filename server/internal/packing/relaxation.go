@@ -26,6 +26,11 @@ type relaxation struct {
 	// binding holds the conditions that the last solution needed. The next starts from those, and adds what it breaks.
 	binding []condition
 	steps   int
+	// These are used again by each of the thousands of programmes and bins of a problem.
+	all     []condition
+	weights []float64
+	simplex simplex
+	filler  filler
 }
 
 func (x *relaxation) spend(steps int) {
@@ -133,7 +138,8 @@ func (x *relaxation) weight(c condition, rest *remainder, kind int) float64 {
 }
 
 // conditions lists those of the families, and those of the items that take the most bins.
-func (x *relaxation) conditions(rest *remainder) (all []condition) {
+func (x *relaxation) conditions(rest *remainder) []condition {
+	all := x.all[:0]
 	for f, needs := range rest.needs {
 		for d, need := range needs {
 			if need >= 1 {
@@ -143,17 +149,21 @@ func (x *relaxation) conditions(rest *remainder) (all []condition) {
 	}
 	crowded := make([]int, 0, mostCrowded+1)
 	for _, i := range x.order {
+		if rest.counts[i] == 0 {
+			continue
+		}
 		at := len(crowded)
 		for at > 0 && rest.counts[crowded[at-1]]*x.roomiest[i] < rest.counts[i]*x.roomiest[crowded[at-1]] {
 			at--
 		}
-		if rest.counts[i] > 0 && at < mostCrowded {
+		if at < mostCrowded {
 			crowded = slices.Insert(crowded, at, i)[:min(len(crowded)+1, mostCrowded)]
 		}
 	}
 	for _, i := range crowded {
 		all = append(all, condition{family: -1, item: i})
 	}
+	x.all = all
 	return all
 }
 
@@ -171,17 +181,16 @@ func (x *relaxation) solve(rest *remainder, kinds []int) (mix []portion, price f
 		prices[c] = x.Kinds[k].Price
 	}
 	active := slices.DeleteFunc(slices.Clone(x.binding), func(c condition) bool { return !slices.Contains(all, c) })
-	var rows [][]float64
-	for {
-		for _, c := range active[len(rows):] {
-			row := make([]float64, len(kinds))
-			for column, k := range kinds {
-				row[column] = x.weight(c, rest, k)
+	x.weights = x.weights[:0]
+	for rows := 0; ; {
+		for _, c := range active[rows:] {
+			for _, k := range kinds {
+				x.weights = append(x.weights, x.weight(c, rest, k))
 			}
-			rows = append(rows, row)
 		}
-		x.spend(len(rows)*len(kinds) + len(all))
-		amounts := cheapestCover(prices, rows)
+		rows = len(active)
+		x.spend(len(x.weights) + len(all))
+		amounts := x.simplex.cheapestCover(prices, x.weights, rows)
 		if amounts == nil {
 			return nil, math.Inf(1)
 		}

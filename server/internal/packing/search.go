@@ -133,7 +133,7 @@ func (x *search) isFull(f *filling) bool {
 		if len(shares) > 0 && shares[0].Item == i {
 			held, shares = shares[0].Count, shares[1:]
 		}
-		if x.counts[i] > 0 && held < x.most[i][f.kind] && copies(f.room, x.Items[i].Size, 1) > 0 {
+		if x.counts[i] > 0 && held < x.most[i][f.kind] && holds(f.room, x.Items[i].Size) {
 			return false
 		}
 	}

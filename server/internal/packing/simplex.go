@@ -1,38 +1,46 @@
 package packing
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // epsilon is what counts as zero in a programme whose rows are scaled to need one each.
 const epsilon = 1e-9
 
-// cheapestCover solves a linear programme: the amounts of least total price such that each row, as weights on them,
+// simplex keeps its table from one programme to the next.
+type simplex struct{ table []float64 }
+
+// cheapestCover solves a linear programme: the amounts of least total price such that each row of weights on them
 // sums to at least one. It returns nil if there are none. Prices are above zero and weights are not negative, so
 // buying nothing is a start for the dual simplex method.
-func cheapestCover(prices []float64, rows [][]float64) (amounts []float64) {
+func (s *simplex) cheapestCover(prices, weights []float64, rows int) (amounts []float64) {
 	n, width := len(prices), len(prices)+1
 	// Each line gives one basic variable in terms of the others and, in its last place, its value. The last line is the total price.
-	table := make([]float64, (len(rows)+1)*width)
+	table := slices.Grow(s.table[:0], (rows+1)*width)[:(rows+1)*width]
+	s.table = table
 	line := func(r int) []float64 { return table[r*width : (r+1)*width] }
-	basic, free := make([]int, len(rows)), make([]int, n)
-	for r, row := range rows {
-		copy(line(r), row)
+	basic, free := make([]int, rows), make([]int, n)
+	for r := range rows {
+		copy(line(r), weights[r*n:(r+1)*n])
 		line(r)[n] = -1
 		basic[r] = n + r
 	}
 	for c := range free {
 		free[c] = c
 	}
-	total := line(len(rows))
+	total := line(rows)
 	copy(total, prices)
+	total[n] = 0
 	// Rounding could make it cycle. It needs about as many steps as there are rows.
-	for range 10*len(rows) + 10 {
+	for range 10*rows + 10 {
 		leaving := 0
 		for r := range rows {
 			if line(r)[n] < line(leaving)[n] {
 				leaving = r
 			}
 		}
-		if len(rows) == 0 || line(leaving)[n] > -epsilon {
+		if rows == 0 || line(leaving)[n] > -epsilon {
 			break
 		}
 		entering := cheapestPivot(total, line(leaving)[:n])
