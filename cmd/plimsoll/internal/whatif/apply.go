@@ -3,6 +3,7 @@ package whatif
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -26,6 +27,18 @@ type applier struct {
 	now       *timestamppb.Timestamp
 	admission []runtime.Object
 	storage   storage
+	// classes and workloads stand in for the cluster's lists until apply ends, as each manifest looks some up.
+	classes   map[string]*plimsollv1.PodClass
+	workloads map[string]*plimsollv1.Workload
+}
+
+func newApplier(in *input, snapshot *plimsollv1.Snapshot, admission []runtime.Object) *applier {
+	a := &applier{
+		in: in, cluster: snapshot.GetCluster(), now: snapshot.GetTime(), admission: admission,
+		classes: map[string]*plimsollv1.PodClass{}, workloads: map[string]*plimsollv1.Workload{},
+	}
+	a.merge(&plimsollv1.ClusterChanges{PodClasses: a.cluster.GetPodClasses(), Workloads: a.cluster.GetWorkloads()})
+	return a
 }
 
 func (a *applier) apply(added []object) {
@@ -58,6 +71,14 @@ func (a *applier) apply(added []object) {
 		pods = append(pods, a.applyWorkload(w)...)
 	}
 	a.addPods(pods)
+	a.cluster.PodClasses, a.cluster.Workloads = inKeyOrder(a.classes), inKeyOrder(a.workloads)
+}
+
+func inKeyOrder[T any](items map[string]T) (list []T) {
+	for _, key := range slices.Sorted(maps.Keys(items)) {
+		list = append(list, items[key])
+	}
+	return list
 }
 
 func (a *applier) build(objects ...runtime.Object) *plimsollv1.ClusterChanges {
@@ -65,11 +86,15 @@ func (a *applier) build(objects ...runtime.Object) *plimsollv1.ClusterChanges {
 }
 
 func (a *applier) merge(changes *plimsollv1.ClusterChanges) {
+	for _, class := range changes.GetPodClasses() {
+		a.classes[class.GetId()] = class
+	}
+	for _, w := range changes.GetWorkloads() {
+		a.workloads[w.GetKey()] = w
+	}
 	c := a.cluster
-	c.PodClasses = upsert(c.PodClasses, changes.GetPodClasses(), (*plimsollv1.PodClass).GetId)
 	c.Nodes = upsert(c.Nodes, changes.GetNodes(), (*plimsollv1.Node).GetName)
 	c.Pods = upsert(c.Pods, changes.GetPods(), (*plimsollv1.Pod).GetKey)
-	c.Workloads = upsert(c.Workloads, changes.GetWorkloads(), (*plimsollv1.Workload).GetKey)
 	c.Objects = upsert(c.Objects, changes.GetObjects(), func(o *plimsollv1.Object) string {
 		return fmt.Sprint(o.GetKind(), "/", o.GetNamespace(), "/", o.GetName())
 	})
@@ -97,11 +122,11 @@ func (a *applier) applyWorkload(w workload) []*corev1.Pod {
 		return nil // A finished Job, or a Deployment's ReplicaSet.
 	}
 	current := int32(1)
-	old := a.workload(message.GetKey())
+	old := a.workloads[message.GetKey()]
 	if old != nil {
 		current, message.Headroom = old.GetSpecifiedReplicas(), old.GetHeadroom()
 	}
-	template, oldTemplate := classPod(a.cluster, message.GetTemplateClassId()), classPod(a.cluster, old.GetTemplateClassId())
+	template, oldTemplate := decodeClass(a.classes[message.GetTemplateClassId()]), decodeClass(a.classes[old.GetTemplateClassId()])
 	unchanged := equality.Semantic.DeepEqual(oldTemplate.Spec, template.Spec)
 	w, sidecars := a.withSidecars(w, oldTemplate)
 	switch {
@@ -112,7 +137,7 @@ func (a *applier) applyWorkload(w workload) []*corev1.Pod {
 		a.in.note("The new pods of %s count with the containers that were added to its running ones: %s.", message.GetKey(), listed(sidecars))
 	}
 	message.SpecifiedReplicas = a.in.replicasOf(w, current)
-	a.merge(&plimsollv1.ClusterChanges{Workloads: []*plimsollv1.Workload{message}})
+	a.workloads[message.GetKey()] = message
 
 	_, daemon := w.object.(*appsv1.DaemonSet)
 	switch {
@@ -143,26 +168,7 @@ func (a *applier) describe(w workload) *plimsollv1.Workload {
 	return message
 }
 
-// workload returns the cluster's workload of that key, or nil.
-func (a *applier) workload(key string) *plimsollv1.Workload {
-	for _, w := range a.cluster.GetWorkloads() {
-		if w.GetKey() == key {
-			return w
-		}
-	}
-	return nil
-}
-
-// classPod returns an empty pod for a class that is missing or broken. The planner reports those.
-func classPod(cluster *plimsollv1.ClusterChanges, id string) *corev1.Pod {
-	for _, class := range cluster.GetPodClasses() {
-		if class.GetId() == id {
-			return decodeClass(class)
-		}
-	}
-	return &corev1.Pod{}
-}
-
+// decodeClass returns an empty pod for a class that is missing or broken. The planner reports those.
 func decodeClass(class *plimsollv1.PodClass) *corev1.Pod {
 	var pod corev1.Pod
 	_ = decodeStored([]byte(class.GetPodJson()), &pod)

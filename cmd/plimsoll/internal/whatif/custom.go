@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -114,7 +115,7 @@ func (a *applier) addStoredCustom(custom customWorkload) {
 	if pods := a.podsOf(message.GetKey()); len(pods) > 0 && message.GetClassId() != "" {
 		message.ClassId = slices.MaxFunc(pods, compareAge).GetClassId()
 	}
-	a.merge(&plimsollv1.ClusterChanges{Workloads: []*plimsollv1.Workload{message}})
+	a.workloads[message.GetKey()] = message
 }
 
 // adoptPods files the pods that a custom workload selects under it, so that they do not count twice.
@@ -125,7 +126,7 @@ func (a *applier) adoptPods(w customWorkload) {
 		return
 	}
 	selected := map[string]bool{}
-	for _, class := range a.cluster.GetPodClasses() {
+	for _, class := range a.classes {
 		pod := decodeClass(class)
 		selected[class.GetId()] = pod.Namespace == w.GetNamespace() && selector.Matches(labels.Set(pod.Labels))
 	}
@@ -135,7 +136,7 @@ func (a *applier) adoptPods(w customWorkload) {
 			pod.Workload = keyOf(w)
 		}
 	}
-	a.cluster.Workloads = slices.DeleteFunc(a.cluster.Workloads, func(other *plimsollv1.Workload) bool {
+	maps.DeleteFunc(a.workloads, func(_ string, other *plimsollv1.Workload) bool {
 		return isReplicaSet(other.GetKey()) && selected[other.GetTemplateClassId()]
 	})
 }

@@ -17,7 +17,7 @@ func (a *applier) withSidecars(w workload, oldTemplate *corev1.Pod) (_ workload,
 	if len(pods) == 0 || refusesInjection(w.template) {
 		return w, nil
 	}
-	running := classPod(a.cluster, slices.MaxFunc(pods, compareAge).GetClassId()).Spec
+	running := decodeClass(a.classes[slices.MaxFunc(pods, compareAge).GetClassId()]).Spec
 	written := containerNames(w.template.Spec).Union(containerNames(oldTemplate.Spec))
 	// If no name is known, the application's own container has been renamed, and nothing tells which one it is.
 	if !slices.ContainsFunc(running.Containers, func(c corev1.Container) bool { return written.Has(c.Name) }) {

@@ -39,7 +39,7 @@ func (in *input) snapshot(now time.Time) (*plimsollv1.Snapshot, error) {
 		snapshot.Groups = in.groups
 	}
 	added = upsert(nil, added, keyOf)
-	a := applier{in: in, cluster: snapshot.GetCluster(), now: snapshot.GetTime(), admission: admissionOf(stored, added)}
+	a := newApplier(in, snapshot, admissionOf(stored, added))
 	for _, o := range stored {
 		if custom, isCustom := o.(customWorkload); isCustom {
 			a.addStoredCustom(custom)
