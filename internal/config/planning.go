@@ -39,7 +39,7 @@ type Planning struct {
 	Groups []Group `json:"groups,omitempty"`
 }
 
-// Limits caps the whole cluster. An absent limit is no limit.
+// Limits caps some nodes. An absent limit is no limit.
 type Limits struct {
 	// Nodes caps the number of nodes.
 	Nodes *int `json:"nodes,omitempty"`
@@ -104,8 +104,14 @@ type Group struct {
 	Mode Mode `json:"mode,omitempty"`
 	// Priority ranks groups ahead of price: a pod gets a node from the highest that can serve it. The default is 0.
 	Priority *int32 `json:"priority,omitempty"`
-	// HourlyPrice replaces the provider's price of one node.
+	// HourlyPrice replaces the provider's price of one node. In a catalogue it is only for the offerings that have none.
 	HourlyPrice *float64 `json:"hourlyPrice,omitempty"`
+	// Requirements narrow a catalogue to the offerings whose labels meet them all. Those of every entry that matches hold.
+	Requirements []Requirement `json:"requirements,omitempty"`
+	// Prices correct the provider's prices by label. The last one that picks an offering wins.
+	Prices []Price `json:"prices,omitempty"`
+	// Limits caps the groups that this entry matches, taken together.
+	Limits *Limits `json:"limits,omitempty"`
 	// Headroom is spare room, in nodes: a count, or a percentage of the group's nodes in use. It may be spread over several nodes.
 	Headroom *amount.Amount `json:"headroom,omitempty"`
 	// BootTime is how far ahead of a schedule's rise to order, until a boot has been timed. The default is 5m.
@@ -200,6 +206,8 @@ func (p *Planning) ForGroup(id string) Group {
 		override(&merged.ReplaceDrifted, entry.ReplaceDrifted)
 		override(&merged.DrainAtMaximum, entry.DrainAtMaximum)
 		override(&merged.Template, entry.Template)
+		merged.Requirements = append(merged.Requirements, entry.Requirements...)
+		merged.Prices = append(merged.Prices, entry.Prices...)
 	}
 	return merged
 }

@@ -26,8 +26,6 @@ func (p *Planning) Validate() error {
 		return errors.New("provisionTimeout must be above zero")
 	case len(p.SchedulerNames) == 0:
 		return errors.New("schedulerNames must name a scheduler, or no pod would get a node")
-	case p.Limits.Nodes != nil && *p.Limits.Nodes < 0:
-		return errors.New("limits.nodes must not be negative")
 	case p.Removal.MinSavingPercent != nil && !(*p.Removal.MinSavingPercent >= 0 && *p.Removal.MinSavingPercent <= 100):
 		return errors.New("removal.minSavingPercent must be from 0 to 100")
 	case p.Removal.LoadBalancerWait != nil && p.Removal.LoadBalancerWait.Duration < 0:
@@ -35,8 +33,7 @@ func (p *Planning) Validate() error {
 	}
 	return cmp.Or(
 		allPositive(map[string]*metav1.Duration{"unreadyAfter": p.UnreadyAfter, "settleTimeout": p.SettleTimeout, "backoff": p.Backoff}),
-		noneNegative("limits.resources", p.Limits.Resources, negativeQuantity),
-		noneNegative("limits.devices", p.Limits.Devices, negativeCount),
+		p.Limits.validate(),
 		each("removal.quietHours", p.Removal.QuietHours, QuietHours.validate),
 		each("removal.budgets", p.Removal.Budgets, Budget.validate),
 		each("removal.repair", p.Removal.Repair, Repair.validate),
@@ -60,6 +57,7 @@ func (g Group) validate() error {
 	err := cmp.Or(
 		allPositive(map[string]*metav1.Duration{"provisionTimeout": g.ProvisionTimeout, "unreadyAfter": g.UnreadyAfter, "settleTimeout": g.SettleTimeout, "backoff": g.Backoff}),
 		oneOf("mode", string(cmp.Or(g.Mode, ModeFull)), string(ModeObserve), string(ModeGrowOnly), string(ModeRemoveEmpty), string(ModeFull)),
+		each("requirements", g.Requirements, Requirement.validate), each("prices", g.Prices, Price.validate), g.Limits.validate(),
 	)
 	if err != nil || g.Template == nil {
 		return err

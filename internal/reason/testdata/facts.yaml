@@ -55,6 +55,8 @@ needed: "6"
 DEVICES_UNAVAILABLE.needed: "2"
 node: general-2
 nodes: "3"
+offering: m7i.large/eu-west-1a/spot
+offerings: m7i.large/eu-west-1a/spot and 2 other offerings
 CLUSTER_UNHEALTHY.nodes: "10"
 REPLACED_BY_CHEAPER.nodes: 1 node of general
 WAITS_FOR_REPLACEMENT.nodes: 1 node of general

@@ -1,6 +1,8 @@
 package demand
 
 import (
+	"math"
+
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/inventory"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/placement"
@@ -16,14 +18,8 @@ func (l *Lister) groupHeadroom() (batches []*placement.Batch) {
 		if g.Settings.Headroom == nil || g.Template == nil {
 			continue
 		}
-		inUse := 0
-		for _, n := range g.Nodes {
-			if n.Reschedulable > 0 && n.State != inventory.Draining {
-				inUse++
-			}
-		}
 		pieces := int64(piecesPerNode)
-		if g.Accelerators > 0 {
+		if g.Offerings[0].Accelerators > 0 {
 			pieces = 1
 		}
 		piece := make(model.Amounts, len(g.Template.Room))
@@ -31,7 +27,11 @@ func (l *Lister) groupHeadroom() (batches []*placement.Batch) {
 			piece[r] = room / pieces
 		}
 		piece[model.PodSlots] = 1
-		if nodes := min(g.Settings.Headroom.Of(inUse), g.Maximum()); nodes > 0 {
+		most := g.Maximum()
+		if g.HasCatalogue() {
+			most = inventory.MostNodes
+		}
+		if nodes := min(g.Settings.Headroom.Of(nodesInUse(g)), most); nodes > 0 {
 			batches = append(batches, &placement.Batch{
 				Kind: placement.Headroom, Name: "the headroom of " + g.ID, Since: l.alarm.Now, Count: nodes * int(pieces),
 				Pods: []*model.Pod{l.model.Spare(g.ID, l.model.Requests(piece))},
@@ -39,4 +39,19 @@ func (l *Lister) groupHeadroom() (batches []*placement.Batch) {
 		}
 	}
 	return batches
+}
+
+// nodesInUse counts the group's nodes that have pods. Those of a catalogue count by size, in nodes of its cheapest offering.
+func nodesInUse(g *inventory.Group) int {
+	var nodes float64
+	for _, n := range g.Nodes {
+		switch {
+		case n.Reschedulable == 0 || n.State == inventory.Draining:
+		case g.HasCatalogue():
+			nodes += inventory.Cores(n.Allocatable) / max(inventory.Cores(g.Template.Allocatable), 0.1)
+		default:
+			nodes++
+		}
+	}
+	return int(math.Round(nodes))
 }

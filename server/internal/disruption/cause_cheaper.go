@@ -39,11 +39,11 @@ func (r *round) replacementSets() (sets [][]*candidate) {
 	var left []*candidate
 	byName, excess := map[string]*candidate{}, map[*candidate]float64{}
 	for _, x := range r.movable {
-		_, priced := x.group.Price()
+		_, priced := x.offering.Price()
 		if priced && !x.taken && x.evictions > 0 && r.inventory.ReadyNode(x.node) != nil && r.wanted(x) == nil && !r.pass.d.retries.Bars(stored.Replace, x.node.Name, r.now()) {
 			left = append(left, x)
 			byName[x.node.Name] = x
-			excess[x] = x.group.Cost / usedCores(x.node)
+			excess[x] = x.offering.Cost / usedCores(x.node)
 		}
 	}
 	for _, c := range r.pass.d.queue(stored.CauseCheaper).commands {
@@ -123,7 +123,7 @@ func (r *round) tryReplacement() (work int) {
 }
 
 func (r *round) consider(replaced []*candidate) (work int) {
-	_, from := r.pass.cheaperGroups(nodesOf(replaced))
+	_, from := r.pass.cheaperOfferings(nodesOf(replaced))
 	if len(from) == 0 {
 		return 0
 	}
@@ -171,7 +171,7 @@ func (r *round) propose() {
 	r.receive(moved)
 	slices.SortFunc(nodes, model.ByName)
 	found := newCommand(stored.CauseCheaper, time.Time{}, nodes...)
-	found.With, found.Saving = best.with.describe(r.inventory.Groups), best.with.saving
+	found.With, found.Saving = best.with.describe(), best.with.saving
 	for _, x := range best.replaced {
 		r.take(x)
 		// It has been worth replacing for as long as the last of its nodes has.

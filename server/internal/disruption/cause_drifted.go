@@ -16,19 +16,10 @@ import (
 func driftedNodes() cause {
 	return rotation(config.CauseDrift, func(s *survey) {
 		g := s.group
-		passive, restated, zones := !ptr.Deref(g.Settings.ReplaceDrifted, false), g.Templates.Restated(), g.Templates.StatedZones()
+		passive := !ptr.Deref(g.Settings.ReplaceDrifted, false)
 		var drifted []finding
 		for _, n := range g.Nodes {
-			detail := ""
-			switch {
-			case n.Instance.Drifted:
-				detail = n.Instance.Wire.GetDrift()
-			case len(zones) > 0 && n.Zone != "" && !slices.Contains(zones, n.Zone):
-				detail = "the group no longer spans its zone " + n.Zone
-			case restated:
-				detail = g.Templates.Drift(n.Node)
-			}
-			if detail != "" {
+			if detail := n.Drift(); detail != "" {
 				drifted = append(drifted, finding{node: n, passive: passive, why: func() *plimsollv1.Reason { return reason.NodeDrifted.With("detail", detail) }})
 			}
 		}

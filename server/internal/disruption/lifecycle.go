@@ -2,7 +2,6 @@ package disruption
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
@@ -200,23 +199,26 @@ func (p *Pass) orderReplacement(why *cause, c *command, refusal *plimsollv1.Reas
 		c.TopUps++
 	}
 	if !c.ordered() || c.With == "" {
-		c.With, c.Saving = chosen.describe(d.inventory.Groups), chosen.saving
+		c.With, c.Saving = chosen.describe(), chosen.saving
 		c.Demand, c.Load = d.model.DemandDigest, d.model.Load()
 		c.reword()
 	}
 	p.beginReplacing(c, stored.Ordering)
 	order := provision.NewOrder(d.model, d.inventory, p.supply.Growth, p.supply.Staying, p.supply.Coming)
-	order.Add(chosen.counts)
+	order.Add(chosen.nodes)
+	p.supply.Replacing(order.Nodes, why.forSaving)
 	moved, _ := p.simulator.Drain(nodes, order.Lineups...)
 	for i := 0; why.rotates && i < len(order.Nodes); i++ {
 		// The nodes that follow it in this pass share what is left.
 		p.supply.Coming.Append(order.Nodes[i])
 	}
 	p.receive(moved)
-	for i, count := range chosen.counts {
-		if g := d.inventory.Groups[i]; count > 0 {
-			p.supply.Justify(g, why.orderReason(c, g, count))
-		}
+	counts := map[*inventory.Group]int{}
+	for _, o := range chosen.nodes {
+		counts[o.Group]++
+	}
+	for g, count := range counts {
+		p.supply.Justify(g, why.orderReason(c, g, count))
 	}
 	return reason.WaitsForReplacement.With("nodes", c.With), nil
 }
@@ -263,15 +265,11 @@ func (p *Pass) callOff(c *command, i int, objection *plimsollv1.Reason) {
 	}
 	if c.ordered() {
 		d.putOff(n.Name, d.waits.Retry, objection)
-		if !d.cloudFailedSince(c.Since) {
+		if !d.inventory.FailedSince(c.Since) {
 			d.futility.noteCalledOff(c, n.Node, objection)
 		}
 	}
 	d.drop(c, i)
-}
-
-func (d *Disrupter) cloudFailedSince(moment time.Time) bool {
-	return slices.ContainsFunc(d.inventory.Groups, func(g *inventory.Group) bool { return d.inventory.Backoff(g).Until.After(moment) })
 }
 
 // drain starts on each of a command's nodes that the budget has a turn for.

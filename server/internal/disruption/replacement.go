@@ -30,16 +30,16 @@ func (d *Disrupter) leastSaving(nodes []*model.Node) float64 {
 
 // replacement is the new nodes that would take over from some others.
 type replacement struct {
-	// counts is by group index.
-	counts []int
+	// nodes says what each is, in the order of the groups.
+	nodes  []*inventory.Offering
 	saving float64
 }
 
-func (r *replacement) describe(groups []*inventory.Group) string {
+func (r *replacement) describe() string {
 	var parts []string
-	for i, count := range r.counts {
-		if count > 0 {
-			parts = append(parts, reason.Counted(count, "node(s)")+" of "+groups[i].ID)
+	for i, count := 0, 1; i < len(r.nodes); i, count = i+1, count+1 {
+		if name := r.nodes[i].String(); i+1 == len(r.nodes) || r.nodes[i+1].String() != name {
+			parts, count = append(parts, reason.Counted(count, "node(s)")+" of "+name), 0
 		}
 	}
 	return strings.Join(parts, " and ")
@@ -52,32 +52,30 @@ func (r *replacement) describe(groups []*inventory.Group) string {
 // without those, so that to offer a smaller group never takes a saving away.
 func (p *Pass) cheaperReplacement(nodes []*model.Node, lineups ...*model.Lineup) *replacement {
 	const mostTries = 8
-	price, from := p.cheaperGroups(nodes)
+	price, from := p.cheaperOfferings(nodes)
 	for range mostTries {
 		r := p.cheapestPacking(nodes, price, from, lineups)
 		if r == nil {
 			return nil
 		}
 		smallest := math.Inf(1)
-		for i, count := range r.counts {
-			if count > 0 {
-				smallest = min(smallest, p.roomInCores(p.d.inventory.Groups[i]))
-			}
+		for _, o := range r.nodes {
+			smallest = min(smallest, p.roomInCores(o))
 		}
 		if p.withstands(r, nodes, lineups) {
 			return r
 		}
-		from = slices.DeleteFunc(from, func(g *inventory.Group) bool { return p.roomInCores(g) <= smallest })
+		from = slices.DeleteFunc(from, func(o *inventory.Offering) bool { return p.roomInCores(o) <= smallest })
 	}
 	return nil
 }
 
-func (p *Pass) roomInCores(g *inventory.Group) float64 {
-	return placement.Cores(p.d.model.Requests(g.Template.Room))
+func (p *Pass) roomInCores(o *inventory.Offering) float64 {
+	return placement.Cores(p.d.model.Requests(o.Template.Room))
 }
 
-// cheapestPacking returns the cheapest nodes of some groups that hold the pods, or nil if that saves too little of a price.
-func (p *Pass) cheapestPacking(nodes []*model.Node, price float64, from []*inventory.Group, lineups []*model.Lineup) *replacement {
+// cheapestPacking returns the cheapest nodes of some offerings that hold the pods, or nil if that saves too little of a price.
+func (p *Pass) cheapestPacking(nodes []*model.Node, price float64, from []*inventory.Offering, lineups []*model.Lineup) *replacement {
 	if len(from) == 0 {
 		return nil
 	}
@@ -94,7 +92,7 @@ func (p *Pass) cheapestPacking(nodes []*model.Node, price float64, from []*inven
 	}
 	// Several by several is too fine a balance to survive a boot: one pod more or less leaves a new node unused.
 	if len(nodes) > 1 {
-		from = slices.DeleteFunc(slices.Clone(from), func(g *inventory.Group) bool { return g.Template.Room.Copies(m.Requests(wanted)) == 0 })
+		from = slices.DeleteFunc(slices.Clone(from), func(o *inventory.Offering) bool { return o.Template.Room.Copies(m.Requests(wanted)) == 0 })
 	}
 	if len(from) == 0 || floorPrice(wanted, from) > worthwhile {
 		return nil
@@ -102,10 +100,10 @@ func (p *Pass) cheapestPacking(nodes []*model.Node, price float64, from []*inven
 	order := p.trialOrder(lineups)
 	order.From(from, provision.TrialEffort, p.d.alarm.Now)
 	order.Provide(batches)
-	r := &replacement{counts: order.Counts(), saving: price}
-	for i, count := range r.counts {
-		each, _ := p.d.inventory.Groups[i].Price()
-		r.saving -= each * float64(count)
+	r := &replacement{nodes: order.Offerings(), saving: price}
+	for _, o := range r.nodes {
+		each, _ := o.Price()
+		r.saving -= each
 	}
 	if placement.PodsLeft(batches) > 0 || r.saving <= 0 || price-r.saving > worthwhile || (len(nodes) > 1 && len(order.Nodes) > 1) {
 		return nil
@@ -124,7 +122,7 @@ func (p *Pass) withstands(r *replacement, nodes []*model.Node, lineups []*model.
 	}
 	defer p.d.model.Rollback(p.d.model.Mark())
 	order := p.trialOrder(lineups)
-	order.Add(r.counts)
+	order.Add(r.nodes)
 	_, refusal := p.simulator.Drain(nodes, order.Lineups...)
 	return refusal == nil
 }
@@ -153,48 +151,47 @@ func (p *Pass) oneCanSimplyGo(nodes []*model.Node, lineups []*model.Lineup) bool
 func (p *Pass) dropUnused(r *replacement, nodes []*model.Node, lineups []*model.Lineup) bool {
 	defer p.d.model.Rollback(p.d.model.Mark())
 	order := p.trialOrder(lineups)
-	order.Add(r.counts)
+	order.Add(r.nodes)
 	unused, fits := p.simulator.Unused(nodes, order.Nodes, lineups)
 	for _, node := range unused {
-		g := p.d.inventory.Group(node.GroupID)
-		price, _ := g.Price()
-		r.counts[g.Index]--
+		o := p.d.inventory.OfferingOf(node)
+		price, _ := o.Price()
+		at := slices.IndexFunc(r.nodes, func(other *inventory.Offering) bool { return other.Terms == o.Terms })
+		r.nodes = slices.Delete(r.nodes, at, at+1)
 		r.saving += price
 	}
 	return fits && len(unused) < len(order.Nodes)
 }
 
-// cheaperGroups returns the nodes' price, and the groups that could take over: other, cheaper ones of no
-// lower priority, that can grow now. A saving must be known, so a group with no price takes no part.
-func (p *Pass) cheaperGroups(nodes []*model.Node) (price float64, from []*inventory.Group) {
+// cheaperOfferings returns the nodes' price, and the offerings that could take over: other, cheaper ones of no
+// lower priority, that can grow now. A saving must be known, so one with no price takes no part.
+func (p *Pass) cheaperOfferings(nodes []*model.Node) (price float64, from []*inventory.Offering) {
 	inv := p.d.inventory
 	priority := inv.Node(nodes[0]).Group().Priority()
 	for _, node := range nodes {
-		g := inv.Node(node).Group()
-		each, known := g.Price()
+		each, known := inv.Node(node).Price()
 		if !known {
 			return 0, nil
 		}
 		price += each
-		priority = max(priority, g.Priority())
+		priority = max(priority, inv.Node(node).Group().Priority())
 	}
 	worthwhile := price * (1 - p.d.leastSaving(nodes))
-	for _, g := range inv.Groups {
-		if each, known := g.Price(); !known || each >= price || each > worthwhile || g.Priority() < priority {
+	for _, o := range inv.Orderable(inv.Groups, p.supply.Growth) {
+		if each, known := o.Price(); !known || each >= price || each > worthwhile || o.Group.Priority() < priority {
 			continue
 		}
 		// Swapping a node for its like, in its own group or in another zone's, evicts pods and saves nothing.
-		like := slices.ContainsFunc(nodes, func(node *model.Node) bool { return alike(g, inv.Node(node).Group()) })
-		if !like && inv.CannotGrow(g, p.supply.Growth) == nil {
-			from = append(from, g)
+		if !slices.ContainsFunc(nodes, func(node *model.Node) bool { return alike(o, inv.Node(node).Offering()) }) {
+			from = append(from, o)
 		}
 	}
 	return price, from
 }
 
-func alike(a, b *inventory.Group) bool {
+func alike(a, b *inventory.Offering) bool {
 	if a.Template == nil || b.Template == nil {
-		return a == b
+		return a.Terms == b.Terms
 	}
 	near := func(r model.Resource) bool {
 		return provision.NearlyEqual(a.Template.Room.Of(r), b.Template.Room.Of(r))
@@ -202,16 +199,16 @@ func alike(a, b *inventory.Group) bool {
 	return math.Abs(a.Cost-b.Cost) <= a.Cost*provision.Likeness && near(model.CPU) && near(model.Memory)
 }
 
-// floorPrice is a price below which the groups cannot hold so much.
-func floorPrice(wanted model.Amounts, groups []*inventory.Group) (floor float64) {
+// floorPrice is a price below which the offerings cannot hold so much.
+func floorPrice(wanted model.Amounts, offerings []*inventory.Offering) (floor float64) {
 	for _, r := range [...]model.Resource{model.CPU, model.Memory} {
-		best := slices.MinFunc(groups, func(a, b *inventory.Group) int { return cmp.Compare(unitPrice(a, r), unitPrice(b, r)) })
+		best := slices.MinFunc(offerings, func(a, b *inventory.Offering) int { return cmp.Compare(unitPrice(a, r), unitPrice(b, r)) })
 		floor = max(floor, unitPrice(best, r)*float64(wanted.Of(r)))
 	}
 	return floor
 }
 
-func unitPrice(g *inventory.Group, r model.Resource) float64 {
-	price, _ := g.Price()
-	return price / float64(max(g.Template.Room.Of(r), 1))
+func unitPrice(o *inventory.Offering, r model.Resource) float64 {
+	price, _ := o.Price()
+	return price / float64(max(o.Template.Room.Of(r), 1))
 }

@@ -184,7 +184,7 @@ func (p *Pass) overdue(why *cause, c *command) *plimsollv1.Reason {
 func (d *Disrupter) putOffRotation(c *command, objection *plimsollv1.Reason) {
 	n, now := c.finding.node, d.alarm.Now
 	c.finding.waits = objection
-	if c.With != "" && !d.cloudFailedSince(c.Since) {
+	if c.With != "" && !d.inventory.FailedSince(c.Since) {
 		// Nodes were bought in vain.
 		d.putOff(n.Name, d.waits.Retry, objection)
 	}

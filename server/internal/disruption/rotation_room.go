@@ -59,7 +59,7 @@ func (p *Pass) withoutReplacement(t *target, refusal *plimsollv1.Reason) *plimso
 	// Under a disruption budget that lets only some go, the rest would wait for pods that wait for them.
 	if p.d.drainsFirst(t.node) && p.spare[g.Index] >= 0 && !changing(g) && p.d.inspector.drainsAtOnce(t.node.Node) {
 		defer p.d.model.Rollback(p.d.model.Mark())
-		next := p.d.model.Lineup([]*model.Node{p.d.model.AddNode(cmp.Or(g.OfferingIn(t.node.Zone), g.Offerings[0]).Template)})
+		next := p.d.model.Lineup([]*model.Node{p.d.model.AddNode(cmp.Or(t.node.Promised(), g.Template))})
 		if p.fits(t.node, p.supply.Staying, next) {
 			return nil
 		}
@@ -90,39 +90,61 @@ func (p *Pass) anyReplacement(nodes []*model.Node, lineups ...*model.Lineup) *re
 // so tightly, or the cloud to choose the zone, it adds nodes of the old one's own group. It changes nothing.
 func (p *Pass) replacementFrom(groups []*inventory.Group, nodes []*model.Node, lineups []*model.Lineup) *replacement {
 	inv := p.d.inventory
-	from := slices.DeleteFunc(slices.Clone(groups), func(g *inventory.Group) bool { return inv.CannotGrow(g, p.supply.Growth) != nil })
-	own, least, most := inv.Node(nodes[0]).Group(), 0, 0
-	if p.owes(own) {
+	from, n := inv.Orderable(groups, p.supply.Growth), inv.Node(nodes[0])
+	own, least, most := p.successor(n, from), 0, 0
+	if p.owes(n.Group()) {
 		least = 1
 	}
-	if slices.Contains(from, own) {
-		most = min(least+len(own.Offerings), p.supply.Growth.Available(own))
+	if own != nil {
+		most = least + 1
+		if own.Group.SpansZones() {
+			most = least + len(own.Group.Offerings)
+		}
+		most = min(most, p.supply.Growth.Available(own))
 	}
 	for count := least; count <= most && len(from) > 0; count++ {
-		counts := make([]int, len(inv.Groups))
-		counts[own.Index] = count
-		if counts = p.complete(counts, from, nodes, lineups); p.suffices(counts, nodes, lineups) {
-			return &replacement{counts: counts}
+		if chosen := p.complete(slices.Repeat([]*inventory.Offering{own}, count), from, nodes, lineups); p.suffices(chosen, nodes, lineups) {
+			return &replacement{nodes: chosen}
 		}
 	}
 	return nil
 }
 
+// successor returns the offering of a node's own group that is most like it, or nil if the group has none among those given.
+// Of a catalogue that is the node's own, or else the cheapest that is as large and suits its pods.
+func (p *Pass) successor(n *inventory.Node, from []*inventory.Offering) (like *inventory.Offering) {
+	if slices.Contains(from, n.Offering()) {
+		return n.Offering()
+	}
+	pods := n.AppendReschedulable(nil)
+	for _, o := range from {
+		if o.Group != n.Group() {
+			continue
+		}
+		like = cmp.Or(like, o)
+		if !o.Group.HasCatalogue() || (inventory.Cores(o.Template.Allocatable) >= inventory.Cores(n.Allocatable) &&
+			!slices.ContainsFunc(pods, func(pod *model.Pod) bool { return !p.d.model.Admits(o.Template, p.d.model.Successor(pod)) })) {
+			return o
+		}
+	}
+	return like
+}
+
 // complete adds to some new nodes those that the pods need besides.
-func (p *Pass) complete(counts []int, from []*inventory.Group, nodes []*model.Node, lineups []*model.Lineup) []int {
+func (p *Pass) complete(chosen, from []*inventory.Offering, nodes []*model.Node, lineups []*model.Lineup) []*inventory.Offering {
 	defer p.d.model.Rollback(p.d.model.Mark())
 	order := p.trialOrder(lineups)
-	order.Add(counts)
+	order.Add(chosen)
 	batches := p.simulator.Unschedule(nodes...)
 	placement.FillAll(p.d.model, batches, order.Lineups...)
 	order.From(from, provision.TrialEffort, p.d.alarm.Now)
 	order.Provide(batches)
-	return order.Counts()
+	return order.Offerings()
 }
 
-func (p *Pass) suffices(counts []int, nodes []*model.Node, lineups []*model.Lineup) bool {
+func (p *Pass) suffices(chosen []*inventory.Offering, nodes []*model.Node, lineups []*model.Lineup) bool {
 	defer p.d.model.Rollback(p.d.model.Mark())
 	order := p.trialOrder(lineups)
-	order.Add(counts)
+	order.Add(chosen)
 	return len(order.Nodes) > 0 && p.fits(p.d.inventory.Node(nodes[0]), order.Lineups...)
 }

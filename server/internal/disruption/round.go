@@ -59,6 +59,7 @@ type round struct {
 type candidate struct {
 	node      *model.Node
 	group     *inventory.Group
+	offering  *inventory.Offering
 	evictions int
 	// place is how many of its group's movable nodes there are, up to this one.
 	place int
@@ -107,7 +108,11 @@ func (r *round) survey() (work int) {
 	in, g := &r.pass.d.inspector, n.Group()
 	pods := in.inspect(node)
 	r.recheckAt = timing.Earlier(r.recheckAt, pods.changes)
-	x := candidate{node: node, group: g, evictions: pods.evictions, was: r.previous[node.Name], closed: g != nil && node.Closed(g.Template)}
+	x := candidate{node: node, group: g, evictions: pods.evictions, was: r.previous[node.Name]}
+	if g != nil {
+		x.offering = n.Offering()
+		x.closed = node.Closed(cmp.Or(x.offering.Template, g.Template))
+	}
 	if x.closed {
 		r.spare.noteClosed(g)
 	} else {
@@ -166,8 +171,8 @@ func compareCandidates(a, b *candidate) int {
 		return 1
 	}
 	return cmp.Or(
-		cmp.Compare(float64(a.evictions)*b.group.Cost, float64(b.evictions)*a.group.Cost),
-		cmp.Compare(b.group.Cost, a.group.Cost), standing(b)-standing(a),
+		cmp.Compare(float64(a.evictions)*b.offering.Cost, float64(b.evictions)*a.offering.Cost),
+		cmp.Compare(b.offering.Cost, a.offering.Cost), standing(b)-standing(a),
 		// Like groups shrink evenly.
 		cmp.Compare(b.place, a.place))
 }

@@ -70,11 +70,11 @@ func (p *Pass) Draining() int { return len(p.drains) }
 // Saving returns the hourly price of what is meant to go, less that of its replacements.
 func (p *Pass) Saving() (saving float64) {
 	for _, c := range p.d.queue(stored.CauseUnneeded).commands {
-		price, _ := c.targets[0].group.Price()
+		price, _ := c.targets[0].node.Price()
 		saving += price
 	}
 	for _, dr := range p.drains {
-		if price, _ := dr.node.Group().Price(); p.Fate(dr.node).Removal != nil && p.d.rotationOf(dr.node) == "" && !dr.node.Ending {
+		if price, _ := dr.node.Price(); p.Fate(dr.node).Removal != nil && p.d.rotationOf(dr.node) == "" && !dr.node.Ending {
 			saving += price
 		}
 	}

@@ -127,10 +127,9 @@ func (p *Pass) nearness(t *model.Template, pod *model.Pod) float64 {
 }
 
 func (p *Pass) refusal(m miss, pod *model.Pod) *plimsollv1.Reason {
-	cannotGrow := p.Inventory.CannotGrow(m.group, p.Growth)
 	if m.offering == nil {
-		return cannotGrow
+		return p.Inventory.CannotGrow(m.group, p.Growth)
 	}
 	defer p.Model.Rollback(p.Model.Mark())
-	return cmp.Or(p.Model.Refusal(pod, p.Model.AddNode(m.offering.Template)), cannotGrow, m.offering.Blocker, reason.SizeFitsDemand.With("group", m.group.ID))
+	return cmp.Or(p.Model.Refusal(pod, p.Model.AddNode(m.offering.Template)), p.Inventory.CannotOrder(m.offering, p.Growth), reason.SizeFitsDemand.With("group", m.group.ID))
 }

@@ -21,18 +21,18 @@ func (p *Pass) groupReport(g *inventory.Group) *plimsollv1.GroupReport {
 		ReadyNodes: wire.Int32(g.States[inventory.Ready]), UpcomingNodes: wire.Int32(g.Upcoming + g.States[inventory.Starting]),
 		UnreadyNodes: wire.Int32(g.States[inventory.Unready]), DrainingNodes: wire.Int32(g.States[inventory.Interrupted] + g.States[inventory.Draining] + g.States[inventory.Leaving]),
 	}
-	if price, known := g.Price(); known {
+	if price, known := g.Usual().ListPrice(); known {
 		report.HourlyPrice = &price
 	}
 	if until := p.Inventory.Backoff(g).Until; until.After(p.Now) {
 		report.BackoffEndTime = timestamppb.New(until)
 	}
-	if g.Template != nil {
+	if g.Template != nil && !g.HasCatalogue() {
 		report.NewNodeRoom = p.Model.Quantities(g.Template.Room)
 	}
-	if i, found := slices.BinarySearchFunc(p.Resizes, g.ID, func(r *plimsollv1.Resize, id string) int { return strings.Compare(r.GetGroupId(), id) }); found {
-		report.PlannedSize = p.Resizes[i].GetTargetSize()
-		report.Reasons = append(report.Reasons, p.Resizes[i].GetReason())
+	if resize := p.resizeOf(g); resize != nil {
+		report.PlannedSize = resize.GetTargetSize()
+		report.Reasons = append(report.Reasons, resize.GetReason())
 	}
 	if count := report.GetUpcomingNodes(); count > 0 {
 		report.Reasons = append(report.Reasons, reason.NodesOnTheirWay.With("group", g.ID, "nodes", strconv.Itoa(int(count)), "timeout", g.Waits.Provision.String()))
@@ -41,11 +41,7 @@ func (p *Pass) groupReport(g *inventory.Group) *plimsollv1.GroupReport {
 	if growth != nil {
 		report.Reasons = append(report.Reasons, growth)
 	}
-	for _, offering := range g.Offerings {
-		if offering.Blocker != nil {
-			report.Reasons = append(report.Reasons, offering.Blocker)
-		}
-	}
+	report.Reasons = append(report.Reasons, unavailableReasons(g, growth)...)
 	if removal := g.RemovalBlocker(); removal != nil && removal.GetCode() != growth.GetCode() {
 		report.Reasons = append(report.Reasons, removal)
 	} else if g.Settings.Mode == config.ModeRemoveEmpty {
@@ -61,6 +57,28 @@ func (p *Pass) groupReport(g *inventory.Group) *plimsollv1.GroupReport {
 		report.Reasons = []*plimsollv1.Reason{reason.SizeFitsDemand.With("group", g.ID)}
 	}
 	return report
+}
+
+// resizeOf returns the group's resize, or nil.
+func (p *Pass) resizeOf(g *inventory.Group) *plimsollv1.Resize {
+	if i, found := slices.BinarySearchFunc(p.Resizes, g.ID, func(r *plimsollv1.Resize, id string) int { return strings.Compare(r.GetGroupId(), id) }); found {
+		return p.Resizes[i]
+	}
+	return nil
+}
+
+// listedShortages is how many of a group's shortages its report names.
+const listedShortages = 5
+
+// unavailableReasons says which of the group's offerings cannot be had, apart from a reason that has been given.
+func unavailableReasons(g *inventory.Group, given *plimsollv1.Reason) []*plimsollv1.Reason {
+	reasons := slices.Clone(g.Unavailable[:min(len(g.Unavailable), listedShortages)])
+	for i := 0; g.SpansZones() && i < len(g.Offerings); i++ {
+		if blocker := g.Offerings[i].Blocker; blocker != nil && !slices.Contains(reasons, blocker) {
+			reasons = append(reasons, blocker)
+		}
+	}
+	return slices.DeleteFunc(reasons, func(r *plimsollv1.Reason) bool { return r == given })
 }
 
 // lessonReasons says what the group's nodes have taught about the next one.

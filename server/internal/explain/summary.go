@@ -17,10 +17,8 @@ func (p *Pass) totals() *plimsollv1.Totals {
 	priced := false
 	for _, g := range p.Inventory.Groups {
 		upcoming += g.Upcoming + g.States[inventory.Starting]
-		price, known := g.Price()
-		cost += price * float64(g.Target())
-		added += price * float64(p.Growth.Counts[g.Index])
-		priced = priced || known
+		price, known := g.HourlyCost()
+		cost, added, priced = cost+price, added+p.addedCost(g), priced || known
 	}
 	for w := range p.Model.Workloads() {
 		replicas += int(w.Wire.GetSpecifiedReplicas())
@@ -39,6 +37,19 @@ func (p *Pass) totals() *plimsollv1.Totals {
 		totals.HourlyCost, totals.AddedHourlyCost, totals.HourlySaving = &cost, &added, new(p.Disruption.Saving())
 	}
 	return totals
+}
+
+// addedCost is the price of what the pass orders of a group, with each launch at its first choice.
+func (p *Pass) addedCost(g *inventory.Group) (cost float64) {
+	if !g.HasCatalogue() {
+		price, _ := g.Usual().Price()
+		return price * float64(p.Growth.Counts[g.Index])
+	}
+	for _, launch := range p.resizeOf(g).GetLaunches() {
+		price, _ := g.Offering(launch.GetOfferingIds()[0]).Price()
+		cost += price * float64(launch.GetCount())
+	}
+	return cost
 }
 
 func (p *Pass) warnings() (warnings []*plimsollv1.Reason) {
@@ -72,7 +83,7 @@ func (p *Pass) warnings() (warnings []*plimsollv1.Reason) {
 // unpriced returns the groups for which nobody states a price. One that cannot be read may yet have one.
 func (p *Pass) unpriced() (ids []string) {
 	for _, g := range p.Inventory.Groups {
-		if g.Wire.HourlyPrice == nil && g.Settings.HourlyPrice == nil && g.Wire.GetError() == nil {
+		if !g.Usual().Quoted() && !slices.ContainsFunc(g.Offerings, (*inventory.Offering).Quoted) && g.Wire.GetError() == nil {
 			ids = append(ids, g.ID)
 		}
 	}
@@ -90,7 +101,7 @@ func (p *Pass) VerdictsRevision() uint64 {
 		}
 	}
 	for _, g := range p.Inventory.Groups {
-		revision += reason.Digest(g.ID, p.Inventory.GrowthBlocker(g).GetCode(), strconv.FormatBool(p.Growth.Available(g) > 0))
+		revision += reason.Digest(g.ID, p.Inventory.GrowthBlocker(g).GetCode(), strconv.FormatBool(p.Growth.AvailableIn(g) > 0), strconv.Itoa(len(g.Unavailable)))
 	}
 	return revision
 }

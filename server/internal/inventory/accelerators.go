@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
 )
 
 // wholeAccelerators are the names, after the vendor's domain, of the resources that count whole cards.
@@ -13,11 +15,11 @@ var wholeAccelerators = []string{"gpu", "tpu", "neuron", "neurondevice", "gaudi"
 // migSlices is the number of compute slices in the cards that can be partitioned, the A30 aside.
 const migSlices = 7
 
-// accelerators returns how many cards a new node of the group has. One card can show in several ways at once,
+// accelerators returns how many cards a new node has. One card can show in several ways at once,
 // as a resource, as its memory and as a DRA device, so the ways are not added up.
-func (inv *Inventory) accelerators(g *Group) float64 {
+func (inv *Inventory) accelerators(t *model.Template) float64 {
 	var whole, sliced, least, devices float64
-	for _, request := range inv.model.Requests(g.Template.Allocatable) {
+	for _, request := range inv.model.Requests(t.Allocatable) {
 		resource, amount := inv.model.ResourceName(request.Resource), float64(request.Amount)
 		switch share := migShare(resource); {
 		case share > 0:
@@ -29,13 +31,13 @@ func (inv *Inventory) accelerators(g *Group) float64 {
 			least = 1
 		}
 	}
-	for driver, count := range g.Template.Devices.Counts() {
+	for driver, count := range t.Devices.Counts() {
 		if namesAccelerator(driver) {
 			devices += float64(count)
 		}
 	}
 	// Time slicing advertises each card several times over.
-	if replicas, _ := strconv.Atoi(g.Template.Labels()["nvidia.com/gpu.replicas"]); replicas > 1 {
+	if replicas, _ := strconv.Atoi(t.Labels()["nvidia.com/gpu.replicas"]); replicas > 1 {
 		whole /= float64(replicas)
 	}
 	return max(whole+sliced, least, devices)

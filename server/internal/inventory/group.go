@@ -29,18 +29,24 @@ type Group struct {
 	Instances []*Instance
 	Counts
 
+	// Templates is, in a group with a catalogue, only what the offerings are laid over.
 	Templates *template.Group
 	// Offerings is empty, and Template nil, if nothing tells what a new node will be. Template is that of the first.
+	// A catalogue's are those that the settings allow, the cheapest first.
 	Offerings []*Offering
 	Template  *model.Template
-	// Cost is the price, or an estimate from the node's size. It is above zero.
-	Cost         float64
-	Accelerators float64
-	// Uses is what a new node takes of each of the cluster's limits, and spends what the whole group does.
-	Uses, spends []int64
+	// Doubted are those of them that have a Trial.
+	Doubted []*Offering
 
-	// doubtedPrice says why the provider's price is not believed, or is nil.
+	// usual is any node of a group without a catalogue, whatever its zone. In one with a catalogue it is a node of which nothing is known.
+	usual *Offering
+	// catalogue is nil if the group has none.
+	catalogue *catalogue
+	// spends is what the whole group takes of each limit.
+	spends []int64
+	// doubtedPrice says why a price of the provider's is not believed, or is nil.
 	doubtedPrice *plimsollv1.Reason
+	shortfall
 	*groupMemory
 	set nodeSet
 	// relisted is set from when the instances are other ones until the nodes have been matched with them.
@@ -58,12 +64,16 @@ type Counts struct {
 	Spare int
 	// Upcoming is the number of nodes that are ordered, have not registered, and are still expected.
 	Upcoming int
+	// Arriving says what those are, in a group with a catalogue.
+	Arriving []*Offering
 	// Unfulfilled is the part of the target that has no instance.
 	Unfulfilled int
 	// Terminating counts the instances with no node that are being deleted.
 	Terminating int
 	// Failed are the instances that will never be nodes, and disputed those of them that an unmanaged node might be.
 	Failed, disputed []*Instance
+	// unlabelled are the labels to add to its nodes.
+	unlabelled []*plimsollv1.NodeLabels
 	// outside are the instances with no node that the target does not count.
 	outside []*Instance
 }
@@ -85,6 +95,9 @@ func (inv *Inventory) SetGroups(wires []*plimsollv1.NodeGroup) (regrouped bool) 
 			g.Wire = listed
 			g.set.stale = true
 			g.Templates.Provide(listed.GetTemplate())
+			if g.provideCatalogue() {
+				inv.unmatch()
+			}
 			relisted = inv.relist(g) || relisted
 		}
 		g.Index = i
@@ -114,6 +127,8 @@ func (inv *Inventory) attach(g *Group) {
 	}
 	g.Templates = template.NewGroup(g.ID, inv.templates, &g.lessons.Template)
 	g.Templates.Provide(g.Wire.GetTemplate())
+	g.usual, g.catalogue = &Offering{Group: g, Terms: &Terms{}, Templates: g.Templates}, nil
+	g.provideCatalogue()
 	inv.configure(g)
 }
 
@@ -121,7 +136,7 @@ func (inv *Inventory) configure(g *Group) {
 	g.Settings = inv.settings.ForGroup(g.ID)
 	g.Waits = timing.For(&inv.settings, &g.Settings)
 	g.Templates.Configure(template.Settings{
-		Stated: g.Settings.Template, StartupTaints: inv.settings.StartupTaints,
+		Stated: g.Settings.Template, StartupTaints: inv.settings.StartupTaints, Requirements: g.Settings.Requirements,
 		Waits: template.Waits{Settle: g.Waits.Settle, Equip: g.Waits.Equip, Recheck: g.Waits.Memory},
 	})
 }

@@ -23,6 +23,7 @@ type Instance struct {
 	Deleting, Noticed, Drifted bool
 	// delisted is set once the instance has left its group's list, or lost its place in it.
 	delisted bool
+	bought   purchase
 }
 
 func (i *Instance) ProviderID() string { return cmp.Or(i.Wire.GetProviderId(), i.ID) }
@@ -53,8 +54,8 @@ func (i *Instance) FailureReason() *plimsollv1.Reason {
 
 // countInstances counts each ordered node once, as it goes from target to instance to node.
 func (inv *Inventory) countInstances(g *Group) {
-	existing, expected := 0, 0
-	var nodeless []*Instance
+	existing := 0
+	var nodeless, expected []*Instance
 	for _, listed := range g.Instances {
 		switch {
 		case !listed.Deleting:
@@ -71,7 +72,7 @@ func (inv *Inventory) countInstances(g *Group) {
 		if g.timers.Awaited[listed.ID].Outside {
 			g.outside = append(g.outside, listed)
 		} else if inv.stillExpected(listed) {
-			expected++
+			expected = append(expected, listed)
 		}
 	}
 	if len(g.timers.Awaited) > 0 && g.Readable() {
@@ -87,7 +88,10 @@ func (inv *Inventory) countInstances(g *Group) {
 	g.Unfulfilled = max(g.Target()-existing+len(g.outside), 0)
 	inv.awaitFreshList(g, existing)
 	inv.timeUnfulfilled(g, existing)
-	g.Upcoming = min(expected+g.Unfulfilled-g.timers.Expired, MostNodes)
+	g.Upcoming = min(len(expected)+g.Unfulfilled-g.timers.Expired, MostNodes)
+	if g.catalogue != nil {
+		g.countOfferings(expected)
+	}
 }
 
 // markOutside picks out the instances that turn up without a node just as the list outgrows the target. No node is
@@ -166,11 +170,11 @@ func (inv *Inventory) stillExpected(listed *Instance) bool {
 	failure := message.GetFailure()
 	switch {
 	case failure != nil:
-		inv.blame(g, message.GetId(), describe(failure))
+		inv.blame(listed, describe(failure))
 	case !g.set.alarm.DueOrWake(ordered.Add(g.Waits.Provision)):
 		return true
 	default:
-		inv.blame(g, message.GetId(), listed.FailureReason().GetMessage())
+		inv.blame(listed, listed.FailureReason().GetMessage())
 		if !g.set.alarm.DueOrWake(entry.Since.Add(g.Waits.Provision)) {
 			return false
 		}
@@ -199,7 +203,7 @@ func (inv *Inventory) timeUnfulfilled(g *Group, existing int) {
 	t.Instances, t.Unfulfilled = existing, g.Unfulfilled
 	if !t.UnfulfilledSince.IsZero() && g.set.alarm.DueOrWake(t.UnfulfilledSince.Add(g.Waits.Provision)) {
 		t.Expired, t.UnfulfilledSince = g.Unfulfilled, time.Time{}
-		inv.fail(g, g.ExpiryReason().GetMessage())
+		inv.failOrder(g)
 	}
 }
 

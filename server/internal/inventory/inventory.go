@@ -25,6 +25,8 @@ type Inventory struct {
 	Groups []*Group
 	// Outgoing are the nodes that are interrupted, draining or leaving, by name.
 	Outgoing []*Node
+	// NodeLabels are the labels of their offerings that nodes lack.
+	NodeLabels []*plimsollv1.NodeLabels
 	// Unusable is set, by node ID, for all but the ready nodes.
 	Unusable []bool
 	// Managed counts the nodes of groups, and Unready those of them. Other nodes say nothing of how many can be spared.
@@ -45,6 +47,8 @@ type Inventory struct {
 	matched   bool
 	unmanaged nodeSet
 	limits    []limit
+	// requoted is set when a price or a size has changed since costs were last estimated.
+	requoted bool
 
 	templates *template.Cluster
 	// templatesVersion is that of templates when the groups were last counted.
@@ -177,7 +181,9 @@ func (inv *Inventory) Refresh(now time.Time) bool {
 	}
 	inv.recount(due)
 	inv.sum()
-	inv.estimateCosts()
+	if inv.requoted {
+		inv.estimateCosts()
+	}
 	inv.measureLimits(due)
 	return true
 }
@@ -198,15 +204,18 @@ func (inv *Inventory) recount(groups []*Group) {
 		inv.countInstances(g)
 		inv.reviewBackoff(g)
 		inv.reviewZones(g)
+		inv.reviewShortages(g)
+		g.listUnlabelled()
 	}
 }
 
 func (inv *Inventory) sum() {
 	inv.Expires, inv.Outgoing = inv.unmanaged.alarm.Next, slices.Clone(inv.unmanaged.outgoing)
-	inv.Managed, inv.Unready = 0, 0
+	inv.Managed, inv.Unready, inv.NodeLabels = 0, 0, nil
 	for _, g := range inv.Groups {
 		inv.Expires = timing.Earlier(inv.Expires, g.set.alarm.Next)
 		inv.Outgoing = append(inv.Outgoing, g.set.outgoing...)
+		inv.NodeLabels = append(inv.NodeLabels, g.unlabelled...)
 		inv.Managed += len(g.set.nodes)
 		inv.Unready += g.set.unready
 	}

@@ -85,6 +85,7 @@ func (inv *Inventory) Doubts(g *Group) (reasons []*plimsollv1.Reason) {
 	if g.doubtedPrice != nil {
 		reasons = append(reasons, g.doubtedPrice)
 	}
+	reasons = append(reasons, g.leftOut()...)
 	for _, listed := range g.outside[:min(len(g.outside), named)] {
 		reasons = append(reasons, reason.InstanceOutsideTarget.With("group", g.ID, "instance", listed.ID))
 	}

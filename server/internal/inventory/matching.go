@@ -74,11 +74,11 @@ func (inv *Inventory) unmatch() {
 func (inv *Inventory) matchNodes() {
 	changed := inv.model.TakeChangedNodes()
 	if !inv.matched {
-		inv.matched = true
+		inv.matched, inv.requoted = true, true
 		changed = inv.model.Nodes()
 		inv.unmanaged = nodeSet{stale: true, counts: inv.unmanaged.counts}
 		for _, g := range inv.Groups {
-			g.set = nodeSet{group: g, stale: true, counts: g.set.counts}
+			g.set, g.spends = nodeSet{group: g, stale: true, counts: g.set.counts}, nil
 		}
 	}
 	for _, n := range append(inv.admit(changed), inv.relistedNodes()...) {

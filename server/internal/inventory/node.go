@@ -56,6 +56,8 @@ type Node struct {
 	providerID string
 	// plain is set if the node is Ready, and neither drained nor deleted.
 	plain bool
+	// unlabelled is for the nodes of a catalogue.
+	unlabelled missingLabels
 }
 
 func (n *Node) read(interruptionTaints []string) {
@@ -123,7 +125,9 @@ func (inv *Inventory) classify(n *Node) {
 	if g := n.Group(); g != nil {
 		if _, awaited := g.timers.Awaited[n.Instance.ID]; newcomer || (awaited && !inv.started[n.Name]) {
 			var until time.Time
-			n.Lacks, until = g.Templates.Missing(n.Node, inv.now)
+			if n.Lacks, until = n.Offering().Templates.Missing(n.Node, inv.now); n.Lacks == "" {
+				n.Lacks, until = n.awaitedLabel(inv.now)
+			}
 			n.set.alarm.WakeAt(until)
 		}
 		if n.plain && n.Lacks == "" && !n.Instance.Deleting && !n.Ending {
@@ -175,11 +179,13 @@ func (inv *Inventory) timeStart(g *Group, n *Node) {
 		if inv.youngOrWake(n) {
 			inv.started[n.Name] = true
 		}
-		delete(g.timers.Awaited, id)
-		if awaited && !entry.Untimed && !entry.Blamed {
-			inv.delivered(g, entry.Since)
+		if label := n.contradiction(awaited); label != "" {
+			inv.blame(n.Instance, "node "+n.Name+" does not have the stated value of the label "+label)
+		} else if awaited && !entry.Untimed && !entry.Blamed {
+			inv.delivered(n.Offering(), entry.Since)
 		}
+		delete(g.timers.Awaited, id)
 	case awaited && n.State < Interrupted:
-		inv.blame(g, id, "node "+n.Name+" did not start within "+g.Waits.Provision.String()+": "+n.Lacks)
+		inv.blame(n.Instance, "node "+n.Name+" did not start within "+g.Waits.Provision.String()+": "+n.Lacks)
 	}
 }

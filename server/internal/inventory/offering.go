@@ -1,9 +1,11 @@
 package inventory
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -18,15 +20,59 @@ import (
 // mostMisses is how often nodes may come up elsewhere before a zone is given up for a while.
 const mostMisses = 5
 
-// Offering is one kind of node that can be had: a group's, in one of its zones.
+// mostLessons is the rounds of learning in one count. Older nodes teach first, then those that have started since,
+// and then those that this has let start.
+const mostLessons = 3
+
+// Offering is one kind of node that can be had: an entry of a group's catalogue, or a fixed group's node in one of its zones.
 type Offering struct {
 	template.Zone
+	*Terms
 	Group *Group
-	// Registered counts the group's nodes in the zone.
+	// ID is empty unless the group has a catalogue.
+	ID string
+	// Templates learns from its nodes.
+	Templates *template.Group
+	// Registered counts the group's nodes in the zone. In a catalogue it counts the offering's instances, those to come included.
 	Registered int
-	// Missed is set if the nodes last ordered for the zone came up elsewhere, and Blocker once it is given up.
-	Missed  bool
-	Blocker *plimsollv1.Reason
+	// Missed is set if the nodes last ordered for the zone came up elsewhere.
+	Missed bool
+	// Blocker is set while it is out of stock or given up. FailedAt is when it last failed, if that is remembered.
+	Blocker  *plimsollv1.Reason
+	FailedAt time.Time
+
+	// entry is nil unless the catalogue lists it.
+	entry *template.Offering
+}
+
+// TrialDue returns from when a node may be ordered only to see whether it is what Trial hopes for.
+func (o *Offering) TrialDue() time.Time {
+	if o.entry != nil {
+		return o.entry.Type.TrialDue()
+	}
+	return o.Templates.TrialDue()
+}
+
+// Offering returns what a node of a group is. Its template may be nil.
+func (n *Node) Offering() *Offering { return n.Instance.Offering() }
+
+// Offering returns what the instance is. Its template may be nil.
+func (i *Instance) Offering() *Offering {
+	if i.Group.catalogue == nil || i.bought.Offering == nil {
+		return i.Group.usual
+	}
+	return i.bought.Offering
+}
+
+// Promised returns what a starting node will be, or nil if that is not known yet.
+func (n *Node) Promised() *model.Template {
+	if n.Group().catalogue != nil {
+		return n.Offering().Template
+	}
+	if o := n.Group().offeringIn(n.Zone); o != nil {
+		return o.Template
+	}
+	return nil
 }
 
 func (o *Offering) doubt() int {
@@ -49,10 +95,10 @@ func (inv *Inventory) SetNeeded(o *Offering, count int) {
 }
 
 // SpansZones reports whether the cloud chooses among several offerings.
-func (g *Group) SpansZones() bool { return len(g.Offerings) > 1 }
+func (g *Group) SpansZones() bool { return g.catalogue == nil && len(g.Offerings) > 1 }
 
-// OfferingIn returns the group's offering for a zone, or nil if it spans others.
-func (g *Group) OfferingIn(zone string) *Offering {
+// offeringIn returns a fixed group's offering for a zone, or nil if it spans others.
+func (g *Group) offeringIn(zone string) *Offering {
 	for _, o := range g.Offerings {
 		if o.Name == zone || !g.SpansZones() {
 			return o
@@ -63,12 +109,20 @@ func (g *Group) OfferingIn(zone string) *Offering {
 
 // OfferingOf returns what a node was added to the what-if as.
 func (inv *Inventory) OfferingOf(node *model.Node) *Offering {
-	return inv.Group(node.GroupID).OfferingIn(node.Labels()[corev1.LabelTopologyZone])
+	g := inv.Group(node.GroupID)
+	if g.catalogue != nil {
+		return cmp.Or(g.catalogue.usable[node.OfferingID()], g.usual)
+	}
+	return g.offeringIn(node.Labels()[corev1.LabelTopologyZone])
 }
 
 // refreshTemplate classifies a group's nodes and learns from them. The two depend on each other:
 // a node is starting until it is like its template, and only started nodes teach.
 func (inv *Inventory) refreshTemplate(g *Group) {
+	if g.catalogue != nil {
+		inv.refreshCatalogue(g)
+		return
+	}
 	registered := map[string]int{}
 	for _, n := range g.Nodes {
 		if !n.Instance.Deleting {
@@ -80,23 +134,25 @@ func (inv *Inventory) refreshTemplate(g *Group) {
 	}
 	g.Templates.Refresh(inv.now)
 	inv.classifyAll(&g.set)
-	// Older nodes teach first, then those that have started since, and then those that this has let start.
-	const mostLessons = 3
-	for i := 0; i < mostLessons && g.Templates.Learn(g.sample(), inv.now); i++ {
+	for i := 0; i < mostLessons && g.Templates.Learn(g.sample(g.Nodes), inv.now); i++ {
 		inv.classifyAll(&g.set)
 	}
-	g.Offerings, g.Template = nil, nil
+	g.Offerings, g.Doubted, g.Template = nil, nil, nil
 	for _, zone := range g.Templates.Zones {
-		g.Offerings = append(g.Offerings, &Offering{Zone: zone, Group: g, Registered: registered[zone.Name]})
+		g.Offerings = append(g.Offerings, &Offering{Zone: zone, Terms: g.usual.Terms, Group: g, Templates: g.Templates, Registered: registered[zone.Name]})
 		g.Template = g.Offerings[0].Template
 	}
+	if g.Template != nil && g.Offerings[0].Trial != nil {
+		g.Doubted = g.Offerings
+	}
+	inv.quoteUsual(g)
 }
 
-// sample returns the newest nodes that are fully up and not cordoned, the newest first.
-func (g *Group) sample() (sample template.Sample) {
+// sample returns the newest of some of its nodes that are fully up and not cordoned, the newest first.
+func (g *Group) sample(nodes []*Node) (sample template.Sample) {
 	newest := make([]*Node, 0, template.SampleSize+1)
 	// Nodes are in the order of their names, so of two nodes of one second the later name wins.
-	for _, n := range slices.Backward(g.Nodes) {
+	for _, n := range slices.Backward(nodes) {
 		at := len(newest)
 		for at > 0 && newest[at-1].Created.Unix() < n.Created.Unix() {
 			at--
@@ -156,4 +212,4 @@ func (inv *Inventory) reviewZones(g *Group) {
 	}
 }
 
-func (o *Offering) scope() string { return o.Group.ID + " " + o.Name }
+func (o *Offering) scope() string { return o.Group.ID + " " + o.Name + o.ID }

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
-	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
 // A rate is the hourly price of a core, or of the memory that is worth as much. On demand the large clouds
@@ -18,69 +17,56 @@ const (
 	cheapestAccelerator = 1.5
 )
 
-// spotLabels mark a spot node at the large clouds.
-var spotLabels = map[string]string{
-	"cloud.google.com/gke-spot": "true", "cloud.google.com/gke-preemptible": "true", "cloud.google.com/gke-provisioning": "spot",
-	"eks.amazonaws.com/capacityType": "SPOT", "karpenter.sh/capacity-type": "spot", "node.kubernetes.io/lifecycle": "spot",
-	"kubernetes.azure.com/scalesetpriority": "spot",
-}
-
-// market holds the groups whose prices can be compared.
+// market holds the offerings whose prices can be compared.
 type market struct {
 	provider string
 	spot     bool
 }
 
-func (g *Group) market() (m market) {
-	if name, _, named := strings.Cut(g.ID, "/"); named {
-		m.provider = name
+func (o *Offering) market() market {
+	if name, _, named := strings.Cut(o.Group.ID, "/"); named {
+		return market{name, o.Spot}
 	}
-	for key, value := range spotLabels {
-		m.spot = m.spot || g.Template.Labels()[key] == value
-	}
-	return m
+	return market{"", o.Spot}
 }
 
 // doubtPrices sets aside the providers' prices that cannot be the whole price. A server that is asked by labels
-// alone leaves out attached GPUs, and charges only for the disk of a type that it does not know. Such a group
+// alone leaves out attached GPUs, and charges only for the disk of a type that it does not know. Such an offering
 // would look cheap, and nodes would be replaced by it. A price in the settings is the user's word.
-func doubtPrices(groups []*Group, shapes []shape) {
-	rates, priced := map[market][]float64{}, make([]float64, len(groups))
-	for i, g := range groups {
-		g.doubtedPrice = nil
-		if price, _ := g.Price(); shapes[i].cores > 0 {
-			priced[i] = price
-		}
-		if priced[i] > 0 && shapes[i].accelerators == 0 && priced[i] >= lowestRate*shapes[i].cores {
-			m := g.market()
-			rates[m] = append(rates[m], priced[i]/shapes[i].cores)
+func doubtPrices(offerings []*Offering) {
+	rates := map[market][]float64{}
+	for _, o := range offerings {
+		o.doubted, o.Group.doubtedPrice = false, nil
+		if price := o.quote.base; o.cores > 0 && o.Accelerators == 0 && price >= lowestRate*o.cores {
+			rates[o.market()] = append(rates[o.market()], price/o.cores)
 		}
 	}
 	for _, peers := range rates {
 		slices.Sort(peers)
 	}
-	for i, g := range groups {
-		if priced[i] > 0 && g.Settings.HourlyPrice == nil {
-			g.doubtedPrice = doubtPrice(g.ID, priced[i], shapes[i], rates[g.market()])
+	for _, o := range offerings {
+		if o.quote.base <= 0 || o.cores <= 0 || o.quote.trusted || o.Reserved() {
+			continue
+		}
+		detail := doubtPrice(o.quote.base, o.shape, rates[o.market()])
+		if o.doubted = detail != ""; o.doubted && o.Group.doubtedPrice == nil {
+			o.Group.doubtedPrice = reason.PriceImplausible.With("group", o.String(), "price", reason.Money(o.quote.base), "detail", detail)
 		}
 	}
 }
 
-// doubtPrice takes the sorted rates of the market's groups that have no accelerators.
-func doubtPrice(id string, price float64, s shape, peers []float64) *plimsollv1.Reason {
+// doubtPrice says what is wrong with a price, if anything. Peers are the sorted rates of the market's offerings that have no accelerators.
+func doubtPrice(price float64, s shape, peers []float64) string {
 	// Of two middle rates, the higher exposes a price that is far too low, and the lower is fair to an accelerator.
 	var lower, higher float64
 	if len(peers) > 0 {
 		lower, higher = peers[(len(peers)-1)/2], peers[len(peers)/2]
 	}
-	var detail string
 	switch rate := price / s.cores; {
 	case rate < lowestRate, rate < lowRate && rate < higher/deepestDiscount:
-		detail = "is far too low for a node of its size"
-	case s.accelerators > 0 && price < lower*(s.cores+s.accelerators*cheapestAccelerator):
-		detail = "leaves nothing for its accelerators"
-	default:
-		return nil
+		return "is far too low for a node of its size"
+	case s.Accelerators > 0 && price < lower*(s.cores+s.Accelerators*cheapestAccelerator):
+		return "leaves nothing for its accelerators"
 	}
-	return reason.PriceImplausible.With("group", id, "price", reason.Money(price), "detail", detail)
+	return ""
 }

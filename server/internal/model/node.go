@@ -68,6 +68,8 @@ type SimulatedPod struct {
 // look is what the nodes of one template have in common.
 type look struct {
 	object *corev1.Node
+	// offering is the ID of the template's entry in a catalogue.
+	offering string
 	// shape is the node's class for static filters. It holds while generation is the shape table's.
 	shape      int32
 	generation uint32

@@ -41,6 +41,8 @@ type Template struct {
 	Allocatable, Room Amounts
 	// Devices are a new node's.
 	Devices *devices.Host
+	// Cramped is set if a daemon that belongs on the node is left out for lack of room.
+	Cramped bool
 
 	node    Node
 	daemons []*Class
@@ -73,7 +75,12 @@ func (m *Model) NewTemplate(group string, spec *NodeSpec, daemons []*Class) (*Te
 	t.node.Free.Add(m.Requests(overhead), -1)
 	t.Room = slices.Clone(t.node.Free)
 	for _, c := range daemons {
-		if m.verdict(c.Need.placement, t.node.look) == judged && t.Room.holds(c.Need.Requests) {
+		switch {
+		case m.verdict(c.Need.placement, t.node.look) != judged:
+		case !t.Room.holds(c.Need.Requests):
+			// A daemon that asks for equipment is not meant for the nodes that have none.
+			t.Cramped = t.Cramped || !slices.ContainsFunc(c.Need.Requests, func(r Request) bool { return allocatable.Of(r.Resource) == 0 })
+		default:
 			t.daemons = append(t.daemons, c)
 			t.Room.Add(c.Need.Requests, -1)
 		}
@@ -83,6 +90,15 @@ func (m *Model) NewTemplate(group string, spec *NodeSpec, daemons []*Class) (*Te
 
 // Labels returns a new node's labels.
 func (t *Template) Labels() map[string]string { return t.node.Labels() }
+
+// SetOffering names the entry of a catalogue that the template is for.
+func (t *Template) SetOffering(id string) { t.node.offering = id }
+
+// OfferingID returns that name for a node that was added from such a template, and is otherwise empty.
+func (n *Node) OfferingID() string { return n.offering }
+
+// AttachLimits returns the most volumes that a new node can attach, by CSI driver.
+func (t *Template) AttachLimits() map[string]int32 { return t.node.Drivers.Limits }
 
 // Admits reports whether an empty node of the template passes the pod's static filters and has the room.
 func (m *Model) Admits(t *Template, pod *Pod) bool {
@@ -130,3 +146,6 @@ func (c *Class) standIn() *Pod {
 
 // Scheduled returns the simulated pods that are not an added node's daemons.
 func (n *Node) Scheduled() []SimulatedPod { return n.Simulated[n.daemons:] }
+
+// SameDaemons reports whether the nodes of two templates run the same DaemonSets.
+func (t *Template) SameDaemons(other *Template) bool { return slices.Equal(t.daemons, other.daemons) }

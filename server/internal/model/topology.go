@@ -33,6 +33,16 @@ func (m *Model) topologyKey(name string) *topologyKey {
 	return key
 }
 
+// SameDomains reports whether the nodes of two templates would be alike to every rule that spreads or gathers pods.
+func (m *Model) SameDomains(a, b *Template) bool {
+	for name := range m.keys {
+		if a.Labels()[name] != b.Labels()[name] {
+			return false
+		}
+	}
+	return true
+}
+
 func (k *topologyKey) domainOf(node *Node) domain {
 	if k.hostname && node.serial > 0 {
 		return domain(-node.serial)

@@ -65,7 +65,7 @@ func (w *World) resizeFault(resize *plimsollv1.Resize) string {
 	case target < p.target && target < max(p.live(), p.Min):
 		return "it lets the cloud choose a victim, or passes the group's minimum"
 	}
-	return ""
+	return p.launchFault(resize)
 }
 
 func (w *World) removalFault(removal *plimsollv1.Removal) string {

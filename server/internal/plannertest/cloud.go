@@ -46,13 +46,18 @@ type pool struct {
 	serial      int
 	machines    []*machine
 	lastRefusal *plimsollv1.Failure
+	// refused and pending are the launches that have failed, and those that have no instance.
+	refused []*plimsollv1.Shortage
+	pending []*plimsollv1.Launch
 	// listed is the group as it was last listed.
 	listed *plimsollv1.NodeGroup
 }
 
 type machine struct {
-	name     string
-	zone     string
+	name string
+	zone string
+	// price is set for a machine of a catalogue.
+	price    float64
 	instance *plimsollv1.Instance
 }
 
@@ -93,9 +98,13 @@ func (p *pool) newMachine(zone string, state plimsollv1.InstanceState, now time.
 func (w *World) addPool(group Group) {
 	p := &pool{Group: group, target: int32(group.Nodes)}
 	w.pools = append(w.pools, p)
-	for range group.Nodes {
+	for i := range group.Nodes {
 		m := p.newMachine(p.emptiestZone(), plimsollv1.InstanceState_INSTANCE_STATE_RUNNING, LongAgo)
 		local := group.in(m.zone)
+		if len(group.Offerings) > 0 {
+			o := &group.Offerings[i%len(group.Offerings)]
+			local, m.price, m.instance.OfferingId = group.as(o), o.Price, o.ID()
+		}
 		w.addHost(local, local.Node(m.name, LongAgo))
 		w.used[m.name] = true
 		w.equip(m.name)
@@ -128,6 +137,7 @@ func (w *World) Groups() []*plimsollv1.NodeGroup {
 	for _, p := range w.pools {
 		group := p.emptyListing()
 		group.TargetSize, group.Revision, group.LastGrowthFailure = p.target, strconv.Itoa(p.revision), p.lastRefusal
+		group.Shortages, group.PendingLaunches = slices.Concat(group.Shortages, p.refused), p.pending
 		for _, m := range p.machines {
 			group.Instances = append(group.Instances, proto.CloneOf(m.instance))
 		}
@@ -157,22 +167,22 @@ func (w *World) Resize(id string, target int) bool {
 	}
 	p.target = int32(target)
 	p.revision++
+	p.pending = p.pending[len(p.pending)-min(len(p.pending), max(int(p.target-p.live()), 0)):]
 	w.reachTarget(p)
 	return true
 }
 
 func (w *World) reachTarget(p *pool) {
-	for p.Fault != NeverDelivers && p.live() < p.target {
+	for p.Fault != NeverDelivers && len(p.Offerings) == 0 && p.live() < p.target {
 		zone := p.emptiestZone()
 		if p.Astray > 0 && w.Random.Float64() < p.Astray {
 			zone = p.Zones[w.Random.IntN(len(p.Zones))]
 		}
-		w.launch(p, p.newMachine(zone, plimsollv1.InstanceState_INSTANCE_STATE_CREATING, w.Now))
+		w.launch(p.in(zone), p.newMachine(zone, plimsollv1.InstanceState_INSTANCE_STATE_CREATING, w.Now))
 	}
 }
 
-func (w *World) launch(p *pool, m *machine) {
-	group := p.in(m.zone)
+func (w *World) launch(group *Group, m *machine) {
 	if group.Fault == StockOut {
 		w.after(StockOutDelay, func() { m.instance.Failure, w.stale = w.outOfCapacity(), true })
 		return

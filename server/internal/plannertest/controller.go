@@ -16,6 +16,7 @@ func (w *World) carryOut() {
 	for _, resize := range w.Plan.GetResizes() {
 		w.resize(resize)
 	}
+	w.label()
 	stages := map[string]plimsollv1.RemovalStage{}
 	for _, removal := range slices.Concat(w.Plan.GetFinishingNodes(), w.Plan.GetRemovals()) {
 		stages[removal.GetNodeName()] = removal.GetStage()
@@ -41,11 +42,17 @@ func (w *World) resize(resize *plimsollv1.Resize) {
 	id, by := resize.GetGroupId(), int(resize.GetTargetSize()-resize.GetFromSize())
 	w.logf("resize %s from %d to %d: %s", id, resize.GetFromSize(), resize.GetTargetSize(), resize.GetReason().GetMessage())
 	p, order := w.pool(id), Order{Time: w.Now, Group: id, Reason: resize.GetReason()}
-	before := len(p.machines)
+	before, target := len(p.machines), p.target
 	outcome := &plimsollv1.Outcome{Action: plimsollv1.Action_ACTION_RESIZE, Result: plimsollv1.OutcomeResult_OUTCOME_RESULT_FAILED, GroupId: id}
-	if w.Resize(id, int(resize.GetTargetSize())) {
+	if len(resize.GetLaunches()) > 0 {
+		w.logf("launch %v", resize.GetLaunches())
+		w.launchAll(p, resize.GetLaunches())
+	} else {
+		w.Resize(id, int(resize.GetTargetSize()))
+	}
+	if p.target != target {
 		outcome.Result = plimsollv1.OutcomeResult_OUTCOME_RESULT_DONE
-		w.Bought[id] += max(by, 0)
+		w.Bought[id] += max(int(p.target-target), 0)
 	}
 	for _, m := range p.machines[before:] {
 		order.Machines = append(order.Machines, m.name)

@@ -70,6 +70,11 @@ type Group struct {
 	Shutdown time.Duration
 	Fault    Fault
 	Hold     *plimsollv1.Hold
+
+	// Offerings is the group's catalogue. Its first nodes are of each in turn. The share Astray of the
+	// nodes that are launched are of any of their alternatives.
+	Offerings []Offering
+	Shortages []*plimsollv1.Shortage
 }
 
 // Machine returns the truth about a new node.
@@ -162,6 +167,11 @@ func (g *Group) maximum() int32 { return cmp.Or(g.Max, 20) }
 func (g *Group) emptyListing() *plimsollv1.NodeGroup {
 	listing := &plimsollv1.NodeGroup{Id: g.ID, MinSize: g.Min, MaxSize: g.maximum(), Revision: "0", Template: g.Machine(), Hold: g.Hold}
 	delete(listing.Template.Labels, g.ZoneLabel)
+	if listing.Shortages = g.Shortages; len(g.Offerings) > 0 {
+		listing.CatalogueVersion, listing.Offerings = "1", g.catalogue()
+		delete(listing.Template.Allocatable, "cpu")
+		delete(listing.Template.Allocatable, "memory")
+	}
 	if g.Describe != nil {
 		listing.Template = g.Describe(listing.Template)
 	}

@@ -61,6 +61,9 @@ func (w *World) bill(d time.Duration) {
 		hours := float64(len(p.machines)) * d.Hours()
 		w.NodeHours += hours
 		w.Cost += hours * p.Price
+		for _, m := range p.machines {
+			w.Cost += d.Hours() * m.price
+		}
 	}
 	w.Waited += time.Duration(w.Pending()) * d
 }

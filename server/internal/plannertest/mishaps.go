@@ -111,7 +111,7 @@ func (w *World) ReclaimSpot(name string, notice time.Duration, replace bool) {
 		w.logf("the cloud takes %s back", name)
 		p.machines = slices.DeleteFunc(p.machines, func(other *machine) bool { return other == m })
 		w.stale = true
-		if replace {
+		if replace && len(p.Offerings) == 0 {
 			w.reachTarget(p)
 		} else {
 			p.target--

@@ -37,7 +37,7 @@ func (w *World) groupFor(d *deployment) string {
 		if p.Fault != Healthy || p.target >= p.maximum() {
 			continue
 		}
-		if slices.ContainsFunc(p.zones(), func(zone string) bool { return w.fitsNewNode(d, p.in(zone)) }) {
+		if slices.ContainsFunc(p.nextNodes(), func(next *Group) bool { return w.fitsNewNode(d, next) }) {
 			return p.ID
 		}
 	}

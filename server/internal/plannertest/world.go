@@ -35,6 +35,8 @@ type World struct {
 	// Lifelike has the scheduler spread replicas by default and break ties at random, and drains wait for
 	// load balancers. Without it, a test can say where each pod lands and when each node goes.
 	Lifelike bool
+	// Unlabelling has the controller ignore the labels that plans ask for.
+	Unlabelling bool
 	// OnPlan is called with each new plan, before it is carried out.
 	OnPlan func()
 	// Patience, if set, is how long a pod that some group could run may wait before the test fails.

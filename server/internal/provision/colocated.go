@@ -19,7 +19,7 @@ func (o *Order) provideColocated(batches []*placement.Batch, ranks [][]*inventor
 		for _, offerings := range ranks {
 			for _, offering := range offerings {
 				left, nodes := o.tryColocated(set, offering)
-				cost := offering.Group.Cost * float64(nodes)
+				cost := offering.Cost * float64(nodes)
 				if nodes > 0 && cmp.Or(cmp.Compare(left, fewest), cmp.Compare(cost, least)) < 0 {
 					best, fewest, least = offering, left, cost
 				}
@@ -28,7 +28,7 @@ func (o *Order) provideColocated(batches []*placement.Batch, ranks [][]*inventor
 				break
 			}
 		}
-		for best != nil && o.growth.Available(best.Group) > 0 {
+		for best != nil && o.growth.Available(best) > 0 {
 			node := o.fillHost(set, best)
 			if node == nil {
 				break
@@ -73,7 +73,7 @@ func (o *Order) tryColocated(set []*placement.Batch, offering *inventory.Offerin
 	for i, b := range set {
 		copies[i] = b.Remainder()
 	}
-	for nodes < o.growth.Available(offering.Group) && o.fillHost(copies, offering) != nil {
+	for nodes < o.growth.Available(offering) && o.fillHost(copies, offering) != nil {
 		nodes++
 	}
 	return placement.PodsLeft(copies), nodes

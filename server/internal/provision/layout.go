@@ -45,7 +45,7 @@ func (s *Supply) emptyNodes(g *inventory.Group) (nodes []*model.Node) {
 
 func (p *Provisioner) recordLayouts(s *Supply, batches []*placement.Batch) {
 	for id, order := range p.orders {
-		order.Layouts, order.Zones = nil, nil
+		order.Layouts, order.Zones, order.Offerings = nil, nil, nil
 		p.keep(id, order)
 	}
 	// First fit finds the same places again for pods that are all alike.
@@ -74,6 +74,9 @@ func (p *Provisioner) recordLayouts(s *Supply, batches []*placement.Batch) {
 			order.Layouts = append(order.Layouts, layout)
 			if p.inventory.Group(node.GroupID).SpansZones() {
 				order.Zones = append(order.Zones, node.Labels()[corev1.LabelTopologyZone])
+			}
+			if p.inventory.Group(node.GroupID).HasCatalogue() {
+				order.Offerings = append(order.Offerings, p.offeringOf(node).ID)
 			}
 			p.keep(node.GroupID, order)
 		}
@@ -111,7 +114,11 @@ func (p *Provisioner) placeByLayouts(s *Supply, batches []*placement.Batch) {
 		}
 	}
 	for _, g := range p.inventory.Groups {
-		for node, layout := range pairLayouts(s.emptyNodes(g), p.orders[g.ID]) {
+		pairs := pairLayouts(s.emptyNodes(g), p.orders[g.ID])
+		if g.HasCatalogue() {
+			pairs = p.pairByOffering(g, s.emptyNodes(g), byKey)
+		}
+		for node, layout := range pairs {
 			for _, entry := range layout {
 				at := place{node, entry.Need}
 				had := min(taken[at], entry.Count)

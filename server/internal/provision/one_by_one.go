@@ -37,7 +37,7 @@ type offer struct {
 func (o *Order) cheapestFor(b *placement.Batch, offerings []*inventory.Offering) *inventory.Offering {
 	var offers []offer
 	for _, offering := range offerings {
-		if o.growth.Available(offering.Group) > 0 && o.model.Admits(offering.Template, b.Rest()[0]) {
+		if o.growth.Available(offering) > 0 && o.model.Admits(offering.Template, b.Rest()[0]) {
 			mark := o.model.Mark()
 			if holds := o.capacity(b.Rest(), o.model.AddNode(offering.Template)); holds > 0 {
 				offers = append(offers, offer{offering, holds})
@@ -64,7 +64,7 @@ func (o *Order) cheapestFor(b *placement.Batch, offerings []*inventory.Offering)
 
 // undominated returns the offers that hold more than every cheaper one. No other is worth giving a remainder to.
 func undominated(offers []offer) (best []offer) {
-	for _, x := range slices.SortedStableFunc(slices.Values(offers), func(x, y offer) int { return cmp.Compare(x.Group.Cost, y.Group.Cost) }) {
+	for _, x := range slices.SortedStableFunc(slices.Values(offers), func(x, y offer) int { return cmp.Compare(x.Cost, y.Cost) }) {
 		if len(best) == 0 || x.holds > best[len(best)-1].holds {
 			best = append(best, x)
 		}
@@ -77,9 +77,9 @@ func (x offer) costOf(pods int, offers []offer) float64 {
 	nodes := max(pods/x.holds, 1)
 	remainder := math.Inf(1)
 	for _, y := range offers {
-		remainder = min(remainder, y.Group.Cost*float64((max(pods-nodes*x.holds, 0)+y.holds-1)/y.holds))
+		remainder = min(remainder, y.Cost*float64((max(pods-nodes*x.holds, 0)+y.holds-1)/y.holds))
 	}
-	return x.Group.Cost*float64(nodes) + remainder
+	return x.Cost*float64(nodes) + remainder
 }
 
 func (o *Order) capacity(pods []*model.Pod, node *model.Node) int {

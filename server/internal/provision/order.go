@@ -28,9 +28,10 @@ type Order struct {
 	growth    *inventory.Growth
 	// offerings says what each of the nodes is.
 	offerings []*inventory.Offering
-	from      []*inventory.Group
-	effort    int
-	now       time.Time
+	// from is called only once pods are left, as there may be thousands of offerings.
+	from   func() []*inventory.Offering
+	effort int
+	now    time.Time
 }
 
 // NewOrder returns an empty order, which counts its nodes in growth.
@@ -38,19 +39,25 @@ func NewOrder(m *model.Model, inv *inventory.Inventory, growth *inventory.Growth
 	return &Order{model: m, inventory: inv, growth: growth, Lineups: append(slices.Clip(existing), m.Lineup(nil))}
 }
 
-// From names the groups that Provide chooses among.
-func (o *Order) From(groups []*inventory.Group, effort int, now time.Time) {
-	o.from, o.effort, o.now = groups, effort, now
+// From names the offerings that Provide chooses among.
+func (o *Order) From(offerings []*inventory.Offering, effort int, now time.Time) {
+	o.from, o.effort, o.now = func() []*inventory.Offering { return slices.Clone(offerings) }, effort, now
+}
+
+// fromAll has Provide choose among all that can be had.
+func (o *Order) fromAll(effort int, now time.Time) {
+	o.from, o.effort, o.now = func() []*inventory.Offering { return o.inventory.Orderable(o.inventory.Groups, o.growth) }, effort, now
 }
 
 func (o *Order) ordered() *model.Lineup { return o.Lineups[len(o.Lineups)-1] }
 
-// Add orders nodes by group index, each where the cloud is likeliest to put it.
-func (o *Order) Add(counts []int) {
-	for i, count := range counts {
-		for range count {
-			o.addNode(o.growth.Likeliest(o.inventory.Groups[i]))
+// Add orders a node of each of some offerings. In a group that spans zones it is where the cloud is likeliest to put it.
+func (o *Order) Add(offerings []*inventory.Offering) {
+	for _, offering := range offerings {
+		if offering.Group.SpansZones() {
+			offering = o.growth.Likeliest(offering.Group)
 		}
+		o.addNode(offering)
 	}
 }
 
@@ -67,19 +74,17 @@ func (o *Order) keep(offering *inventory.Offering, node *model.Node) {
 	o.ordered().Append(node)
 }
 
-// Counts returns the order's nodes by group index.
-func (o *Order) Counts() []int {
-	counts := make([]int, len(o.inventory.Groups))
-	for _, offering := range o.offerings {
-		counts[offering.Group.Index]++
-	}
-	return counts
+// Offerings returns what each of the order's nodes is, in the order of the groups.
+func (o *Order) Offerings() []*inventory.Offering {
+	return slices.SortedStableFunc(slices.Values(o.offerings), func(a, b *inventory.Offering) int {
+		return cmp.Or(a.Group.Index-b.Group.Index, cmp.Compare(a.ID, b.ID))
+	})
 }
 
 // cost is the order's price, or an estimate of it.
 func (o *Order) cost() (cost float64) {
-	for i, count := range o.Counts() {
-		cost += o.inventory.Groups[i].Cost * float64(count)
+	for _, offering := range o.Offerings() {
+		cost += offering.Cost
 	}
 	return cost
 }
@@ -112,14 +117,7 @@ func (o *Order) Provide(batches []*placement.Batch) {
 	if placement.PodsLeft(batches) == 0 {
 		return
 	}
-	var offered []*inventory.Offering
-	for _, g := range o.from {
-		for _, offering := range g.Offerings {
-			if o.growth.Available(g) > 0 && offering.Blocker == nil {
-				offered = append(offered, offering)
-			}
-		}
-	}
+	offered := slices.DeleteFunc(o.from(), func(offering *inventory.Offering) bool { return o.growth.Available(offering) == 0 })
 	o.provideOnLikelyPlatforms(batches, offered)
 	o.provideFrom(batches, offered)
 }
@@ -158,13 +156,20 @@ func (o *Order) provideFrom(batches []*placement.Batch, offered []*inventory.Off
 
 // rank returns the runs of offerings that compete on price, the first to try first.
 //
-// A group that has failed since the oldest waiting pod was created comes after all that have not, so that no round of
+// A group or an offering that has failed since the oldest waiting pod was created comes after all that have not, so that no round of
 // back-offs can keep a working group untried. Priority comes next. A zone that its group has missed is last in its rank.
 func (o *Order) rank(offered []*inventory.Offering, waitingSince time.Time) (ranks [][]*inventory.Offering) {
-	failed := map[*inventory.Group]time.Time{}
-	for _, g := range o.from {
-		if failure := o.inventory.Backoff(g); failure.Count > 0 && !failure.Time.Before(waitingSince) {
-			failed[g] = failure.Time
+	failed := map[*inventory.Offering]time.Time{}
+	var groupFailed time.Time
+	for i, offering := range offered {
+		if i == 0 || offering.Group != offered[i-1].Group {
+			groupFailed = time.Time{}
+			if failure := o.inventory.Backoff(offering.Group); failure.Count > 0 {
+				groupFailed = failure.Time
+			}
+		}
+		if last := slices.MaxFunc([]time.Time{groupFailed, offering.FailedAt}, time.Time.Compare); !last.IsZero() && !last.Before(waitingSince) {
+			failed[offering] = last
 		}
 	}
 	missed := func(offering *inventory.Offering) int {
@@ -174,7 +179,7 @@ func (o *Order) rank(offered []*inventory.Offering, waitingSince time.Time) (ran
 		return 0
 	}
 	compare := func(a, b *inventory.Offering) int {
-		return cmp.Or(failed[a.Group].Compare(failed[b.Group]), cmp.Compare(b.Group.Priority(), a.Group.Priority()), missed(a)-missed(b))
+		return cmp.Or(failed[a].Compare(failed[b]), cmp.Compare(b.Group.Priority(), a.Group.Priority()), missed(a)-missed(b))
 	}
 	slices.SortStableFunc(offered, compare)
 	for i, offering := range offered {

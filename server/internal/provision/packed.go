@@ -77,11 +77,11 @@ func (o *Order) solve(items []*item, offerings []*inventory.Offering) {
 	for at, k := range kinds {
 		most := 0
 		for i, each := range k.offerings {
-			if i == 0 || each.Group != k.offerings[i-1].Group {
-				most += o.growth.Available(each.Group)
+			if i == 0 || each.Terms != k.offerings[i-1].Terms {
+				most += o.growth.Available(each)
 			}
 		}
-		problem.Kinds = append(problem.Kinds, packing.Kind{Price: k.offerings[0].Group.Cost, Room: k.room, Most: most, Uses: k.offerings[0].Group.Uses})
+		problem.Kinds = append(problem.Kinds, packing.Kind{Price: k.offerings[0].Cost, Room: k.room, Most: most, Uses: k.offerings[0].Uses})
 		for i, holds := range k.holds {
 			problem.Items[i].PerBin[at] = holds
 		}
@@ -170,7 +170,7 @@ func (o *Order) kindsOf(offerings []*inventory.Offering, items []*item, sizes []
 	}
 	byDigest := map[uint64][]*kind{}
 	for _, each := range offerings {
-		if o.growth.Available(each.Group) == 0 {
+		if o.growth.Available(each) == 0 {
 			continue
 		}
 		k := o.probe(each, items, samples, sizes, dimensions)
@@ -202,7 +202,7 @@ func (o *Order) probe(from *inventory.Offering, items []*item, samples [][]*mode
 	node := o.model.AddNode(from.Template)
 	_, deviceCount := node.Devices.Use()
 	attachments := int32(math.MaxInt32)
-	for _, limit := range from.Group.Templates.Spec.AttachLimits {
+	for _, limit := range from.Template.AttachLimits() {
 		attachments = min(attachments, limit)
 	}
 	k := &kind{offerings: []*inventory.Offering{from}, room: project(node.Free, dimensions, int64(deviceCount), int64(attachments)), holds: make([]int, len(samples))}
@@ -230,7 +230,7 @@ func (k *kind) digest() (digest uint64) {
 }
 
 func (k *kind) isLike(other *kind) bool {
-	a, b := k.offerings[0].Group, other.offerings[0].Group
+	a, b := k.offerings[0], other.offerings[0]
 	return math.Abs(a.Cost-b.Cost) <= a.Cost*Likeness && slices.Equal(k.holds, other.holds) &&
 		slices.EqualFunc(k.room, other.room, NearlyEqual) && slices.EqualFunc(a.Uses, b.Uses, NearlyEqual)
 }
@@ -242,7 +242,7 @@ func NearlyEqual(x, y int64) bool { return math.Abs(float64(x-y)) <= float64(x)*
 func (o *Order) build(k *kind, shares []packing.Share, items []*item) bool {
 	var chosen *inventory.Offering
 	for _, each := range k.offerings {
-		if o.growth.Available(each.Group) > 0 && (chosen == nil || o.growth.CompareSize(each, chosen) < 0) {
+		if o.growth.Available(each) > 0 && (chosen == nil || o.growth.CompareSize(each, chosen) < 0) {
 			chosen = each
 		}
 	}

@@ -72,7 +72,7 @@ func (p *Provisioner) Provision(s *Supply, d *demand.Demand, removals Removals) 
 	}
 	s.Ordered = o.Nodes
 	p.recordZones(s, o)
-	p.tryTemplates(s, o.from, batches)
+	p.tryTemplates(s, batches)
 	p.recordLayouts(s, batches)
 }
 
@@ -82,11 +82,8 @@ func (p *Provisioner) attempt(s *Supply, d *demand.Demand, removals Removals, a 
 		placement.Reset(moving)
 	}
 	p.lineUp(s, removals.Avoided)
-	growable := slices.DeleteFunc(slices.Clone(p.inventory.Groups), func(g *inventory.Group) bool {
-		return g.Template == nil || p.inventory.GrowthBlocker(g) != nil
-	})
 	o := NewOrder(p.model, p.inventory, s.Growth, s.Usable, s.Coming)
-	o.From(growable, fullEffort, p.alarm.Now)
+	o.fromAll(fullEffort, p.alarm.Now)
 	reclaimer := &placement.Reclaimer{
 		Model: p.model, Alarm: p.alarm, ExpendableBelow: p.expendableBelow, Unusable: p.inventory.Unusable, Successors: d.Successors, LineupsFor: s.lineupsFor,
 	}
@@ -156,16 +153,18 @@ func (p *Provisioner) restoreMinimums(s *Supply) {
 		if useless := g.Dead + min(len(g.Failed), 1); useless > 0 && g.RemovalBlocker() == nil && !p.inventory.Unhealthy() {
 			missing += useless
 		}
-		missing = min(missing, s.Growth.Available(g))
-		if missing <= 0 || p.inventory.GrowthBlocker(g) != nil {
+		if missing <= 0 || s.Growth.AvailableIn(g) == 0 || p.inventory.GrowthBlocker(g) != nil {
 			continue
+		}
+		if !g.HasCatalogue() {
+			missing = min(missing, s.Growth.AvailableIn(g))
 		}
 		s.Justify(g, reason.BelowMinimum.With("group", g.ID, "nodes", strconv.Itoa(missing), "minimum", strconv.Itoa(g.Minimum())))
 		if g.Template == nil {
 			s.Growth.AddTo(g, missing)
 			continue
 		}
-		for range missing {
+		for ; missing > 0 && s.Growth.AvailableIn(g) > 0; missing-- {
 			offering := s.Growth.Likeliest(g)
 			s.Growth.Add(offering, 1)
 			s.Coming.Append(p.model.AddNode(offering.Template))

@@ -61,6 +61,8 @@ type Supply struct {
 	Ordered []*model.Node
 
 	groups []groupSupply
+	// replacing holds the nodes that are ordered to take over from others, and whether that is for a saving.
+	replacing []replacingNode
 	// arriving counts the nodes on their way towards their zones, and undecided holds those whose zone is a guess.
 	arriving  *inventory.Growth
 	undecided map[*model.Node]*inventory.Offering
@@ -103,8 +105,12 @@ func (p *Provisioner) ExpectArrivals() *Supply {
 				arrivals = append(arrivals, p.standIn(s, n))
 			}
 		}
-		for range g.Upcoming {
-			arrivals = append(arrivals, p.expectNode(s, g))
+		for i := range g.Upcoming {
+			if i < len(g.Arriving) && g.Arriving[i].Template != nil {
+				arrivals = append(arrivals, p.model.AddNode(g.Arriving[i].Template))
+			} else {
+				arrivals = append(arrivals, p.expectNode(s, g))
+			}
 		}
 		s.groups[g.Index].arrivals = arrivals
 	}
@@ -113,8 +119,8 @@ func (p *Provisioner) ExpectArrivals() *Supply {
 
 func (p *Provisioner) standIn(s *Supply, n *inventory.Node) (standIn *model.Node) {
 	p.model.Hide(n.Node)
-	if o := n.Group().OfferingIn(n.Zone); o != nil {
-		standIn = p.model.AddNode(o.Template)
+	if promised := n.Promised(); promised != nil {
+		standIn = p.model.AddNode(promised)
 	} else {
 		standIn = p.expectNode(s, n.Group())
 	}

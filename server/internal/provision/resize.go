@@ -40,7 +40,8 @@ func (p *Provisioner) Resizes(s *Supply, d *demand.Demand) (resizes []*plimsollv
 			p.timeSurplus(g, false)
 		}
 		resizes = append(resizes, &plimsollv1.Resize{
-			GroupId: g.ID, FromSize: g.Wire.GetTargetSize(), TargetSize: wire.Int32(g.Target() + change), ExpectedRevision: g.Wire.GetRevision(), Reason: why,
+			Launches: p.launches(s, g, d.Batches),
+			GroupId:  g.ID, FromSize: g.Wire.GetTargetSize(), TargetSize: wire.Int32(g.Target() + change), ExpectedRevision: g.Wire.GetRevision(), Reason: why,
 		})
 	}
 	return resizes

@@ -12,21 +12,27 @@ import (
 
 // tryTemplates finds the pods that wait only because of what a group's nodes have taught, and orders one node to see
 // whether that still holds. Any node that is on its way will tell as much, so none is ordered beside one.
-func (p *Provisioner) tryTemplates(s *Supply, growable []*inventory.Group, batches []*placement.Batch) {
-	doubted := slices.DeleteFunc(slices.Clone(growable), func(g *inventory.Group) bool { return g.Offerings[0].Trial == nil })
+func (p *Provisioner) tryTemplates(s *Supply, batches []*placement.Batch) {
+	var doubted []*inventory.Group
+	for _, g := range p.inventory.Groups {
+		if len(g.Doubted) > 0 && p.inventory.GrowthBlocker(g) == nil {
+			doubted = append(doubted, g)
+		}
+	}
 	slices.SortStableFunc(doubted, func(a, b *inventory.Group) int {
-		return cmp.Or(s.toCome(b)-s.toCome(a), cmp.Compare(b.Priority(), a.Priority()), cmp.Compare(a.Cost, b.Cost))
+		return cmp.Or(s.toCome(b)-s.toCome(a), cmp.Compare(b.Priority(), a.Priority()), cmp.Compare(a.Doubted[0].Cost, b.Doubted[0].Cost))
 	})
 	for _, g := range doubted {
 		for _, b := range batches {
-			if b.Left() == 0 || b.Trial != "" || b.Speculative() || !p.onlyBeliefRefuses(g, b.Rest()[0]) {
+			if b.Left() == 0 || b.Trial != "" || b.Speculative() {
 				continue
 			}
-			if !p.alarm.DueOrWake(g.Templates.TrialDue()) || s.toCome(g)+s.Growth.Available(g) == 0 {
-				break
+			offering := p.trialFor(s, g, b.Rest()[0])
+			if offering == nil {
+				continue
 			}
 			if s.toCome(g) == 0 {
-				s.Growth.AddTo(g, 1)
+				s.Growth.Add(offering, 1)
 				s.Justify(g, reason.TrialNode.With("group", g.ID, "pod", b.PodName()))
 			}
 			b.Trial = g.ID
@@ -40,10 +46,15 @@ func (s *Supply) toCome(g *inventory.Group) int {
 	return len(s.groups[g.Index].arrivals) + s.Growth.Counts[g.Index]
 }
 
-func (p *Provisioner) onlyBeliefRefuses(g *inventory.Group, pod *model.Pod) bool {
-	return slices.ContainsFunc(g.Offerings, func(o *inventory.Offering) bool {
-		return o.Trial != nil && o.Blocker == nil && p.wouldFit(pod, o.Trial) && !p.wouldFit(pod, o.Template)
-	})
+// trialFor returns an offering on which only a belief refuses the pod, and that may be tried now, or nil.
+func (p *Provisioner) trialFor(s *Supply, g *inventory.Group, pod *model.Pod) *inventory.Offering {
+	for _, o := range g.Doubted {
+		if o.Trial != nil && o.Blocker == nil && p.wouldFit(pod, o.Trial) && !p.wouldFit(pod, o.Template) &&
+			p.alarm.DueOrWake(o.TrialDue()) && s.toCome(g)+s.Growth.Available(o) > 0 {
+			return o
+		}
+	}
+	return nil
 }
 
 func (p *Provisioner) wouldFit(pod *model.Pod, t *model.Template) bool {

@@ -80,7 +80,7 @@ func (s *Supply) level(missed *inventory.Offering) {
 		return
 	}
 	for _, other := range g.Offerings {
-		count := min(padding[other], s.Growth.Available(g))
+		count := min(padding[other], s.Growth.Available(other))
 		s.Growth.Add(other, count)
 		s.groups[g.Index].padding += count
 	}

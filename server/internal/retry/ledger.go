@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/excerpt"
@@ -91,6 +92,17 @@ func (l *Ledger) Clear(action stored.Action, scope string) {
 	}
 }
 
+// Under returns the records of an action whose scopes begin with a prefix, the oldest failure first.
+func (l *Ledger) Under(action stored.Action, prefix string) (found []stored.Retry) {
+	for _, entry := range l.entries {
+		if entry.Action == action && strings.HasPrefix(entry.Scope, prefix) {
+			found = append(found, entry)
+		}
+	}
+	slices.SortFunc(found, func(a, b stored.Retry) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Scope, b.Scope)) })
+	return found
+}
+
 // ClearFunc forgets the records that a function picks.
 func (l *Ledger) ClearFunc(over func(*stored.Retry) bool) {
 	for _, entry := range l.entries {
@@ -107,7 +119,8 @@ func (l *Ledger) Expire(now time.Time) {
 
 // outlivesRestart picks the actions that order nodes. To repeat one of those costs money.
 func outlivesRestart(action stored.Action) bool {
-	return action == stored.Grow || action == stored.GrowZone || action == stored.Place || action == stored.CureDrift || action == stored.Prefer
+	return action == stored.Grow || action == stored.GrowZone || action == stored.Launch || action == stored.Boot ||
+		action == stored.Place || action == stored.CureDrift || action == stored.Prefer
 }
 
 func (l *Ledger) noteChange(action stored.Action) {

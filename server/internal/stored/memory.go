@@ -70,6 +70,10 @@ type GroupLessons struct {
 	Unanswered *int `json:"unanswered,omitempty"`
 	// ZoneOrders is set for a group that spans zones.
 	ZoneOrders map[string]ZoneOrder `json:"zoneOrders,omitempty"`
+	// Types holds what nodes have taught of a catalogue, by instance type.
+	Types map[string]*Template `json:"types,omitempty"`
+	// Dropped holds the last prices of the offerings that have left the catalogue and still have instances.
+	Dropped map[string]float64 `json:"dropped,omitempty"`
 }
 
 // ZoneOrder is where one zone of a group stands.
@@ -94,6 +98,8 @@ type GroupTimers struct {
 	Excess int `json:"excess,omitempty"`
 	// CancelAfter holds back lowering the target while the list may be stale.
 	CancelAfter time.Time `json:"cancelAfter,omitzero"`
+	// Shortages holds when each shortage that states no time was first seen, by a digest of its scope.
+	Shortages map[uint64]time.Time `json:"shortages,omitempty"`
 }
 
 // Awaited is an instance that has no working node yet.
@@ -116,6 +122,8 @@ type Order struct {
 	Layouts [][]PodCount `json:"layouts,omitempty"`
 	// Zones holds the zone of each layout, if the group spans several.
 	Zones []string `json:"zones,omitempty"`
+	// Offerings holds the offering of each layout, if the group has a catalogue.
+	Offerings []string `json:"offerings,omitempty"`
 }
 
 // PodCount is a number of pods that need the same room, which Need is a digest of.

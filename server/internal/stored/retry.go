@@ -12,6 +12,9 @@ const (
 	Cancel Action = "cancel"
 	// GrowZone is getting a node in one zone of a group.
 	GrowZone Action = "growZone"
+	// Launch is getting a node of one offering of a group. Boot is having any of a catalogue's instances become a node.
+	Launch Action = "launch"
+	Boot   Action = "boot"
 	// Place is finding room that the scheduler agrees with for a class of pods.
 	Place Action = "place"
 	// Remove is draining a node, or deleting an instance that has none.

@@ -33,6 +33,7 @@ type Waits struct {
 type Settings struct {
 	Stated        *config.Template
 	StartupTaints []string
+	Requirements  []config.Requirement
 	Waits         Waits
 }
 
@@ -52,6 +53,8 @@ type Group struct {
 	// stated is the provider's template with the config file's on top. It is nil until it is next needed.
 	stated  *stored.NodeSpec
 	invalid error
+	// ignored picks the labels that nodes do not teach. It may be nil.
+	ignored func(key string) bool
 	// built is the cluster's version that Zones was made from, or zero if it is out of date.
 	built uint64
 	// sampled stands for the versions of the nodes that last taught.

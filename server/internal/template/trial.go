@@ -34,6 +34,16 @@ func (g *Group) hoped() *stored.NodeSpec {
 	return &spec
 }
 
+// hopedFor returns the spec of a trial node, or nil if the belief is as good as the hope.
+func (g *Group) hopedFor(believed *stored.NodeSpec) *stored.NodeSpec {
+	if len(g.doubts()) == 0 {
+		return nil
+	}
+	hoped := g.hoped()
+	hoped.Allocatable = overlay(believed.Allocatable, hoped.Allocatable)
+	return hoped
+}
+
 // doubts returns the aspects in which the belief is worse than the hope.
 func (g *Group) doubts() []stored.Aspect {
 	if g.learned.Seen == nil {

@@ -80,11 +80,7 @@ func (g *Group) buildZones(spec *stored.NodeSpec) (zones []Zone, err error) {
 	if zones = g.zones(); len(zones) == 0 {
 		zones = []Zone{{}}
 	}
-	var hoped *stored.NodeSpec
-	if len(g.doubts()) > 0 {
-		hoped = g.hoped()
-		hoped.Allocatable = overlay(spec.Allocatable, hoped.Allocatable)
-	}
+	hoped := g.hopedFor(spec)
 	for i := range zones {
 		zone := &zones[i]
 		if zone.Template, err = g.newTemplate(g.inZone(spec, zone.Name)); err != nil {
