@@ -14,7 +14,7 @@ FUZZTIME ?= 10s
 # Further flags for `make demo`, such as --stay.
 DEMOFLAGS ?=
 
-.PHONY: help build demo test test-browser test-python lint generate reference drift bench fuzz long long-planner long-scheduler long-clusterapi long-versions long-oldest long-newest
+.PHONY: help build demo test test-e2e test-browser test-python lint generate reference drift bench fuzz long long-planner long-scheduler long-clusterapi long-versions long-oldest long-newest
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -28,11 +28,13 @@ demo: build ## Scale a local control plane up and down; DEMOFLAGS=--stay keeps i
 	go build -o bin/demo ./test/demo
 	bin/demo --plimsoll bin/plimsoll $(DEMOFLAGS)
 
-# The tests that run the binary depend on code that Go's test cache cannot see, hence -count=1.
-# Those under test/ mostly wait, so they go first and the others compile meanwhile.
-test: ## Run the tests, end-to-end ones included, with the race detector
-	go test -race -vet=off -count=1 -timeout=30m -p 4 ./test/... ./...
+test: ## Run the tests that need no outside program, with the race detector
+	go test -race -vet=off -timeout=30m $$(go list ./... | grep -v /test/)
 	go -C tools/image test ./...
+
+# The tests that run the binary depend on code that Go's test cache cannot see, hence -count=1.
+test-e2e: ## Test the binaries on real control planes and mock clouds, which it installs
+	go test -race -vet=off -count=1 -timeout=45m -p 3 ./test/...
 
 test-browser: ## Test the status page; needs Chromium
 	go test -race -vet=off -count=1 -timeout=30m -tags browser ./test/page
