@@ -2,6 +2,7 @@
 package metrics
 
 import (
+	"errors"
 	"strings"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/version"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
@@ -78,9 +80,10 @@ func (m *Metrics) startAtZero() {
 			}
 		}
 	}
-	for _, method := range []string{"read", "resize", "delete"} {
+	for _, method := range []string{"read", "resize", "launch", "delete"} {
 		m.providerDuration.WithLabelValues(method)
 		m.providerCalls.WithLabelValues(method, "ok")
+		m.providerCalls.WithLabelValues(method, "partial")
 		for kind := range plimsollv1.FailureKind_name {
 			m.providerCalls.WithLabelValues(method, failureLabel(plimsollv1.FailureKind(kind)))
 		}
@@ -93,7 +96,9 @@ func (m *Metrics) startAtZero() {
 // ProviderCalled counts one call.
 func (m *Metrics) ProviderCalled(method string, err error, took time.Duration) {
 	result := "ok"
-	if err != nil {
+	if errors.Is(err, cloudprovider.ErrPartial) {
+		result = "partial"
+	} else if err != nil {
 		result = failureLabel(wire.EncodeFailure(err).GetKind())
 	}
 	m.providerCalls.WithLabelValues(method, result).Inc()

@@ -38,7 +38,8 @@ type Plan struct {
 
 // Describe implements prometheus.Collector.
 func (Plan) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{planAge, waitingPods, longestWait, warnings, hourlyCost, hourlySaving, groupSize, groupNodes, readable, backedOff, replacements, oldestNode} {
+	for _, desc := range []*prometheus.Desc{planAge, waitingPods, longestWait, warnings, hourlyCost, hourlySaving, groupSize, groupNodes, readable, backedOff, replacements, oldestNode,
+		offerings, shortages, instances} {
 		out <- desc
 	}
 }
@@ -51,6 +52,7 @@ func (p Plan) Collect(metrics chan<- prometheus.Metric) {
 		out.set(groupSize, float64(g.GetMinSize()), g.GetId(), "min")
 		out.set(groupSize, float64(g.GetMaxSize()), g.GetId(), "max")
 		out.set(groupSize, float64(g.GetTargetSize()), g.GetId(), "target")
+		out.catalogue(g)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
