@@ -43,6 +43,7 @@ asks first, and restores the group's size. Use a small group that nothing else s
 	f.provider.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.options.Group, "group", "", "`ID` of the group to grow and shrink, with room for two more machines")
+	flags.StringVar(&f.options.Offering, "offering", "", "`ID` of the offering to launch, if the group has a catalogue (default the cheapest on demand)")
 	flags.BoolVar(&f.consent, "yes", false, "go ahead without asking")
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "also check instance IDs against the Nodes of the cluster in this `file`")
 	flags.DurationVar(&f.options.Patience, "patience", conformance.DefaultPatience, "how long a change may take to show, a boot included")

@@ -20,6 +20,11 @@ from pathlib import Path
 GROUPS = {
     "small": {"minSize": 0, "maxSize": 10, "hourlyPrice": 0.2, "cpu": "4", "memory": "16Gi"},
     "large": {"minSize": 0, "maxSize": 5, "hourlyPrice": 0.9, "cpu": "16", "memory": "64Gi"},
+    # Plimsoll chooses what each machine of this group is. Leave all that is about offerings out if you have no such group.
+    "any": {"minSize": 0, "maxSize": 10, "offerings": {
+        "m2": {"hourlyPrice": 0.15, "cpu": "2", "memory": "8Gi"},
+        "m8": {"hourlyPrice": 0.5, "cpu": "8", "memory": "32Gi"},
+    }},
 }
 
 
@@ -30,10 +35,13 @@ class Cloud:
 
     def __init__(self):
         self.machines = {}
+        self.tags = {}
 
-    def create(self, group):
+    def create(self, group, **tags):
         # The ID must be the spec.providerID of the Node that the machine registers.
-        self.machines[f"example://{uuid.uuid4().hex[:12]}"] = (group, time.monotonic())
+        machine = f"example://{uuid.uuid4().hex[:12]}"
+        self.machines[machine] = (group, time.monotonic())
+        self.tags[machine] = tags
 
     def list(self, group):
         """Returns whether each machine of the group has booted, by ID."""
@@ -44,7 +52,7 @@ class Cloud:
         }
 
     def delete(self, machine):
-        del self.machines[machine]
+        del self.machines[machine], self.tags[machine]
 
 
 class Refusal(Exception):
@@ -67,6 +75,13 @@ def find_group(request):
     return name, GROUPS[name]
 
 
+def describe_node(kind, labels):
+    template = {"labels": labels}
+    if "cpu" in kind:
+        template["allocatable"] = {"cpu": kind["cpu"], "memory": kind["memory"], "pods": "110"}
+    return {"hourlyPrice": kind.get("hourlyPrice"), "template": template}
+
+
 def describe(name, group):
     machines = cloud.list(name)
     return {
@@ -74,13 +89,17 @@ def describe(name, group):
         "minSize": group["minSize"],
         "maxSize": group["maxSize"],
         "targetSize": len(machines),
-        "hourlyPrice": group["hourlyPrice"],
-        "template": {
-            "labels": {"example.com/group": name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64"},
-            "allocatable": {"cpu": group["cpu"], "memory": group["memory"], "pods": "110"},
-        },
+        **describe_node(group, {"example.com/group": name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64"}),
+        "offerings": [
+            {"id": offering, **describe_node(kind, {"node.kubernetes.io/instance-type": offering})}
+            for offering, kind in group.get("offerings", {}).items()
+        ],
         "instances": [
-            {"id": machine, "state": "INSTANCE_STATE_RUNNING" if booted else "INSTANCE_STATE_CREATING"}
+            {
+                "id": machine,
+                "state": "INSTANCE_STATE_RUNNING" if booted else "INSTANCE_STATE_CREATING",
+                "offeringId": cloud.tags[machine].get("offering"),
+            }
             for machine, booted in machines.items()
         ],
     }
@@ -95,10 +114,32 @@ def scale_node_group(request):
     size, target = len(cloud.list(name)), request.get("targetSize")
     if not isinstance(target, int) or not group["minSize"] <= target <= group["maxSize"]:
         raise Refusal(400, "out_of_range", f"targetSize {target!r} is outside the bounds of {name!r}")
+    if "launches" in request:
+        return launch(name, group, request)
+    if target > size and "offerings" in group:
+        raise Refusal(400, "failed_precondition", f"{name!r} grows only by launches")
     if target < size:
         raise Refusal(400, "failed_precondition", "machines go by DeleteNode, which names them")
     for _ in range(target - size):
         cloud.create(name)
+    return {}
+
+
+def launch(name, group, request):
+    machines, request_id = cloud.list(name), request.get("requestId")
+    carried_out = request_id and any(cloud.tags[machine].get("request") == request_id for machine in machines)
+    if carried_out or len(machines) == request["targetSize"]:
+        return {}
+    wanted = []
+    for kind in request["launches"]:
+        known = [offering for offering in kind["offeringIds"] if offering in group.get("offerings", {})]
+        if not known:
+            raise Refusal(400, "failed_precondition", f"{name!r} has none of {kind['offeringIds']}")
+        wanted += [known[0]] * kind["count"]
+    if len(machines) + len(wanted) != request["targetSize"]:
+        raise Refusal(409, "aborted", f"the target of {name!r} is {len(machines)}")
+    for offering in wanted:
+        cloud.create(name, offering=offering, request=request_id)
     return {}
 
 

@@ -64,6 +64,11 @@ func TestPythonProviderConformsWithTLSAndAToken(t *testing.T) {
 	}
 }
 
+func TestPythonProviderConformsWithACatalogue(t *testing.T) {
+	t.Parallel()
+	providerConforms(t, 1, providerFlags("http", "http://"+providerInPython(t, tool.InRepository(providerPythonExample)), "--group=any", "--offering=m8")...)
+}
+
 func TestPythonProviderWithAFaultIsExplainedAfterConsent(t *testing.T) {
 	t.Parallel()
 	example, err := os.ReadFile(tool.InRepository(providerPythonExample))
