@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -31,6 +33,8 @@ const (
 )
 
 // unprunable keeps Argo CD from pruning a pod that has lost its owner and has an application's tracking label, as a chart's pods do.
+// Each annotation is a list of options, of which the pod may have some of its own. They stay when a surge is undone,
+// since the pod has no owner until its ReplicaSet has adopted it.
 var unprunable = map[string]string{
 	"argocd.argoproj.io/sync-options":    "Prune=false",
 	"argocd.argoproj.io/compare-options": "IgnoreExtraneous",
@@ -48,11 +52,9 @@ func relabel(ctx context.Context, cluster kubernetes.Interface, pod *corev1.Pod,
 	patch.Metadata.ResourceVersion = pod.ResourceVersion
 	patch.Metadata.Labels = map[string]string{hashLabel: hash}
 	patch.Metadata.Annotations = map[string]*string{drainrecord.SurgeAnnotation: record}
-	for key, value := range unprunable {
-		if own, set := pod.Annotations[key]; record != nil && !set {
-			patch.Metadata.Annotations[key] = &value
-		} else if record == nil && own == value {
-			patch.Metadata.Annotations[key] = nil
+	for key, option := range unprunable {
+		if own := pod.Annotations[key]; record != nil && !slices.Contains(strings.Split(own, ","), option) {
+			patch.Metadata.Annotations[key] = new(strings.TrimPrefix(own+","+option, ","))
 		}
 	}
 	data, _ := json.Marshal(patch) // Strings always encode.

@@ -20,6 +20,8 @@ import (
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
+const syncOptions = "argocd.argoproj.io/sync-options"
+
 var podResource = corev1.SchemeGroupVersion.WithResource("pods")
 
 // loneReplica is a Deployment's one pod on n1, which its budget lets go only once it is set aside.
@@ -27,6 +29,8 @@ type loneReplica struct {
 	deployment *appsv1.Deployment
 	set        *appsv1.ReplicaSet
 	pod        *corev1.Pod
+	// surged is set once the pod has been seen set aside.
+	surged bool
 }
 
 func newLoneReplica() *loneReplica {
@@ -42,7 +46,7 @@ func newLoneReplica() *loneReplica {
 		pod:        &corev1.Pod{ObjectMeta: meta("first", "ReplicaSet", "web-v1"), Spec: corev1.PodSpec{NodeName: "n1"}},
 	}
 	l.set.Spec = appsv1.ReplicaSetSpec{MinReadySeconds: 60, Selector: &metav1.LabelSelector{MatchLabels: map[string]string{hashLabel: "v1"}}}
-	l.pod.Annotations = map[string]string{drainrule.SurgeBeforeEvict: "true"}
+	l.pod.Annotations = map[string]string{drainrule.SurgeBeforeEvict: "true", syncOptions: "Replace=true"}
 	l.pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 	return l
 }
@@ -80,8 +84,15 @@ func (l *loneReplica) state(r *rig) string {
 		return "gone"
 	}
 	pod := object.(*corev1.Pod)
-	if pod.Labels[hashLabel] == "v1" && !maps.Equal(pod.Annotations, l.pod.Annotations) {
-		r.t.Errorf("the pod is left with %v", pod.Annotations)
+	want := maps.Clone(l.pod.Annotations)
+	if pod.Labels[hashLabel] != "v1" {
+		l.surged, want[drainrecord.SurgeAnnotation] = true, pod.Annotations[drainrecord.SurgeAnnotation]
+	}
+	if l.surged {
+		want[syncOptions], want["argocd.argoproj.io/compare-options"] = "Replace=true,Prune=false", "IgnoreExtraneous"
+	}
+	if !maps.Equal(pod.Annotations, want) {
+		r.t.Errorf("the pod has %v, want %v", pod.Annotations, want)
 	}
 	return pod.Labels[hashLabel]
 }
