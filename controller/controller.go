@@ -25,7 +25,6 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/watch"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/version"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -133,7 +132,7 @@ func (c *controller) wireNodes(ctx context.Context, volumes execute.Volumes) {
 	c.executor = execute.New(execute.Options{
 		Cluster: c.cluster, Backend: c.Backend, Ownership: c.watch.Ownership, InjectedVolumes: c.watch.InjectedVolumes,
 		Volumes: volumes, SaveNote: c.saveNote, Report: c.report,
-		MaxDrains: c.maxDrains, DrainTimeout: c.DrainTimeout, DryRun: c.DryRun, Events: recorder, Metrics: c.metrics, Log: c.Logger,
+		MaxDrains: c.maxDrains, DrainTimeout: c.DrainTimeout, AllowOverrides: c.AllowOverrides, DryRun: c.DryRun, Events: recorder, Metrics: c.metrics, Log: c.Logger,
 	})
 }
 
@@ -186,7 +185,7 @@ func (c *controller) historySaved(err error) {
 func (c *controller) hello(ctx context.Context) (*plimsollv1.Hello, error) {
 	hello := &plimsollv1.Hello{
 		ClusterUid: c.cluster.uid, Epoch: c.lock.Epoch(), ControllerVersion: version.String(), KubernetesVersion: c.cluster.release,
-		Execution: plimsollv1.Execution_EXECUTION_APPLY, MaxDrains: c.maxDrains.String(), Capabilities: wire.Capabilities(),
+		Execution: plimsollv1.Execution_EXECUTION_APPLY, MaxDrains: c.maxDrains.String(), Capabilities: c.capabilities(),
 	}
 	var err error
 	if !c.DryRun {

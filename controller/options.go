@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/amount"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -42,6 +44,9 @@ type Options struct {
 	// DrainTimeout is how long evictions may be refused before the node is given back.
 	// It also limits the wait for stopped pods' volumes to detach.
 	DrainTimeout time.Duration
+	// AllowOverrides lets a node's deadline override disruption budgets and safe-to-evict=false, where the
+	// backend's settings ask for that. To override a budget, the controller needs the right to delete pods.
+	AllowOverrides bool
 	// CustomMetricsInterval is the time between two reads of a custom or external metric.
 	CustomMetricsInterval time.Duration
 	// SkipHPAForecasts orders no nodes ahead for HPAs that no WorkloadScaler owns.
@@ -60,6 +65,13 @@ type Options struct {
 type settings struct {
 	Options
 	maxDrains amount.Amount
+}
+
+// capabilities lists what plans may ask of a controller with these options.
+func (o Options) capabilities() []plimsollv1.Capability {
+	return slices.DeleteFunc(wire.Capabilities(), func(c plimsollv1.Capability) bool {
+		return c == plimsollv1.Capability_CAPABILITY_OVERRIDES && !o.AllowOverrides
+	})
 }
 
 func (o Options) settle() (s settings, err error) {

@@ -6,6 +6,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/sim"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
@@ -20,6 +22,7 @@ func (b *backend) planFor(capabilities []plimsollv1.Capability, spec string) *pl
 		"spec": {` + spec + `"schedulerName": "default-scheduler", "containers": [{"name": "app"}]}}`})
 	cluster.Pods[0].Ownership = plimsollv1.Ownership_OWNERSHIP_NONE
 	cluster.Pods[1].ClassId = "small"
+	cluster.Nodes[1].CreateTime = timestamppb.New(time.Now().Add(-2 * time.Hour))
 	c := b.greet(&plimsollv1.Hello{ClusterUid: "ours", Capabilities: capabilities})
 	c.change(cluster)
 	c.endSnapshot()
@@ -29,9 +32,9 @@ func (b *backend) planFor(capabilities []plimsollv1.Capability, spec string) *pl
 
 func TestAPlanAsksOnlyForWhatItsControllerCanDo(t *testing.T) {
 	for capability, test := range map[plimsollv1.Capability]struct {
-		removal, spec string
-		asks          func(*plimsollv1.Plan) bool
-		warnings      []string
+		removal, groups, spec string
+		asks                  func(*plimsollv1.Plan) bool
+		warnings              []string
 	}{
 		plimsollv1.Capability_CAPABILITY_EVICT_LOCAL_STORAGE_PODS: {
 			removal: "evictLocalStoragePods: true", spec: `"volumes": [{"name": "cache", "emptyDir": {}}],`, warnings: []string{"CONTROLLER_LACKS"},
@@ -41,6 +44,12 @@ func TestAPlanAsksOnlyForWhatItsControllerCanDo(t *testing.T) {
 		},
 		plimsollv1.Capability_CAPABILITY_SURGE: {
 			removal: "surgeBeforeEvict: true", warnings: []string{"CONTROLLER_LACKS"}, asks: (*plimsollv1.Plan).GetSurgeBeforeEvict,
+		},
+		plimsollv1.Capability_CAPABILITY_OVERRIDES: {
+			removal: "deadlineOverrides: [{cause: age, override: [safeToEvict]}]", groups: `{match: "*", maxAge: 1h}`, warnings: []string{"OVERRIDES_NOT_ALLOWED"},
+			asks: func(plan *plimsollv1.Plan) bool {
+				return slices.ContainsFunc(plan.GetRemovals(), func(r *plimsollv1.Removal) bool { return r.GetOverrides() != nil })
+			},
 		},
 		plimsollv1.Capability_CAPABILITY_FINISHING_NODES: {
 			spec: `"restartPolicy": "Never",`,
@@ -56,7 +65,7 @@ func TestAPlanAsksOnlyForWhatItsControllerCanDo(t *testing.T) {
 	} {
 		t.Run(capability.String(), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				b := serveInsecure(t, newCloud(sim.Faults{}), server.WithConfigFile(writeFile(t, "planning: {removal: {"+test.removal+"}}")))
+				b := serveInsecure(t, newCloud(sim.Faults{}), server.WithConfigFile(writeFile(t, "planning: {removal: {"+test.removal+"}, groups: ["+test.groups+"]}")))
 				const ofALaterRelease = 99
 				if plan := b.planFor([]plimsollv1.Capability{capability, ofALaterRelease}, test.spec); !test.asks(plan) {
 					t.Errorf("a controller that can gets %v", plan)

@@ -53,6 +53,7 @@ whatever the plan says. It waits for a backend that is down.`,
 	flags.BoolVar(&f.leaderElect, "leader-elect", true, "wait for the Lease, so that one of several controllers is active")
 	flags.DurationVar(&o.LeaseDuration, "lease-duration", controller.DefaultLeaseDuration, "how long a standby waits for a leader that has gone silent")
 	flags.StringVar(&o.MaxDrains, "max-drains", drainrule.DefaultMaxDrains.String(), "most nodes that may lose pods at once, as a `count` or a percentage; 0 removes none")
+	flags.BoolVar(&o.AllowOverrides, "allow-overrides", false, "follow the backend's deadlineOverrides, which needs the right to delete pods")
 	flags.DurationVar(&o.DrainTimeout, "drain-timeout", controller.DefaultDrainTimeout, "how long evictions may be refused before the node is given back, and how long its volumes get to detach")
 	flags.DurationVar(&o.CustomMetricsInterval, "custom-metrics-interval", controller.DefaultCustomMetricsInterval, "time between two reads of a custom or external metric")
 	flags.BoolVar(&f.forecastHPAs, "forecast-hpas", true, "order nodes ahead for HPAs that no WorkloadScaler owns, from their status")

@@ -93,6 +93,8 @@ controller:
   backendAddress: ""
   # Shows what would happen, and changes nothing in the cluster or the cloud.
   dryRun: false
+  # Lets planning.removal.deadlineOverrides take effect, and grants the right to delete pods for that.
+  allowOverrides: false
   # More RBAC rules, such as `get` on custom resources that own pods.
   extraRules: []
   args: []

@@ -22,6 +22,9 @@ const (
 	CauseUnneeded    = "unneeded"
 )
 
+// CauseInterruption is for a node that is about to be lost. No budget holds it.
+const CauseInterruption = "interruption"
+
 // Budget limits the drains of some causes in some groups. None holds back a node that is dead or about to be lost.
 type Budget struct {
 	// Causes lists some of request, maintenance, repair, drift, age, preferred, cheaper and unneeded. The default is all of them.
@@ -68,4 +71,37 @@ func (r Repair) validate() error {
 		return errors.New("condition cannot be Ready; unreadyAfter sets that wait")
 	}
 	return cmp.Or(oneOf("status", r.Status, "True", "False", "Unknown"), allPositive(map[string]*metav1.Duration{"after": &r.After}))
+}
+
+// What a deadline can be set to override.
+const (
+	OverrideDisruptionBudget = "disruptionBudget"
+	OverrideSafeToEvict      = "safeToEvict"
+)
+
+// DeadlineOverride lets a cause's deadline come before what would keep a pod on its node.
+type DeadlineOverride struct {
+	// Cause is age, from when a node reaches its maxAge, or interruption, from half-way through its notice.
+	Cause string `json:"cause"`
+	// Match is a group ID, in which * stands for any text. The default is every group.
+	Match string `json:"match,omitempty"`
+	// Override lists disruptionBudget, safeToEvict or both. The latter stands for every annotation by which a pod forbids its eviction.
+	Override []string `json:"override"`
+}
+
+// Matches reports whether the override applies to a group.
+func (o DeadlineOverride) Matches(id string) bool {
+	return o.Match == "" || Group{Match: o.Match}.Matches(id)
+}
+
+func (o DeadlineOverride) validate() error {
+	if len(o.Override) == 0 {
+		return errors.New("override must list " + OverrideDisruptionBudget + ", " + OverrideSafeToEvict + " or both")
+	}
+	for i, what := range o.Override {
+		if err := oneOf(fmt.Sprintf("override[%d]", i), what, OverrideDisruptionBudget, OverrideSafeToEvict); err != nil {
+			return err
+		}
+	}
+	return oneOf("cause", o.Cause, CauseAge, CauseInterruption)
 }

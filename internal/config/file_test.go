@@ -61,6 +61,8 @@ func TestAWrongSettingIsNamed(t *testing.T) {
 		"planning: {removal: {budgets: [{match: a}]}}":                      "planning.removal.budgets[0].maxDrains",
 		"planning: {removal: {repair: [{condition: A, status: 'True'}]}}":   "planning.removal.repair[0].after",
 		"planning: {removal: {repair: [{condition: A, after: 1m}]}}":        "planning.removal.repair[0].status",
+		"planning: {removal: {deadlineOverrides: [{cause: age}]}}":          "planning.removal.deadlineOverrides[0].override must list",
+		"planning: {removal: {deadlineOverrides: [{override: [x]}]}}":       "planning.removal.deadlineOverrides[0].override[0]",
 		"planning: {groups: [{match: a, maxAge: -1h}]}":                     "planning.groups[0].maxAge",
 		"planning: {removal: {quietHours: [{start: x, duration: 1h}]}}":     "planning.removal.quietHours[0].start",
 		"planning: {groups: [{mode: Full}]}":                                "planning.groups[0].match is required",

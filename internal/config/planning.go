@@ -69,6 +69,8 @@ type Removal struct {
 	LoadBalancerWait *metav1.Duration `json:"loadBalancerWait,omitempty"`
 	// Budgets are further limits, each for some causes and some groups. All that match a drain hold.
 	Budgets []Budget `json:"budgets,omitempty"`
+	// DeadlineOverrides let a deadline come before disruption budgets or safe-to-evict=false. The controller needs --allow-overrides too.
+	DeadlineOverrides []DeadlineOverride `json:"deadlineOverrides,omitempty"`
 	// InterruptionTaints lists taint keys, beyond the well-known ones, which say that a node is about to be lost.
 	InterruptionTaints []string `json:"interruptionTaints,omitempty"`
 	// Repair lists the node conditions for which a Ready node is replaced.

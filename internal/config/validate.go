@@ -36,6 +36,7 @@ func (p *Planning) Validate() error {
 		p.Limits.validate(),
 		each("removal.quietHours", p.Removal.QuietHours, QuietHours.validate),
 		each("removal.budgets", p.Removal.Budgets, Budget.validate),
+		each("removal.deadlineOverrides", p.Removal.DeadlineOverrides, DeadlineOverride.validate),
 		each("removal.repair", p.Removal.Repair, Repair.validate),
 		each("groups", p.Groups, Group.validate),
 	)

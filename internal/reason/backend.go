@@ -14,6 +14,9 @@ var (
 	ControllerLacks = define(TopicWarning, "CONTROLLER_LACKS",
 		"the controller is too old to {detail}",
 		"Upgrade the controller.")
+	OverridesNotAllowed = define(TopicWarning, "OVERRIDES_NOT_ALLOWED",
+		"planning.removal.deadlineOverrides has no effect, because the controller does not allow it",
+		"Set the chart's controller.allowOverrides, or give the controller --allow-overrides and the right to delete pods.")
 	ControllerAway = define(TopicWarning, "CONTROLLER_AWAY",
 		"the controller has not vouched for the cluster since {since}, so this plan is old and is not carried out",
 		"Check that the controller runs, and that it reaches both the API server and this backend.")

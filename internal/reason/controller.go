@@ -45,11 +45,11 @@ var (
 		"the plan deletes the instance as one that never registered, but node {node} may be that machine",
 		"Nothing, unless it recurs: compare the node's spec.providerID with the instance's ID.")
 	DeletionRefused = define(TopicController, "DELETION_REFUSED",
-		"the deletion was refused, so the instance stays in service: {error}",
+		"the deletion was refused, so the instance stays: {error}",
 		"Fix what the message names.")
 	DeletionUnconfirmed = define(TopicController, "DELETION_UNCONFIRMED",
-		"the deletion is not confirmed, so the node stays drained: {error}",
-		"Nothing, unless it lasts: the call is repeated for as long as a plan holds it.")
+		"the deletion is not confirmed, so the instance may still be there: {error}",
+		"Nothing, unless it lasts: the call is repeated for as long as a plan holds it, and a drained node stays drained.")
 )
 
 // What the controller warns of.

@@ -44,9 +44,9 @@ var (
 	ReplacementOverdue = define(TopicStaying, "REPLACEMENT_OVERDUE",
 		"the drain could not start within {timeout}",
 		"Nothing: it is tried again after the other nodes.")
-	NewNodesDriftToo = define(TopicStaying, "NEW_NODES_DRIFT_TOO",
-		"new nodes of {group} have drifted as well, so no more are replaced until {until}",
-		"Check that the provider launches what it calls up to date.")
+	NewNodesDueToo = define(TopicStaying, "NEW_NODES_DUE_TOO",
+		"new nodes of {group} are due for {cause} as well, so no more are replaced for it until {until}",
+		"Ask why a new node is due, and mend what the group launches.")
 	TooManyToRepair = define(TopicStaying, "TOO_MANY_TO_REPAIR",
 		"{count} node(s) of {group} have a condition that calls for repair, so the fault is unlikely to be theirs",
 		"Fix the common cause, or annotate nodes plimsoll.dev/replace=true.")

@@ -12,5 +12,6 @@ func Capabilities() []plimsollv1.Capability {
 		plimsollv1.Capability_CAPABILITY_NODE_CONDITIONS,
 		plimsollv1.Capability_CAPABILITY_SURGE,
 		plimsollv1.Capability_CAPABILITY_CATALOGUES,
+		plimsollv1.Capability_CAPABILITY_OVERRIDES,
 	}
 }

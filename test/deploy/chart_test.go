@@ -64,6 +64,11 @@ func TestChartOptions(t *testing.T) {
 			lacks:    []string{"replicas: 2\n"},
 		},
 		{
+			name:     "overrides come with the right to delete pods",
+			settings: "controller.allowOverrides=true",
+			has:      []string{"- --allow-overrides\n", "resources:\n    - pods\n    verbs:\n    - delete\n"},
+		},
+		{
 			name:     "a digest wins over a tag",
 			settings: "image.tag=v9,image.digest=sha256:" + strings.Repeat("a", 64),
 			has:      []string{"plimsoll@sha256:aaaa"},

@@ -23,8 +23,8 @@ func (e *Executor) awaitBudget(ctx context.Context, node string, evicting bool) 
 	return veto(reason.DrainLimitReached.With("limit", e.MaxDrains.String()))
 }
 
-// awaitTurn is awaitBudget, except that the clock of a node's termination does not wait. Only a taint that the
-// controller sees for itself counts, so that no backend can lift the limit. A limit of zero holds even so.
+// awaitTurn is awaitBudget, except that the clock of a node's termination does not wait. Only the backend can
+// see a provider's notice, so its word is taken. A limit of zero holds even so.
 func (in *inspector) awaitTurn(ctx context.Context, evicting bool) error {
 	if in.interrupted && in.MaxDrains.Value > 0 {
 		return nil

@@ -28,8 +28,8 @@ var roundBackoff = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 1.5, C
 // eviction empties one tainted node, in rounds that each start from a live read.
 type eviction struct {
 	*inspector
-	job      *job
-	deadline time.Time
+	job               *job
+	started, deadline time.Time
 	// seen holds the pods of earlier rounds, and emptied the controllers that have lost a pod here.
 	seen, emptied sets.Set[types.UID]
 	// shutdown is nil while the node has pods to evict or to outlive.
@@ -41,7 +41,7 @@ type eviction struct {
 }
 
 func newEviction(in *inspector, j *job, started time.Time) *eviction {
-	return &eviction{inspector: in, job: j, deadline: started.Add(in.DrainTimeout), seen: sets.New[types.UID](), emptied: sets.New[types.UID]()}
+	return &eviction{inspector: in, job: j, started: started, deadline: started.Add(in.DrainTimeout), seen: sets.New[types.UID](), emptied: sets.New[types.UID]()}
 }
 
 // run returns nil once the node can go. Terminating pods get their whole grace period, however long.
@@ -100,7 +100,11 @@ func (v *eviction) evictAll(ctx context.Context, pods []*corev1.Pod) error {
 		if errors.As(err, &haltError{}) {
 			return err
 		}
-		if err != nil && time.Now().After(v.deadline) {
+		now := time.Now()
+		if heldByBudget(err) && v.overridesBudgets(now) {
+			err = v.deletePod(ctx, pod)
+		}
+		if err != nil && now.After(v.deadline) {
 			overdue = haltError{failed, reason.DrainTimedOut.With("pod", keyOf(pod), "timeout", v.DrainTimeout.String(), "error", words(err))}
 		}
 	}
@@ -122,11 +126,15 @@ func (v *eviction) evict(ctx context.Context, pod *corev1.Pod) error {
 		v.Log.Debug("eviction refused", "pod", keyOf(pod), "node", v.node, "error", err)
 		return err
 	}
+	v.countEviction(pod)
+	v.Log.Info("evicted", "pod", keyOf(pod), "node", v.node)
+	v.Events.Event(events.Pod(pod), corev1.EventTypeNormal, "ScaleDown", "evicted to remove node "+v.node+": "+events.Sentence(v.job.why))
+	return nil
+}
+
+func (v *eviction) countEviction(pod *corev1.Pod) {
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		v.emptied.Insert(owner.UID)
 	}
 	v.Metrics.Evictions.Inc()
-	v.Log.Info("evicted", "pod", keyOf(pod), "node", v.node)
-	v.Events.Event(events.Pod(pod), corev1.EventTypeNormal, "ScaleDown", "evicted to remove node "+v.node+": "+events.Sentence(v.job.why))
-	return nil
 }

@@ -51,6 +51,8 @@ type Options struct {
 	Report       func(*plimsollv1.Outcome)
 	MaxDrains    amount.Amount
 	DrainTimeout time.Duration
+	// AllowOverrides lets a plan override disruption budgets, and the annotations by which pods forbid eviction.
+	AllowOverrides bool
 	// DryRun makes every check, reports what would be done, and writes nothing.
 	DryRun  bool
 	Events  record.EventRecorder

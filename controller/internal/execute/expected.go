@@ -49,12 +49,9 @@ func (e *Executor) removalOf(node string) *plimsollv1.Removal {
 	return nil
 }
 
-// partialDrainOf returns the latest plan's entry for a node if that asks for a partial drain, and otherwise nil.
-func (e *Executor) partialDrainOf(node string) *plimsollv1.Removal {
+// entryOf is removalOf for a caller that does not hold the lock.
+func (e *Executor) entryOf(node string) *plimsollv1.Removal {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if removal := e.removalOf(node); removal.GetPartial() {
-		return removal
-	}
-	return nil
+	return e.removalOf(node)
 }

@@ -45,10 +45,10 @@ type inspector struct {
 	budgets map[string][]policyv1.PodDisruptionBudget
 	// down is set if the node was not ready at the last inspection.
 	down bool
-	// interrupted is set if it then had a well-known termination taint.
+	// entry is the plan's for the node at that time, or nil.
+	entry *plimsollv1.Removal
+	// interrupted is set if that, or a well-known taint, said that the node is about to be lost.
 	interrupted bool
-	// partial is the plan's entry at that time if it asks for a partial drain, and otherwise nil.
-	partial *plimsollv1.Removal
 }
 
 func (e *Executor) inspector(node string) *inspector {
@@ -66,8 +66,9 @@ func (e *Executor) policy() drainrule.Policy {
 
 // inspect lists the node's pods live, and vetoes if one of them must stay.
 func (in *inspector) inspect(ctx context.Context, node *corev1.Node) (*occupants, error) {
-	in.down, in.partial = !isReady(node), in.partialDrainOf(in.node)
-	in.interrupted = slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return drainrule.AnnouncesTermination(taint.Key) })
+	in.down, in.entry = !isReady(node), in.entryOf(in.node)
+	in.interrupted = in.entry.GetInterrupted() ||
+		slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return drainrule.AnnouncesTermination(taint.Key) })
 	onNode := fields.OneTermEqualSelector("spec.nodeName", in.node).String()
 	pods, err := in.Cluster.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: onNode})
 	if err != nil {
@@ -87,7 +88,7 @@ func (in *inspector) inspect(ctx context.Context, node *corev1.Node) (*occupants
 func (in *inspector) judge(ctx context.Context, pod *corev1.Pod, found *occupants) error {
 	facts := drainrule.Pod{
 		Key: keyOf(pod), Marks: drainrule.ReadMarks(pod), Ownership: in.Ownership(pod), Created: pod.CreationTimestamp.Time,
-		Health: drainrule.Health(pod), InjectedVolumes: in.InjectedVolumes(pod), NodeDown: in.down,
+		Health: drainrule.Health(pod), InjectedVolumes: in.InjectedVolumes(pod), NodeDown: in.down, Overridden: in.overrides().GetSafeToEvict(),
 	}
 	if _, aside := drainrecord.ReadSurge(pod); aside {
 		facts.Ownership = plimsollv1.Ownership_OWNERSHIP_REPLICATED
@@ -110,8 +111,8 @@ func (in *inspector) judge(ctx context.Context, pod *corev1.Pod, found *occupant
 		facts.GraceEnds = pod.DeletionTimestamp.Time
 	}
 	verdict, blocker := in.policy().Judge(&facts, time.Now())
-	if in.partial != nil && (verdict == drainrule.Block || verdict == drainrule.Evict) {
-		if verdict == drainrule.Evict && firstUnexpected(in.partial, []*corev1.Pod{pod}) == nil {
+	if in.entry.GetPartial() && (verdict == drainrule.Block || verdict == drainrule.Evict) {
+		if verdict == drainrule.Evict && firstUnexpected(in.entry, []*corev1.Pod{pod}) == nil {
 			found.evict = append(found.evict, pod)
 		} else {
 			found.kept++
@@ -139,7 +140,7 @@ func (in *inspector) checkBudgets(pod *corev1.Pod, budgets []*policyv1.PodDisrup
 	// The Eviction API consults no budget for a pod that has not started.
 	case len(budgets) > 1 && pod.Status.Phase != corev1.PodPending:
 		return veto(reason.SeveralDisruptionBudgets.With("pod", keyOf(pod)))
-	case len(budgets) != 1 || !refuses(budgets[0], pod):
+	case len(budgets) != 1 || !refuses(budgets[0], pod) || in.overrides().GetDisruptionBudgetsAfter() != nil:
 	case drainrule.NeedsSurge(budgets[0]) && in.allowsSurge(pod):
 		found.surging = append(found.surging, pod)
 	default:

@@ -9,6 +9,7 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/internal/amount"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrecord"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
+	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
 func TestAPartialDrainEvictsOnlyWhatBothHalvesAllowAndNeverEnds(t *testing.T) {
@@ -29,21 +30,29 @@ func TestAPartialDrainEvictsOnlyWhatBothHalvesAllowAndNeverEnds(t *testing.T) {
 	})
 }
 
-func TestOnlyATerminationTaintThatTheControllerKnowsLiftsItsBudget(t *testing.T) {
+func TestOnlyAKnownTerminationTaintOrThePlansWordOfANoticeLiftsTheBudget(t *testing.T) {
 	for _, c := range []struct {
 		taint       string
+		interrupted bool
 		limit, want int
-	}{{"cloud.google.com/impending-node-termination", 1, 3}, {"cloud.google.com/impending-node-termination", 0, 0}, {"example.com/doomed", 1, 1}} {
+	}{
+		{"cloud.google.com/impending-node-termination", false, 1, 3}, {"cloud.google.com/impending-node-termination", false, 0, 0},
+		{"example.com/doomed", false, 1, 1}, {"example.com/doomed", true, 1, 3}, {"example.com/doomed", true, 0, 0},
+	} {
 		simulate(t, 3, func(r *rig) {
+			var removals []*plimsollv1.Removal
 			for _, node := range r.allNodes() {
+				entry := removal(stageDrain, node.Name)
+				entry.Interrupted = c.interrupted
+				removals = append(removals, entry)
 				r.bind("on-"+node.Name, node.Name, grace(600))
 				r.editNode(node.Name, func(node *corev1.Node) {
 					node.Spec.Taints = []corev1.Taint{{Key: c.taint, Effect: corev1.TaintEffectNoSchedule}}
 				})
 			}
-			r.remove(time.Minute, removal(stageDrain, "n1"), removal(stageDrain, "n2"), removal(stageDrain, "n3"))
+			r.remove(time.Minute, removals...)
 			if got := r.count(drainrecord.Evicting); got != c.want {
-				t.Errorf("with %s and a limit of %d, %d nodes lose pods", c.taint, c.limit, got)
+				t.Errorf("with %+v, %d nodes lose pods", c, got)
 			}
 		}, func(o *Options) { o.MaxDrains = amount.Amount{Value: c.limit} })
 	}

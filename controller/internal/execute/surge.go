@@ -75,7 +75,7 @@ func (v *eviction) finishSurge(ctx context.Context, pod *corev1.Pod) error {
 	switch {
 	case err != nil:
 		return err
-	case obstacle != "" && v.partial == nil:
+	case obstacle != "" && !v.entry.GetPartial():
 		return surgeVeto(pod, obstacle)
 	case set == nil:
 		return v.evict(ctx, pod)

@@ -13,6 +13,9 @@ metadata:
 {{- if eq $role.kind "ClusterRole" }}
 {{- $metadata = omit $metadata "namespace" }}
 {{- $rules = concat $rules (default (list) $.Values.controller.extraRules) }}
+{{- if $.Values.controller.allowOverrides }}
+{{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "pods") "verbs" (list "delete")) }}
+{{- end }}
 {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -38,6 +38,9 @@ spec:
             {{- if .Values.controller.dryRun }}
             - --dry-run
             {{- end }}
+            {{- if .Values.controller.allowOverrides }}
+            - --allow-overrides
+            {{- end }}
             {{- range .Values.controller.args }}
             - {{ quote . }}
             {{- end }}

@@ -99,6 +99,9 @@ func ReadMarks(pod *corev1.Pod) Marks {
 // Daemon reports whether the pod is annotated as one that comes and goes with its node.
 func (m Marks) Daemon() bool { return m.daemon }
 
+// ForbidsEviction reports whether an annotation says that the pod must stay.
+func (m Marks) ForbidsEviction() bool { return m.forbidding != "" }
+
 // HasLocalVolumes reports whether the pod has volumes that may keep its node.
 func (m Marks) HasLocalVolumes() bool { return len(m.localVolumes) > 0 }
 

@@ -47,6 +47,8 @@ type Pod struct {
 	InjectedVolumes []string
 	// NodeDown is set if the node goes because it does not work, and not for a saving.
 	NodeDown bool
+	// Overridden is set if the node's deadline comes before the annotations that forbid eviction. Every other rule holds.
+	Overridden bool
 }
 
 // Finishes reports whether the pod ends by itself.
@@ -71,7 +73,7 @@ func (policy Policy) Judge(pod *Pod, now time.Time) (Verdict, *plimsollv1.Reason
 		return Ignore, nil
 	case !pod.GraceEnds.IsZero():
 		return Await, nil
-	case marks.forbidding != "":
+	case marks.forbidding != "" && !pod.Overridden:
 		return Block, reason.PodNotEvictable.With("pod", pod.Key, "annotation", marks.forbidding)
 	case pod.NodeDown && (marks.tolerant || pod.Health == plimsollv1.PodHealth_POD_HEALTH_NOT_STARTED):
 		// Its successor could be sent to the same node, and no kubelet is there to start it. Only deleting the node moves it.

@@ -702,7 +702,11 @@ type Removal struct {
 	ProviderId string `protobuf:"bytes,10,opt,name=provider_id,json=providerId,proto3" json:"provider_id,omitempty"`
 	// Set if the node is about to be lost and not all of its pods can be evicted now. Nothing on it then vetoes the drain:
 	// the expected pods are evicted as far as their own rules and budgets allow, and the others are waited for.
-	Partial       bool `protobuf:"varint,11,opt,name=partial,proto3" json:"partial,omitempty"`
+	Partial bool `protobuf:"varint,11,opt,name=partial,proto3" json:"partial,omitempty"`
+	// Set if the node is about to be lost. Its drain then waits for no cap of the controller's on parallel drains, except one of zero.
+	Interrupted bool `protobuf:"varint,12,opt,name=interrupted,proto3" json:"interrupted,omitempty"`
+	// What yields to the node's deadline. Unset unless the settings ask for that.
+	Overrides     *Overrides `protobuf:"bytes,13,opt,name=overrides,proto3" json:"overrides,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -814,6 +818,75 @@ func (x *Removal) GetPartial() bool {
 	return false
 }
 
+func (x *Removal) GetInterrupted() bool {
+	if x != nil {
+		return x.Interrupted
+	}
+	return false
+}
+
+func (x *Removal) GetOverrides() *Overrides {
+	if x != nil {
+		return x.Overrides
+	}
+	return nil
+}
+
+// Overrides is what no longer keeps the pods on a node.
+type Overrides struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Pods are judged as if no annotation of theirs forbade eviction.
+	SafeToEvict bool `protobuf:"varint,1,opt,name=safe_to_evict,json=safeToEvict,proto3" json:"safe_to_evict,omitempty"`
+	// If set, a pod whose disruption budget still refuses this long into the drain, or at its timeout, is deleted with its own grace period.
+	DisruptionBudgetsAfter *durationpb.Duration `protobuf:"bytes,2,opt,name=disruption_budgets_after,json=disruptionBudgetsAfter,proto3" json:"disruption_budgets_after,omitempty"`
+	unknownFields          protoimpl.UnknownFields
+	sizeCache              protoimpl.SizeCache
+}
+
+func (x *Overrides) Reset() {
+	*x = Overrides{}
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Overrides) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Overrides) ProtoMessage() {}
+
+func (x *Overrides) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Overrides.ProtoReflect.Descriptor instead.
+func (*Overrides) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Overrides) GetSafeToEvict() bool {
+	if x != nil {
+		return x.SafeToEvict
+	}
+	return false
+}
+
+func (x *Overrides) GetDisruptionBudgetsAfter() *durationpb.Duration {
+	if x != nil {
+		return x.DisruptionBudgetsAfter
+	}
+	return nil
+}
+
 // ExpectedPods is a node's pods, less those of DaemonSets and static pods.
 type ExpectedPods struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -824,7 +897,7 @@ type ExpectedPods struct {
 
 func (x *ExpectedPods) Reset() {
 	*x = ExpectedPods{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -836,7 +909,7 @@ func (x *ExpectedPods) String() string {
 func (*ExpectedPods) ProtoMessage() {}
 
 func (x *ExpectedPods) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -849,7 +922,7 @@ func (x *ExpectedPods) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpectedPods.ProtoReflect.Descriptor instead.
 func (*ExpectedPods) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{5}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ExpectedPods) GetUids() []string {
@@ -870,7 +943,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -882,7 +955,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -895,7 +968,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{6}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Note) GetVersion() uint32 {
@@ -933,7 +1006,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -945,7 +1018,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -958,7 +1031,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{7}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Outcome) GetPlanId() uint64 {
@@ -1081,7 +1154,7 @@ const file_plimsoll_v1_plan_proto_rawDesc = "" +
 	"\x06reason\x18\x05 \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason\x12/\n" +
 	"\blaunches\x18\x06 \x03(\v2\x13.plimsoll.v1.LaunchR\blaunches\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\a \x01(\tR\trequestId\"\xd6\x03\n" +
+	"request_id\x18\a \x01(\tR\trequestId\"\xae\x04\n" +
 	"\aRemoval\x12\x19\n" +
 	"\bgroup_id\x18\x01 \x01(\tR\agroupId\x12\x1f\n" +
 	"\vinstance_id\x18\x02 \x01(\tR\n" +
@@ -1096,7 +1169,12 @@ const file_plimsoll_v1_plan_proto_rawDesc = "" +
 	"\vprovider_id\x18\n" +
 	" \x01(\tR\n" +
 	"providerId\x12\x18\n" +
-	"\apartial\x18\v \x01(\bR\apartial\"\"\n" +
+	"\apartial\x18\v \x01(\bR\apartial\x12 \n" +
+	"\vinterrupted\x18\f \x01(\bR\vinterrupted\x124\n" +
+	"\toverrides\x18\r \x01(\v2\x16.plimsoll.v1.OverridesR\toverrides\"\x84\x01\n" +
+	"\tOverrides\x12\"\n" +
+	"\rsafe_to_evict\x18\x01 \x01(\bR\vsafeToEvict\x12S\n" +
+	"\x18disruption_budgets_after\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x16disruptionBudgetsAfter\"\"\n" +
 	"\fExpectedPods\x12\x12\n" +
 	"\x04uids\x18\x01 \x03(\tR\x04uids\"4\n" +
 	"\x04Note\x12\x18\n" +
@@ -1154,7 +1232,7 @@ func file_plimsoll_v1_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_plimsoll_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_plimsoll_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_plimsoll_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_plimsoll_v1_plan_proto_goTypes = []any{
 	(CapacityState)(0),            // 0: plimsoll.v1.CapacityState
 	(RemovalStage)(0),             // 1: plimsoll.v1.RemovalStage
@@ -1165,44 +1243,47 @@ var file_plimsoll_v1_plan_proto_goTypes = []any{
 	(*NodeLabels)(nil),            // 6: plimsoll.v1.NodeLabels
 	(*Resize)(nil),                // 7: plimsoll.v1.Resize
 	(*Removal)(nil),               // 8: plimsoll.v1.Removal
-	(*ExpectedPods)(nil),          // 9: plimsoll.v1.ExpectedPods
-	(*Note)(nil),                  // 10: plimsoll.v1.Note
-	(*Outcome)(nil),               // 11: plimsoll.v1.Outcome
-	nil,                           // 12: plimsoll.v1.NodeLabels.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
-	(*Reason)(nil),                // 15: plimsoll.v1.Reason
-	(*Launch)(nil),                // 16: plimsoll.v1.Launch
+	(*Overrides)(nil),             // 9: plimsoll.v1.Overrides
+	(*ExpectedPods)(nil),          // 10: plimsoll.v1.ExpectedPods
+	(*Note)(nil),                  // 11: plimsoll.v1.Note
+	(*Outcome)(nil),               // 12: plimsoll.v1.Outcome
+	nil,                           // 13: plimsoll.v1.NodeLabels.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
+	(*Reason)(nil),                // 16: plimsoll.v1.Reason
+	(*Launch)(nil),                // 17: plimsoll.v1.Launch
 }
 var file_plimsoll_v1_plan_proto_depIdxs = []int32{
-	13, // 0: plimsoll.v1.Plan.create_time:type_name -> google.protobuf.Timestamp
-	14, // 1: plimsoll.v1.Plan.valid_for:type_name -> google.protobuf.Duration
+	14, // 0: plimsoll.v1.Plan.create_time:type_name -> google.protobuf.Timestamp
+	15, // 1: plimsoll.v1.Plan.valid_for:type_name -> google.protobuf.Duration
 	7,  // 2: plimsoll.v1.Plan.resizes:type_name -> plimsoll.v1.Resize
 	8,  // 3: plimsoll.v1.Plan.removals:type_name -> plimsoll.v1.Removal
-	10, // 4: plimsoll.v1.Plan.note:type_name -> plimsoll.v1.Note
+	11, // 4: plimsoll.v1.Plan.note:type_name -> plimsoll.v1.Note
 	8,  // 5: plimsoll.v1.Plan.finishing_nodes:type_name -> plimsoll.v1.Removal
 	6,  // 6: plimsoll.v1.Plan.node_labels:type_name -> plimsoll.v1.NodeLabels
 	5,  // 7: plimsoll.v1.Plan.capacity_statuses:type_name -> plimsoll.v1.CapacityStatus
 	0,  // 8: plimsoll.v1.CapacityStatus.state:type_name -> plimsoll.v1.CapacityState
-	15, // 9: plimsoll.v1.CapacityStatus.reason:type_name -> plimsoll.v1.Reason
-	12, // 10: plimsoll.v1.NodeLabels.labels:type_name -> plimsoll.v1.NodeLabels.LabelsEntry
-	15, // 11: plimsoll.v1.Resize.reason:type_name -> plimsoll.v1.Reason
-	16, // 12: plimsoll.v1.Resize.launches:type_name -> plimsoll.v1.Launch
+	16, // 9: plimsoll.v1.CapacityStatus.reason:type_name -> plimsoll.v1.Reason
+	13, // 10: plimsoll.v1.NodeLabels.labels:type_name -> plimsoll.v1.NodeLabels.LabelsEntry
+	16, // 11: plimsoll.v1.Resize.reason:type_name -> plimsoll.v1.Reason
+	17, // 12: plimsoll.v1.Resize.launches:type_name -> plimsoll.v1.Launch
 	1,  // 13: plimsoll.v1.Removal.stage:type_name -> plimsoll.v1.RemovalStage
-	15, // 14: plimsoll.v1.Removal.reason:type_name -> plimsoll.v1.Reason
-	13, // 15: plimsoll.v1.Removal.due_time:type_name -> google.protobuf.Timestamp
-	9,  // 16: plimsoll.v1.Removal.expected_pods:type_name -> plimsoll.v1.ExpectedPods
-	14, // 17: plimsoll.v1.Removal.load_balancer_wait:type_name -> google.protobuf.Duration
-	2,  // 18: plimsoll.v1.Outcome.action:type_name -> plimsoll.v1.Action
-	3,  // 19: plimsoll.v1.Outcome.result:type_name -> plimsoll.v1.OutcomeResult
-	15, // 20: plimsoll.v1.Outcome.reason:type_name -> plimsoll.v1.Reason
-	13, // 21: plimsoll.v1.Outcome.time:type_name -> google.protobuf.Timestamp
-	13, // 22: plimsoll.v1.Outcome.first_time:type_name -> google.protobuf.Timestamp
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	16, // 14: plimsoll.v1.Removal.reason:type_name -> plimsoll.v1.Reason
+	14, // 15: plimsoll.v1.Removal.due_time:type_name -> google.protobuf.Timestamp
+	10, // 16: plimsoll.v1.Removal.expected_pods:type_name -> plimsoll.v1.ExpectedPods
+	15, // 17: plimsoll.v1.Removal.load_balancer_wait:type_name -> google.protobuf.Duration
+	9,  // 18: plimsoll.v1.Removal.overrides:type_name -> plimsoll.v1.Overrides
+	15, // 19: plimsoll.v1.Overrides.disruption_budgets_after:type_name -> google.protobuf.Duration
+	2,  // 20: plimsoll.v1.Outcome.action:type_name -> plimsoll.v1.Action
+	3,  // 21: plimsoll.v1.Outcome.result:type_name -> plimsoll.v1.OutcomeResult
+	16, // 22: plimsoll.v1.Outcome.reason:type_name -> plimsoll.v1.Reason
+	14, // 23: plimsoll.v1.Outcome.time:type_name -> google.protobuf.Timestamp
+	14, // 24: plimsoll.v1.Outcome.first_time:type_name -> google.protobuf.Timestamp
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_plan_proto_init() }
@@ -1218,7 +1299,7 @@ func file_plimsoll_v1_plan_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_plan_proto_rawDesc), len(file_plimsoll_v1_plan_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -27,7 +27,7 @@ type Capability int32
 
 const (
 	Capability_CAPABILITY_UNSPECIFIED Capability = 0
-	// Keeping to a Removal's expected_pods and load_balancer_wait.
+	// Keeping to a Removal's expected_pods, load_balancer_wait and interrupted.
 	Capability_CAPABILITY_DRAIN_TERMS Capability = 1
 	// Marking a Plan's finishing_nodes.
 	Capability_CAPABILITY_FINISHING_NODES Capability = 2
@@ -43,6 +43,8 @@ const (
 	Capability_CAPABILITY_CATALOGUES Capability = 7
 	// Sending pod groups and capacity requests, and writing a Plan's capacity_statuses.
 	Capability_CAPABILITY_BATCH Capability = 12
+	// Following a Removal's overrides. A controller lists this only if it was started with leave to.
+	Capability_CAPABILITY_OVERRIDES Capability = 10
 )
 
 // Enum value maps for Capability.
@@ -57,6 +59,7 @@ var (
 		6:  "CAPABILITY_SURGE",
 		7:  "CAPABILITY_CATALOGUES",
 		12: "CAPABILITY_BATCH",
+		10: "CAPABILITY_OVERRIDES",
 	}
 	Capability_value = map[string]int32{
 		"CAPABILITY_UNSPECIFIED":              0,
@@ -68,6 +71,7 @@ var (
 		"CAPABILITY_SURGE":                    6,
 		"CAPABILITY_CATALOGUES":               7,
 		"CAPABILITY_BATCH":                    12,
+		"CAPABILITY_OVERRIDES":                10,
 	}
 )
 
@@ -608,7 +612,7 @@ const file_plimsoll_v1_sync_proto_rawDesc = "" +
 	"\amessage\"o\n" +
 	"\aWelcome\x12'\n" +
 	"\x0fbackend_version\x18\x01 \x01(\tR\x0ebackendVersion\x12;\n" +
-	"\fcapabilities\x18\x02 \x03(\x0e2\x17.plimsoll.v1.CapabilityR\fcapabilities*\x93\x02\n" +
+	"\fcapabilities\x18\x02 \x03(\x0e2\x17.plimsoll.v1.CapabilityR\fcapabilities*\xad\x02\n" +
 	"\n" +
 	"Capability\x12\x1a\n" +
 	"\x16CAPABILITY_UNSPECIFIED\x10\x00\x12\x1a\n" +
@@ -619,7 +623,9 @@ const file_plimsoll_v1_sync_proto_rawDesc = "" +
 	"\x1aCAPABILITY_NODE_CONDITIONS\x10\x05\x12\x14\n" +
 	"\x10CAPABILITY_SURGE\x10\x06\x12\x19\n" +
 	"\x15CAPABILITY_CATALOGUES\x10\a\x12\x14\n" +
-	"\x10CAPABILITY_BATCH\x10\fBFZDgithub.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1;plimsollv1b\x06proto3"
+	"\x10CAPABILITY_BATCH\x10\f\x12\x18\n" +
+	"\x14CAPABILITY_OVERRIDES\x10\n" +
+	"BFZDgithub.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1;plimsollv1b\x06proto3"
 
 var (
 	file_plimsoll_v1_sync_proto_rawDescOnce sync.Once

@@ -24,6 +24,7 @@ type inspector struct {
 	alarm     *timing.Alarm
 
 	policy          drainrule.Policy
+	overrides       []config.DeadlineOverride
 	schedulers      []string
 	expendableBelow int32
 }
@@ -33,6 +34,7 @@ func (in *inspector) configure(settings *config.Planning) {
 		EvictCustomControllerPods: settings.Removal.EvictCustomControllerPods, EvictLocalStoragePods: settings.Removal.EvictLocalStoragePods,
 		SurgeBeforeEvict: settings.Removal.SurgeBeforeEvict,
 	}
+	in.overrides = settings.Removal.DeadlineOverrides
 	in.schedulers = settings.SchedulerNames
 	in.expendableBelow = settings.ExpendableBelow
 }
@@ -43,6 +45,7 @@ func (in *inspector) facts(pod *model.Pod) drainrule.Pod {
 		Budgeted: len(pod.Class.Budgets()) > 0, OfJob: pod.Workload.IsJob(), Health: pod.Health,
 		NodeDown: pod.Node != nil && pod.Node.Wire != nil && in.inventory.Node(pod.Node).Dead,
 	}
+	facts.Overridden = facts.Marks.ForbidsEviction() && in.overridesOf(pod.Node).safeToEvict
 	if pod.Terminating {
 		facts.GraceEnds = pod.Wire.GetDeleteTime().AsTime()
 	}

@@ -17,7 +17,7 @@ const shortestNotice = 30 * time.Second
 
 // interruptedNodes drains the nodes that are about to be lost, whatever the budgets. Their pods are demand from the moment of the notice.
 func interruptedNodes() cause {
-	const name = "interruption"
+	const name = config.CauseInterruption
 	return cause{
 		name: name, transient: true, reason: findingReason,
 		find: func(s *survey) {
@@ -53,14 +53,20 @@ func (p *Pass) awaitsSuccessorsRoom(n *inventory.Node) *plimsollv1.Reason {
 	if !slices.ContainsFunc(p.successors[n], func(b *placement.Batch) bool { return b.Placed > b.OnRealNodes() }) || !n.Wire.GetReady() {
 		return nil
 	}
-	since, notice := p.d.inventory.EndingSince(n.Name), shortestNotice
-	if deadline := n.NoticeDeadline(); !deadline.IsZero() && n.NoticeTaint == "" {
-		notice = deadline.Sub(since)
-	}
+	since, notice := noticeOf(p.d.inventory, n)
 	if until := since.Add(notice / 3); !p.d.alarm.DueOrWake(until) {
 		return reason.WaitsForRoom.With("until", reason.Time(until))
 	}
 	return nil
+}
+
+// noticeOf returns when a node was found to be about to be lost, and how long it had left then.
+func noticeOf(inv *inventory.Inventory, n *inventory.Node) (since time.Time, notice time.Duration) {
+	since = inv.EndingSince(n.Name)
+	if deadline := n.NoticeDeadline(); !deadline.IsZero() && n.NoticeTaint == "" {
+		return since, deadline.Sub(since)
+	}
+	return since, shortestNotice
 }
 
 // InterruptionReason says what shows that a node is about to be lost.
@@ -71,11 +77,13 @@ func InterruptionReason(n *inventory.Node) *plimsollv1.Reason {
 // nodesDueForMaintenance replaces the nodes whose notice leaves time for a new node to come first, or has outlasted its time.
 func nodesDueForMaintenance() cause {
 	return rotation(config.CauseMaintenance, func(s *survey) {
+		var due []finding
 		for _, n := range s.group.Nodes {
-			if n.Noticed() {
-				s.add(finding{node: n, deadline: n.NoticeDeadline(), why: func() *plimsollv1.Reason { return reason.MaintenanceDue.With("detail", describeNotice(n)) }})
+			if n.Noticed() && !n.Ending {
+				due = append(due, finding{node: n, deadline: n.NoticeDeadline(), why: func() *plimsollv1.Reason { return reason.MaintenanceDue.With("detail", describeNotice(n)) }})
 			}
 		}
+		s.addUnlessRelapsed(due, relapses{free: coincidences})
 	})
 }
 

@@ -28,12 +28,14 @@ func nodesToRepair() cause {
 				}})
 			}
 		}
-		for _, f := range due {
-			if inventory.MassFailure(afflicted, len(s.group.Nodes)) {
-				f.hold = reason.TooManyToRepair.With("count", strconv.Itoa(afflicted), "group", s.group.ID)
-			}
-			s.add(f)
+		for i := 0; i < len(due) && inventory.MassFailure(afflicted, len(s.group.Nodes)); i++ {
+			due[i].hold = reason.TooManyToRepair.With("count", strconv.Itoa(afflicted), "group", s.group.ID)
 		}
+		rule := relapses{free: coincidences}
+		for _, repair := range s.d.repair {
+			rule.lag = max(rule.lag, repair.After.Duration)
+		}
+		s.addUnlessRelapsed(due, rule)
 	})
 }
 

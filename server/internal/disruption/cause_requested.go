@@ -9,10 +9,12 @@ import (
 // requestedNodes replaces the nodes that a user has annotated.
 func requestedNodes() cause {
 	return rotation(config.CauseRequest, func(s *survey) {
+		var due []finding
 		for _, n := range s.group.Nodes {
 			if n.Requested {
-				s.add(finding{node: n, why: func() *plimsollv1.Reason { return reason.ReplacementRequested.With() }})
+				due = append(due, finding{node: n, why: func() *plimsollv1.Reason { return reason.ReplacementRequested.With() }})
 			}
 		}
+		s.addUnlessRelapsed(due, relapses{free: coincidences})
 	})
 }

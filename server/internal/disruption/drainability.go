@@ -35,9 +35,12 @@ type debit struct {
 	pod      string
 	surge    surge
 	obstacle string
+	// overridden is set if the node's deadline comes before the budget.
+	overridden bool
 }
 
 func (in *inspector) inspect(node *model.Node) (pods drainability) {
+	pods.changes = in.overridesOf(node).changes
 	// evictable is the last pod that was found evictable for reasons that hold for its whole class.
 	var evictable *model.Pod
 	for _, pod := range node.AppendReschedulable(make([]*model.Pod, 0, placement.UsualPods)) {

@@ -23,6 +23,7 @@ func (p *Pass) list(n *inventory.Node, stage plimsollv1.RemovalStage, why *plims
 		pods := p.d.inspector.inspect(n.Node)
 		entry.Partial = pods.kept() || (n.State != inventory.Draining && pods.exhaustedBudget(false) != nil)
 	}
+	entry.Interrupted, entry.Overrides = n.Ending, p.d.inspector.overridesOf(n.Node).terms(n.Group())
 	entry.LoadBalancerWait = durationpb.New(n.Group().Waits.LoadBalancer)
 	entry.ExpectedPods = &plimsollv1.ExpectedPods{}
 	for _, pod := range n.AppendReschedulable(nil) {

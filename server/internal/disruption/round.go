@@ -140,6 +140,10 @@ func (r *round) blocker(n *inventory.Node, pods *drainability) *plimsollv1.Reaso
 	if blocker := in.blocker(n, pods); blocker != nil {
 		return blocker
 	}
+	if f := r.pass.d.findingOf(n); f != nil && in.overridesOf(n.Node).inForce() {
+		// A saving overrides nothing, so the node goes for its own cause, and within that cause's budgets.
+		return f.why()
+	}
 	if barred := in.barred(n.Group(), n); barred != nil {
 		if until := in.barredUntil(n.Name); until.After(r.now()) {
 			r.recheckAt = timing.Earlier(r.recheckAt, until)

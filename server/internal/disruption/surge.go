@@ -26,7 +26,7 @@ const (
 
 // debitOf returns what one pod's eviction takes from a budget.
 func (in *inspector) debitOf(pod *model.Pod, budget *model.Budget) debit {
-	d := debit{budget: budget, count: 1, pod: pod.Key, surge: surgeUseless}
+	d := debit{budget: budget, count: 1, pod: pod.Key, surge: surgeUseless, overridden: in.overridesOf(pod.Node).budgets}
 	if !budget.NeedsSurge || !pod.Ready() || pod.Class.Marks.ForbidsSurge() {
 		return d
 	}
@@ -50,8 +50,10 @@ func (in *inspector) surgeObstacle(pod *model.Pod) string {
 	return cmp.Or(w.Wire.GetSurgeObstacle(), drainrule.CopyObstacle(&pod.Class.Object.Spec), in.model.ClaimObstacle(pod))
 }
 
-// exhausted reports whether the budget lets none of the pods go now, even by a surge.
-func (d debit) exhausted() bool { return d.budget.Allowed < 1 && d.surge != surgeFrees }
+// exhausted reports whether the budget keeps all of the pods now, despite any surge or deadline.
+func (d debit) exhausted() bool {
+	return d.budget.Allowed < 1 && d.surge != surgeFrees && !d.overridden
+}
 
 func (d debit) reason() *plimsollv1.Reason {
 	switch d.surge {

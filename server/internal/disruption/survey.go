@@ -19,7 +19,7 @@ type finding struct {
 	// rank is the cause's place among them all.
 	rank int
 	why  func() *plimsollv1.Reason
-	// deadline is when the node should be gone, or zero. It orders the nodes, and overrides nothing.
+	// deadline is when the node should be gone, or zero. It orders the nodes. What else it does is in overrides.go.
 	deadline time.Time
 	// passive is set if it is only reported. Hold is the cause's own reason not to act yet.
 	passive bool

@@ -167,21 +167,31 @@ func TestAPodThatNothingWouldCreateAgainGetsNoRoomAhead(t *testing.T) {
 }
 
 func TestAWaveThatTakesAThirdOfTheSpotNodesKeepsPodsWaitingOneBootAtMost(t *testing.T) {
-	// The scheduler need not give the first new node to the first pod, so the time between the notices adds to the wait.
-	for relaunches, apart := range map[bool]time.Duration{false: 0, true: second} {
-		const nodes, slowBoot = 60, 3 * minute
-		w := pt.NewWorld(t, pt.Group{ID: "spot", Nodes: nodes, Max: 200, Boot: slowBoot})
-		all := w.Nodes()
-		w.Deploy(pt.App{Name: "web", CPU: "1", On: slices.Concat(all, all, all), Grace: 30 * second},
-			pt.App{Name: "api", CPU: "1", On: all, MaxUnavailable: new(6)})
-		w.Patience = slowBoot + (nodes/3-1)*apart
-		w.Run(0)
-		for i := range nodes / 3 {
-			w.After(time.Duration(i)*apart, func() { w.ReclaimSpot(all[3*i], 2*minute, relaunches) })
+	const nodes, slowBoot, notice = 60, 3 * minute, 2 * minute
+	for _, apart := range []time.Duration{0, second, 10 * second} {
+		for name, reclaim := range map[string]func(*pt.World, string){
+			"a taint":                 func(w *pt.World, node string) { w.ReclaimSpot(node, notice, false) },
+			"a taint, and a relaunch": func(w *pt.World, node string) { w.ReclaimSpot(node, notice, true) },
+			"the provider's notice": func(w *pt.World, node string) {
+				w.GiveNotice(node, notice)
+				w.After(notice, func() { w.ReclaimSpot(node, 0, false) })
+			},
+		} {
+			t.Run(name+" every "+apart.String(), func(t *testing.T) {
+				w := pt.NewWorld(t, pt.Group{ID: "spot", Nodes: nodes, Max: 200, Boot: slowBoot})
+				all := w.Nodes()
+				w.Deploy(pt.App{Name: "web", CPU: "1", On: slices.Concat(all, all, all), Grace: 30 * second},
+					pt.App{Name: "api", CPU: "1", On: all, MaxUnavailable: new(6)})
+				w.Patience, w.OldestFirst = slowBoot, true
+				w.Run(0)
+				for i := range nodes / 3 {
+					w.After(time.Duration(i)*apart, func() { reclaim(w, all[3*i]) })
+				}
+				w.Run(hour)
+				w.Want("pending pods", w.Pending(), 0)
+				w.WantSizes(pt.Sizes{"spot": nodes})
+				t.Logf("the longest wait was %s, and %d nodes were ordered", w.LongestWait, w.Bought["spot"])
+			})
 		}
-		w.Run(hour)
-		w.Want("pending pods", w.Pending(), 0)
-		w.WantSizes(pt.Sizes{"spot": nodes})
-		t.Logf("the longest wait was %s, and %d nodes were ordered", w.LongestWait, w.Bought["spot"])
 	}
 }

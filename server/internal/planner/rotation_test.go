@@ -158,7 +158,7 @@ func TestAProviderThatCallsEveryInstanceDriftedCausesNoEndlessRotation(t *testin
 		w.Drift(w.Nodes()...)
 		w.Run(minute)
 	}
-	w.WantReason(reason.NewNodesDriftToo)
+	w.WantReason(reason.NewNodesDueToo)
 	// The pause doubles from a quarter of an hour, so a day has seven attempts, of two nodes at most.
 	if w.Bought["g"] > 14 {
 		t.Errorf("%d nodes were ordered", w.Bought["g"])

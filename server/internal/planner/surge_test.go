@@ -4,13 +4,11 @@ import (
 	"strings"
 	"testing"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
-	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	pt "github.com/plimsoll-autoscaler/plimsoll/server/internal/plannertest"
 )
 
@@ -69,12 +67,22 @@ func TestALoneReplicaIsDrainedOnlyIfItMayAndCanSurge(t *testing.T) {
 
 func TestAPodThatIsSetAsideHoldsItsDrainAndNeedsNoRoomBesideItsCopy(t *testing.T) {
 	w := loneReplicaWorld(t, pt.App{CPU: "3", Annotations: surging("true")}, 1)
+	w.Edit("web", func(app *pt.App) { app.StartUp = 2 * minute })
 	w.RunUntil(hour, "the drain begins", func() bool { return len(w.Drains) == 1 })
-	w.EditPod("web-1", func(pod *plimsollv1.Pod) {
-		pod.Ownership, pod.Workload, pod.DeleteTime = plimsollv1.Ownership_OWNERSHIP_NONE, "", timestamppb.New(w.Now.Add(5*minute))
-	})
-	w.Run(minute)
-	w.Want("drains given up", w.GivenBack, 0)
+	w.Run(2*minute - second)
+	w.Want("evictions before the copy is ready", w.Evicted["web"], 0)
 	w.Want("deletions", len(w.Deleted), 0)
+	w.RunUntil(minute, "the node goes", allGone(w, "g-1"))
+	w.Want("drains given up", w.GivenBack, 0)
 	w.Want("nodes ordered", w.Bought["g"]+w.Bought["base"], 0)
+}
+
+func TestASurgeWhoseCopyNeverStartsIsTriedEverMoreSeldom(t *testing.T) {
+	w := loneReplicaWorld(t, pt.App{CPU: "3", Annotations: surging("true")}, 1)
+	w.Edit("web", func(app *pt.App) { app.NeverReady = true })
+	w.Run(12 * hour)
+	w.Want("evictions", w.Evicted["web"], 0)
+	if w.Surges == 0 || w.Surges > 8 || w.Node("g-1") == nil {
+		t.Errorf("%d surges left the nodes %v", w.Surges, w.Nodes())
+	}
 }

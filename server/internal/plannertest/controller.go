@@ -112,6 +112,7 @@ func (w *World) logVerdict(action, name string) {
 func (w *World) giveBack(name string) {
 	w.logVerdict("give back", name)
 	w.GivenBack++
+	w.putBack(w.hosts[name])
 	w.EditNode(name, func(node *plimsollv1.Node) {
 		node.Drain = nil
 		clearTaint(node, drainrule.DrainTaint)
@@ -127,7 +128,7 @@ func (w *World) drain(removal *plimsollv1.Removal) {
 			w.after(h.balanced.Sub(w.Now), func() { w.stale = true })
 		}
 		w.logf("drain %s: %s", name, removal.GetReason().GetMessage())
-		w.Drains = append(w.Drains, Drain{Time: w.Now, Node: name, Pods: len(w.hosts[name].tenants())})
+		w.Drains = append(w.Drains, Drain{Time: w.Now, Node: name, Pods: len(w.hosts[name].tenants()), Code: removal.GetReason().GetCode()})
 		w.EditNode(name, func(node *plimsollv1.Node) {
 			setTaint(node, drainrule.DrainTaint, corev1.TaintEffectNoSchedule)
 			node.Drain = &plimsollv1.Drain{
@@ -142,23 +143,34 @@ func (w *World) drain(removal *plimsollv1.Removal) {
 		w.setPhase(name, plimsollv1.DrainPhase_DRAIN_PHASE_DRAINED)
 		w.recordRemoval(removal, plimsollv1.Action_ACTION_DRAIN, plimsollv1.OutcomeResult_OUTCOME_RESULT_DONE)
 	}
+	overridden := w.overridden(removal)
 	for _, r := range tenants {
 		if removal.GetPartial() && !slices.Contains(removal.GetExpectedPods().GetUids(), w.cluster.pods.live[r.key].GetUid()) {
 			continue
 		}
 		if r.app.Unevictable {
-			w.giveBack(name)
-			w.recordRemoval(removal, plimsollv1.Action_ACTION_DRAIN, plimsollv1.OutcomeResult_OUTCOME_RESULT_FAILED)
+			w.failDrain(removal)
 			return
 		}
-		if r.evictable() {
-			w.Evicted[r.app.Name]++
-			if !r.host.silent && r.app.losesWork() {
-				w.Lost = append(w.Lost, r.key)
-			}
-			w.endPod(r)
+		switch {
+		case r.evictable():
+			w.evict(r)
+		case overridden && !r.ending:
+			w.Overridden++
+			w.evict(r)
+		case w.canSurge(r) && !w.surge(r, removal):
+			w.failDrain(removal)
+			return
 		}
 	}
+}
+
+func (w *World) evict(r *replica) {
+	w.Evicted[r.app.Name]++
+	if !r.host.silent && r.app.losesWork() {
+		w.Lost = append(w.Lost, r.key)
+	}
+	w.endPod(r)
 }
 
 // evictable tells whether the Eviction API would end the pod now. One that is not ready

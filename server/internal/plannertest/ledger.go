@@ -27,6 +27,8 @@ type Ledger struct {
 	Lost []string
 	// Evicted counts evictions by app.
 	Evicted map[string]int
+	// Surges counts the pods that were set aside, and Overridden those that were deleted despite their disruption budget.
+	Surges, Overridden int
 	// Deleted names the machines that were deleted, and Unused those among them that registered and never ran a pod.
 	Deleted, Unused []string
 
@@ -51,6 +53,8 @@ type Drain struct {
 	Time time.Time
 	Node string
 	Pods int
+	// Code is that of its reason.
+	Code string
 }
 
 // Actions returns the number of orders, drains and deletions so far.

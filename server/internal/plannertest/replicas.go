@@ -47,6 +47,8 @@ type replica struct {
 	// readyChanged is when it was bound, or last became ready or ceased to be.
 	readyChanged time.Time
 	ending, gone bool
+	// aside is set once a surge has taken the pod out of its ReplicaSet.
+	aside bool
 	// abandoned is set once a drain no longer waits for the pod, as no kubelet has confirmed its end.
 	abandoned bool
 	// waited is for how long on end some group could have run it.
@@ -199,10 +201,10 @@ func (w *World) runReplicas(d *deployment) {
 	for range w.creatable(d) {
 		w.createPod(d, w.Now)
 	}
-	surplus := count(d.pods, func(r *replica) bool { return !r.ending }) - d.Replicas
+	surplus := count(d.pods, func(r *replica) bool { return !r.ending && !r.aside }) - d.Replicas
 	for _, isVictim := range []func(*replica) bool{(*replica).waiting, (*replica).running} {
 		for i := len(d.pods) - 1; i >= 0 && surplus > 0; i-- {
-			if isVictim(d.pods[i]) {
+			if isVictim(d.pods[i]) && !d.pods[i].aside {
 				w.endPod(d.pods[i])
 				surplus--
 			}
@@ -213,7 +215,7 @@ func (w *World) runReplicas(d *deployment) {
 // creatable returns how many pods the app's controller creates now.
 func (w *World) creatable(d *deployment) int {
 	// A StatefulSet's pod, and so any with a volume, is replaced only once it has gone.
-	missing := d.Replicas - count(d.pods, func(r *replica) bool { return !r.ending || d.Ordered || d.Volume != nil })
+	missing := d.Replicas - count(d.pods, func(r *replica) bool { return (!r.ending && !r.aside) || d.Ordered || d.Volume != nil })
 	if d.Ordered {
 		missing = min(missing, 1)
 		if next := d.freeOrdinal(); slices.ContainsFunc(d.pods, func(r *replica) bool { return r.number < next && (!r.ready || r.ending) }) {

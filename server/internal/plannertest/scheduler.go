@@ -12,6 +12,9 @@ import (
 // schedule stands in for kube-scheduler, for the rules that App's fields express. Like it, it takes
 // pods one at a time and prefers the least allocated node without a soft taint, so it does not pack.
 func (w *World) schedule() {
+	if w.OldestFirst {
+		w.scheduleOldestFirst()
+	}
 	for _, d := range w.apps {
 		if len(d.spec.Spec.SchedulingGates) > 0 {
 			continue

@@ -37,6 +37,8 @@ type World struct {
 	Lifelike bool
 	// Unlabelling has the controller ignore the labels that plans ask for.
 	Unlabelling bool
+	// OldestFirst has the scheduler take waiting pods as they arrived, and not app by app.
+	OldestFirst bool
 	// OnPlan is called with each new plan, before it is carried out.
 	OnPlan func()
 	// Patience, if set, is how long a pod that some group could run may wait before the test fails.

@@ -120,7 +120,7 @@ func (l *Ledger) Expire(now time.Time) {
 // outlivesRestart picks the actions that order nodes. To repeat one of those costs money.
 func outlivesRestart(action stored.Action) bool {
 	return action == stored.Grow || action == stored.GrowZone || action == stored.Launch || action == stored.Boot ||
-		action == stored.Place || action == stored.CureDrift || action == stored.Prefer
+		action == stored.Place || action == stored.Cure || action == stored.Prefer
 }
 
 func (l *Ledger) noteChange(action stored.Action) {

@@ -32,6 +32,10 @@ func (c capabilities) restrictSettings(settings config.Planning) (_ config.Plann
 	if len(settings.Removal.Repair) > 0 && c.lack(plimsollv1.Capability_CAPABILITY_NODE_CONDITIONS) {
 		warnings = append(warnings, reason.ControllerLacks.With("detail", "send the conditions that planning.removal.repair names"))
 	}
+	if len(settings.Removal.DeadlineOverrides) > 0 && c.lack(plimsollv1.Capability_CAPABILITY_OVERRIDES) {
+		settings.Removal.DeadlineOverrides = nil
+		warnings = append(warnings, reason.OverridesNotAllowed.With())
+	}
 	return settings, warnings
 }
 
@@ -76,7 +80,7 @@ func withoutDrainTerms(removals []*plimsollv1.Removal) []*plimsollv1.Removal {
 	for i, removal := range removals {
 		if removal.GetExpectedPods() != nil || removal.GetLoadBalancerWait() != nil {
 			removals[i] = proto.CloneOf(removal)
-			removals[i].ExpectedPods, removals[i].LoadBalancerWait = nil, nil
+			removals[i].ExpectedPods, removals[i].LoadBalancerWait, removals[i].Interrupted = nil, nil, false
 		}
 	}
 	return removals

@@ -30,8 +30,8 @@ const (
 	// Rotate is replacing a node for a cause other than its price, and RotateGroup any node of a group.
 	Rotate      Action = "rotate"
 	RotateGroup Action = "rotateGroup"
-	// CureDrift is getting nodes of a group that have not drifted.
-	CureDrift Action = "cureDrift"
+	// Cure is getting nodes of a group to which a cause does not apply. Its scope is the cause, a slash and the group.
+	Cure Action = "cure"
 	// Prefer is getting nodes of a group that outranks others. Time is that of its first failure in a spell, and Until of its last.
 	Prefer Action = "prefer"
 )
