@@ -113,7 +113,7 @@ func (r *Registrar) reconcileGroup(ctx context.Context, group cloudprovider.Node
 		id := cmp.Or(instance.ProviderID, instance.ID)
 		alive[id] = instance.State != cloudprovider.InstanceDeleting
 		if instance.State == cloudprovider.InstanceRunning && instance.Failure == nil && r.known[id] == nil {
-			if err := r.register(ctx, group, id); err != nil {
+			if err := r.register(ctx, group, instance.Offering, id); err != nil {
 				return err
 			}
 		}
@@ -128,17 +128,36 @@ func (r *Registrar) reconcileGroup(ctx context.Context, group cloudprovider.Node
 	return nil
 }
 
-func (r *Registrar) register(ctx context.Context, group cloudprovider.NodeGroup, providerID string) error {
+func (r *Registrar) register(ctx context.Context, group cloudprovider.NodeGroup, offering, providerID string) error {
 	template := *cmp.Or(group.Template, &cloudprovider.NodeTemplate{})
 	labels := map[string]string{GroupLabel: dnsLabel(group.ID)}
 	maps.Copy(labels, template.Labels)
 	template.Labels = labels
+	if group.Catalogue != nil {
+		if at := slices.IndexFunc(group.Catalogue.Offerings, func(o cloudprovider.Offering) bool { return o.ID == offering }); at >= 0 {
+			addOffering(&template, group.Catalogue.Offerings[at])
+		}
+	}
 	name := NodeName(group.ID, providerID)
 	if err := r.cluster.AddNode(ctx, name, providerID, template); err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
 	}
 	r.known[providerID] = &machine{group: group.ID, node: name}
 	return nil
+}
+
+// addOffering gives a node its offering's size and taints, and of its labels only those that a kubelet or a cloud controller sets.
+func addOffering(template *cloudprovider.NodeTemplate, offering cloudprovider.Offering) {
+	own := cmp.Or(offering.Template, &cloudprovider.NodeTemplate{})
+	for key, value := range own.Labels {
+		if strings.Contains(key, "kubernetes.io/") {
+			template.Labels[key] = value
+		}
+	}
+	allocatable := map[string]string{}
+	maps.Copy(allocatable, template.Allocatable)
+	maps.Copy(allocatable, own.Allocatable)
+	template.Allocatable, template.Taints = allocatable, slices.Concat(template.Taints, own.Taints)
 }
 
 func (r *Registrar) noticeDeletedNodes(ctx context.Context) error {
