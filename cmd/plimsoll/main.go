@@ -60,6 +60,7 @@ Output has colour only on a terminal, and never when NO_COLOR is set.
 		newPageCommand(),
 		newSnapshotCommand(),
 		newPlanCommand(),
+		newSeedCommand(),
 		newCRDsCommand(),
 		newReleaseCommand(),
 		newControllerCommand(),

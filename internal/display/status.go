@@ -195,6 +195,8 @@ func demandWords(w *plimsollv1.WaitingPods) string {
 		return Count(w.GetCount(), "forecast replica")
 	case plimsollv1.DemandKind_DEMAND_KIND_SCHEDULED:
 		return Count(w.GetCount(), "scheduled replica")
+	case plimsollv1.DemandKind_DEMAND_KIND_PREDICTED:
+		return Count(w.GetCount(), "predicted replica")
 	case plimsollv1.DemandKind_DEMAND_KIND_HEADROOM:
 		return fmt.Sprintf("headroom for %d", w.GetCount())
 	case plimsollv1.DemandKind_DEMAND_KIND_DISPLACED:

@@ -65,6 +65,9 @@ func (s *sheet) scaler(scaler *plimsollv1.Scaler) {
 		s.suggest("Clear what holds the scaler up; kubectl describe workloadscaler " + scaler.GetName() + " shows its conditions.")
 	}
 	s.decision(scaler.GetDecision())
+	if prediction := scaler.GetPrediction(); prediction != nil {
+		s.section("Prediction", stepRows(append([]string{prediction.GetSummary()}, prediction.GetSteps()...)))
+	}
 }
 
 func (s *sheet) foreignHPA(hpa *plimsollv1.Scaler) {

@@ -29,8 +29,11 @@ type WorkloadScalerStatus struct {
 	// +listType=atomic
 	// +optional
 	RecentShrinks []Shrink `json:"recentShrinks,omitempty"`
+	// The demand of the last four weeks, encoded. It is recorded while the spec has a prediction.
+	// +optional
+	DemandHistory string `json:"demandHistory,omitempty"`
 	// Ready sums up the others: AbleToScale, ScalingActive, ScalingLimited, MetricsAvailable, PodsSelected,
-	// BackendAvailable and ScaledToZero.
+	// BackendAvailable, ScaledToZero and Predicting.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
@@ -63,4 +66,6 @@ const (
 	ConditionBackendAvailable = "BackendAvailable"
 	// ConditionScaledToZero is true while the workload is at zero and the scaler may wake it.
 	ConditionScaledToZero = "ScaledToZero"
+	// ConditionPredicting is true while some method predicts the demand better than "the same as now".
+	ConditionPredicting = "Predicting"
 )

@@ -92,6 +92,9 @@ type WorkloadScalerSpec struct {
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 999999 : self.matches('^[0-9]{1,6}%?$')",message="must be a count such as 3 or a percentage such as 20%"
 	// +optional
 	Headroom *intstr.IntOrString `json:"headroom,omitempty"`
+	// Gets ready for the load that earlier days and weeks had at this time. `prediction: {}` turns it on.
+	// +optional
+	Prediction *Prediction `json:"prediction,omitempty"`
 	// Stops all scaling. The workload keeps its count and can be scaled by hand, unless pausedReplicas is set.
 	// +optional
 	Paused bool `json:"paused,omitempty"`

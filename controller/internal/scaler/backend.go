@@ -94,7 +94,11 @@ func (p *pass) call(ctx context.Context) (*plimsollv1.GetDesiredReplicasResponse
 	if err != nil {
 		return nil, err
 	}
-	return p.ask(ctx, request)
+	reply, err := p.ask(ctx, request)
+	if err == nil && p.demand != nil {
+		p.demand.observe(p.now, request.GetPods(), reply.Demand)
+	}
+	return reply, err
 }
 
 func (r *reconciler) ask(ctx context.Context, request *plimsollv1.GetDesiredReplicasRequest) (*plimsollv1.GetDesiredReplicasResponse, error) {

@@ -153,6 +153,8 @@ func (p *pass) summarize() {
 		p.set(v1alpha1.ConditionReady, false, fault.Reason, fault.Message)
 	case p.scheduleErr != nil:
 		p.set(v1alpha1.ConditionReady, false, "InvalidSchedule", p.scheduleErr.Error())
+	case p.predictionErr != nil:
+		p.set(v1alpha1.ConditionReady, false, "InvalidPrediction", p.predictionErr.Error())
 	case p.status.Decider == v1alpha1.DeciderHPA:
 		p.set(v1alpha1.ConditionReady, true, "Scaling", "the stock HPA controller decides the count")
 	default:

@@ -29,6 +29,8 @@ type memory struct {
 	scheduleErr error
 
 	history *plimsollv1.ReplicaHistory
+	// demand is nil unless the spec asks for prediction.
+	demand *demandRecord
 	// The last HPA written, and what the API server made of it. It drops fields that are behind a feature gate.
 	sent, stored *hpa.HPA
 	// When the target's scale and the scaler's status were last written.

@@ -16,6 +16,7 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/hpa"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/schedule"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/target"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/prediction"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -39,6 +40,11 @@ type pass struct {
 	// scale is nil if the target cannot be read, and decision if neither the backend nor the schedules gave a count.
 	scale    *target.Scale
 	decision *plimsollv1.GetDesiredReplicasResponse
+	// rises are the counts that are predicted, and predictionErr what is wrong with the spec's or the status's part in that.
+	rises         []prediction.Rise
+	predictionErr error
+	// explained is the prediction in words.
+	explained *plimsollv1.Prediction
 	// obstacle is the first thing found that keeps the scaler from working.
 	obstacle *metav1.Condition
 	// scaleErr is the controller's own failure to read or write the target's scale.
@@ -54,6 +60,7 @@ func (p *pass) run(ctx context.Context) {
 		p.obstruct("FailedGetHPA", err.Error())
 	} else {
 		p.observe(ctx)
+		p.predict()
 		if !p.consult(ctx) {
 			return // Nothing is wrong yet, and the next poll will know more.
 		}

@@ -19,7 +19,7 @@ func (p *pass) publish() {
 		return
 	}
 	workload := &plimsollv1.Workload{Scaler: &plimsollv1.Scaler{
-		Name: p.scaler.Name, Decider: string(p.status.Decider), Decision: p.decision,
+		Name: p.scaler.Name, Decider: string(p.status.Decider), Decision: p.decision, Prediction: p.explained,
 		MinReplicas: p.status.MinReplicas, MaxReplicas: p.scaler.Spec.MaxReplicas,
 	}}
 	if ready := p.failing(v1alpha1.ConditionReady); ready != nil {
@@ -33,6 +33,9 @@ func (p *pass) publish() {
 		workload.ForecastReplicas, workload.Headroom = p.forecast(), headroomOf(p.scaler.Spec)
 		if at, replicas := schedule.NextRise(p.schedules, p.now, max(p.scale.Specified, p.status.MinReplicas)); replicas > 0 {
 			workload.NextRise = &plimsollv1.ScheduledRise{Time: timestamppb.New(at), Replicas: replicas}
+		}
+		for _, rise := range p.rises {
+			workload.PredictedRises = append(workload.PredictedRises, &plimsollv1.ScheduledRise{Time: timestamppb.New(rise.Time), Replicas: rise.Replicas})
 		}
 	}
 	p.Board.Set(p.workload, entry)

@@ -783,6 +783,46 @@ spec:
                 format: int32
                 minimum: 0
                 type: integer
+              prediction:
+                description: 'Gets ready for the load that earlier days and weeks
+                  had at this time. `prediction: {}` turns it on.'
+                properties:
+                  maxRise:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      The most that is added to what the present demand or the minimum calls for: a count such as 10, or a share such as 50%.
+                      The default is 100% or 4, whichever is more. With 0 the methods are judged and nothing is raised.
+                    maxLength: 7
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a count such as 10 or a percentage such as
+                        50%
+                      rule: 'type(self) == int ? self >= 0 && self <= 999999 : self.matches(''^[0-9]{1,6}%?$'')'
+                  mode:
+                    description: |-
+                      What is raised. Nodes, the default, orders nodes ahead and leaves the count to the metrics.
+                      Replicas also raises the minimum, one pod start ahead.
+                    enum:
+                    - Nodes
+                    - Replicas
+                    type: string
+                  seed:
+                    description: Earlier demand, as `plimsoll seed` prints it. It
+                      stands in for the times that the scaler has not recorded.
+                    maxLength: 32768
+                    type: string
+                  timeZone:
+                    description: The IANA time zone whose clocks the load follows,
+                      such as Europe/Paris. The default is UTC.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be an IANA time zone such as Europe/Paris
+                      rule: self != 'Local' && !self.contains(':') && timestamp('2000-01-01T00:00:00Z').getHours(self)
+                        >= 0
+                type: object
               scaleTargetRef:
                 description: 'The workload to scale: any kind with a /scale subresource,
                   in the same namespace.'
@@ -942,7 +982,7 @@ spec:
               conditions:
                 description: |-
                   Ready sums up the others: AbleToScale, ScalingActive, ScalingLimited, MetricsAvailable, PodsSelected,
-                  BackendAvailable and ScaledToZero.
+                  BackendAvailable, ScaledToZero and Predicting.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -1011,6 +1051,10 @@ spec:
                 enum:
                 - HPA
                 - Backend
+                type: string
+              demandHistory:
+                description: The demand of the last four weeks, encoded. It is recorded
+                  while the spec has a prediction.
                 type: string
               desiredReplicas:
                 description: The count that the decider asks for.

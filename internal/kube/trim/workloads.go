@@ -70,6 +70,7 @@ func (c *Cluster) workload(r ref) (message *plimsollv1.Workload, replica, templa
 	if s != nil {
 		message.SpecifiedReplicas, message.ForecastReplicas = s.view.GetSpecifiedReplicas(), s.view.ForecastReplicas
 		message.Headroom, message.NextRise, message.Scaler = s.view.GetHeadroom(), s.view.GetNextRise(), s.view.GetScaler()
+		message.PredictedRises = s.view.GetPredictedRises()
 	}
 	o := c.owners[r]
 	switch {

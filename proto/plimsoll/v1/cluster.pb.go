@@ -1028,7 +1028,9 @@ type Workload struct {
 	Headroom *Headroom `protobuf:"bytes,7,opt,name=headroom,proto3" json:"headroom,omitempty"`
 	// The next time that a schedule raises the floor.
 	NextRise *ScheduledRise `protobuf:"bytes,8,opt,name=next_rise,json=nextRise,proto3" json:"next_rise,omitempty"`
-	Scaler   *Scaler        `protobuf:"bytes,9,opt,name=scaler,proto3" json:"scaler,omitempty"`
+	// The counts that the workload's past calls for in the next hour, each with the time by which its pods must start.
+	PredictedRises []*ScheduledRise `protobuf:"bytes,21,rep,name=predicted_rises,json=predictedRises,proto3" json:"predicted_rises,omitempty"`
+	Scaler         *Scaler          `protobuf:"bytes,9,opt,name=scaler,proto3" json:"scaler,omitempty"`
 	// What the newest pod of the present template requests in all, if admission has lowered any of the template's requests.
 	AdmittedRequests map[string]string `protobuf:"bytes,12,rep,name=admitted_requests,json=admittedRequests,proto3" json:"admitted_requests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Set while class_id is predicted from the template, as no pod of that template has been through admission.
@@ -1125,6 +1127,13 @@ func (x *Workload) GetHeadroom() *Headroom {
 func (x *Workload) GetNextRise() *ScheduledRise {
 	if x != nil {
 		return x.NextRise
+	}
+	return nil
+}
+
+func (x *Workload) GetPredictedRises() []*ScheduledRise {
+	if x != nil {
+		return x.PredictedRises
 	}
 	return nil
 }
@@ -1504,7 +1513,7 @@ func (*Headroom_Replicas) isHeadroom_Amount() {}
 
 func (*Headroom_Percent) isHeadroom_Amount() {}
 
-// ScheduledRise is a floor that will come into force.
+// ScheduledRise is a count that will be needed from some time on.
 type ScheduledRise struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Time          *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
@@ -1571,7 +1580,9 @@ type Scaler struct {
 	// What keeps the scaler from working, if anything: a pause, a conflict, a missing target.
 	Obstacle string `protobuf:"bytes,6,opt,name=obstacle,proto3" json:"obstacle,omitempty"`
 	// Set if this is no WorkloadScaler but somebody else's HPA, whose status the calculation rests on.
-	ForeignHpa    bool `protobuf:"varint,7,opt,name=foreign_hpa,json=foreignHpa,proto3" json:"foreign_hpa,omitempty"`
+	ForeignHpa bool `protobuf:"varint,7,opt,name=foreign_hpa,json=foreignHpa,proto3" json:"foreign_hpa,omitempty"`
+	// Set if the scaler asks for prediction.
+	Prediction    *Prediction `protobuf:"bytes,8,opt,name=prediction,proto3" json:"prediction,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1655,6 +1666,68 @@ func (x *Scaler) GetForeignHpa() bool {
 	return false
 }
 
+func (x *Scaler) GetPrediction() *Prediction {
+	if x != nil {
+		return x.Prediction
+	}
+	return nil
+}
+
+// Prediction tells what a scaler expects from its workload's earlier days and weeks.
+type Prediction struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What is expected, or why nothing is, in one sentence.
+	Summary string `protobuf:"bytes,1,opt,name=summary,proto3" json:"summary,omitempty"`
+	// The history, and each method in use with its recent error, one fact a line.
+	Steps         []string `protobuf:"bytes,2,rep,name=steps,proto3" json:"steps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Prediction) Reset() {
+	*x = Prediction{}
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Prediction) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Prediction) ProtoMessage() {}
+
+func (x *Prediction) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Prediction.ProtoReflect.Descriptor instead.
+func (*Prediction) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Prediction) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
+func (x *Prediction) GetSteps() []string {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
 // Object is any other Kubernetes object that scheduling or draining depends on.
 type Object struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -1669,7 +1742,7 @@ type Object struct {
 
 func (x *Object) Reset() {
 	*x = Object{}
-	mi := &file_plimsoll_v1_cluster_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1681,7 +1754,7 @@ func (x *Object) String() string {
 func (*Object) ProtoMessage() {}
 
 func (x *Object) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_cluster_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1694,7 +1767,7 @@ func (x *Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Object.ProtoReflect.Descriptor instead.
 func (*Object) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{13}
+	return file_plimsoll_v1_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Object) GetKind() ObjectKind {
@@ -1819,7 +1892,7 @@ const file_plimsoll_v1_cluster_proto_rawDesc = "" +
 	"instanceId\x12-\n" +
 	"\x05phase\x18\x03 \x01(\x0e2\x17.plimsoll.v1.DrainPhaseR\x05phase\x129\n" +
 	"\n" +
-	"start_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\"\x91\x06\n" +
+	"start_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\"\xd6\x06\n" +
 	"\bWorkload\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x19\n" +
 	"\bclass_id\x18\x02 \x01(\tR\aclassId\x12*\n" +
@@ -1828,7 +1901,8 @@ const file_plimsoll_v1_cluster_proto_rawDesc = "" +
 	"\x11forecast_replicas\x18\x05 \x01(\x05H\x00R\x10forecastReplicas\x88\x01\x01\x12)\n" +
 	"\x10creation_failure\x18\x06 \x01(\tR\x0fcreationFailure\x121\n" +
 	"\bheadroom\x18\a \x01(\v2\x15.plimsoll.v1.HeadroomR\bheadroom\x127\n" +
-	"\tnext_rise\x18\b \x01(\v2\x1a.plimsoll.v1.ScheduledRiseR\bnextRise\x12+\n" +
+	"\tnext_rise\x18\b \x01(\v2\x1a.plimsoll.v1.ScheduledRiseR\bnextRise\x12C\n" +
+	"\x0fpredicted_rises\x18\x15 \x03(\v2\x1a.plimsoll.v1.ScheduledRiseR\x0epredictedRises\x12+\n" +
 	"\x06scaler\x18\t \x01(\v2\x13.plimsoll.v1.ScalerR\x06scaler\x12X\n" +
 	"\x11admitted_requests\x18\f \x03(\v2+.plimsoll.v1.Workload.AdmittedRequestsEntryR\x10admittedRequests\x12'\n" +
 	"\x0fclass_predicted\x18\n" +
@@ -1877,7 +1951,7 @@ const file_plimsoll_v1_cluster_proto_rawDesc = "" +
 	"\x06amount\"[\n" +
 	"\rScheduledRise\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1a\n" +
-	"\breplicas\x18\x02 \x01(\x05R\breplicas\"\xfe\x01\n" +
+	"\breplicas\x18\x02 \x01(\x05R\breplicas\"\xb7\x02\n" +
 	"\x06Scaler\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\adecider\x18\x02 \x01(\tR\adecider\x12!\n" +
@@ -1886,7 +1960,14 @@ const file_plimsoll_v1_cluster_proto_rawDesc = "" +
 	"\bdecision\x18\x05 \x01(\v2'.plimsoll.v1.GetDesiredReplicasResponseR\bdecision\x12\x1a\n" +
 	"\bobstacle\x18\x06 \x01(\tR\bobstacle\x12\x1f\n" +
 	"\vforeign_hpa\x18\a \x01(\bR\n" +
-	"foreignHpa\"{\n" +
+	"foreignHpa\x127\n" +
+	"\n" +
+	"prediction\x18\b \x01(\v2\x17.plimsoll.v1.PredictionR\n" +
+	"prediction\"<\n" +
+	"\n" +
+	"Prediction\x12\x18\n" +
+	"\asummary\x18\x01 \x01(\tR\asummary\x12\x14\n" +
+	"\x05steps\x18\x02 \x03(\tR\x05steps\"{\n" +
 	"\x06Object\x12+\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.plimsoll.v1.ObjectKindR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1948,7 +2029,7 @@ func file_plimsoll_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_plimsoll_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_plimsoll_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_plimsoll_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_plimsoll_v1_cluster_proto_goTypes = []any{
 	(PodHealth)(0),                     // 0: plimsoll.v1.PodHealth
 	(Ownership)(0),                     // 1: plimsoll.v1.Ownership
@@ -1968,69 +2049,72 @@ var file_plimsoll_v1_cluster_proto_goTypes = []any{
 	(*Headroom)(nil),                   // 15: plimsoll.v1.Headroom
 	(*ScheduledRise)(nil),              // 16: plimsoll.v1.ScheduledRise
 	(*Scaler)(nil),                     // 17: plimsoll.v1.Scaler
-	(*Object)(nil),                     // 18: plimsoll.v1.Object
-	nil,                                // 19: plimsoll.v1.Pod.OwnLabelsEntry
-	nil,                                // 20: plimsoll.v1.Pod.VolumeClaimsEntry
-	nil,                                // 21: plimsoll.v1.Pod.ResourceClaimsEntry
-	nil,                                // 22: plimsoll.v1.Node.LabelsEntry
-	nil,                                // 23: plimsoll.v1.Node.AnnotationsEntry
-	nil,                                // 24: plimsoll.v1.Node.AllocatableEntry
-	nil,                                // 25: plimsoll.v1.Workload.AdmittedRequestsEntry
-	nil,                                // 26: plimsoll.v1.PodSet.VolumeClaimsEntry
-	nil,                                // 27: plimsoll.v1.BufferSize.LimitsEntry
-	(*timestamppb.Timestamp)(nil),      // 28: google.protobuf.Timestamp
-	(*Taint)(nil),                      // 29: plimsoll.v1.Taint
-	(*GetDesiredReplicasResponse)(nil), // 30: plimsoll.v1.GetDesiredReplicasResponse
+	(*Prediction)(nil),                 // 18: plimsoll.v1.Prediction
+	(*Object)(nil),                     // 19: plimsoll.v1.Object
+	nil,                                // 20: plimsoll.v1.Pod.OwnLabelsEntry
+	nil,                                // 21: plimsoll.v1.Pod.VolumeClaimsEntry
+	nil,                                // 22: plimsoll.v1.Pod.ResourceClaimsEntry
+	nil,                                // 23: plimsoll.v1.Node.LabelsEntry
+	nil,                                // 24: plimsoll.v1.Node.AnnotationsEntry
+	nil,                                // 25: plimsoll.v1.Node.AllocatableEntry
+	nil,                                // 26: plimsoll.v1.Workload.AdmittedRequestsEntry
+	nil,                                // 27: plimsoll.v1.PodSet.VolumeClaimsEntry
+	nil,                                // 28: plimsoll.v1.BufferSize.LimitsEntry
+	(*timestamppb.Timestamp)(nil),      // 29: google.protobuf.Timestamp
+	(*Taint)(nil),                      // 30: plimsoll.v1.Taint
+	(*GetDesiredReplicasResponse)(nil), // 31: plimsoll.v1.GetDesiredReplicasResponse
 }
 var file_plimsoll_v1_cluster_proto_depIdxs = []int32{
 	6,  // 0: plimsoll.v1.ClusterChanges.pod_classes:type_name -> plimsoll.v1.PodClass
 	8,  // 1: plimsoll.v1.ClusterChanges.nodes:type_name -> plimsoll.v1.Node
 	7,  // 2: plimsoll.v1.ClusterChanges.pods:type_name -> plimsoll.v1.Pod
 	11, // 3: plimsoll.v1.ClusterChanges.workloads:type_name -> plimsoll.v1.Workload
-	18, // 4: plimsoll.v1.ClusterChanges.objects:type_name -> plimsoll.v1.Object
-	18, // 5: plimsoll.v1.ClusterChanges.removed_objects:type_name -> plimsoll.v1.Object
+	19, // 4: plimsoll.v1.ClusterChanges.objects:type_name -> plimsoll.v1.Object
+	19, // 5: plimsoll.v1.ClusterChanges.removed_objects:type_name -> plimsoll.v1.Object
 	1,  // 6: plimsoll.v1.Pod.ownership:type_name -> plimsoll.v1.Ownership
-	28, // 7: plimsoll.v1.Pod.create_time:type_name -> google.protobuf.Timestamp
-	28, // 8: plimsoll.v1.Pod.delete_time:type_name -> google.protobuf.Timestamp
-	28, // 9: plimsoll.v1.Pod.unschedulable_time:type_name -> google.protobuf.Timestamp
-	19, // 10: plimsoll.v1.Pod.own_labels:type_name -> plimsoll.v1.Pod.OwnLabelsEntry
-	20, // 11: plimsoll.v1.Pod.volume_claims:type_name -> plimsoll.v1.Pod.VolumeClaimsEntry
-	21, // 12: plimsoll.v1.Pod.resource_claims:type_name -> plimsoll.v1.Pod.ResourceClaimsEntry
+	29, // 7: plimsoll.v1.Pod.create_time:type_name -> google.protobuf.Timestamp
+	29, // 8: plimsoll.v1.Pod.delete_time:type_name -> google.protobuf.Timestamp
+	29, // 9: plimsoll.v1.Pod.unschedulable_time:type_name -> google.protobuf.Timestamp
+	20, // 10: plimsoll.v1.Pod.own_labels:type_name -> plimsoll.v1.Pod.OwnLabelsEntry
+	21, // 11: plimsoll.v1.Pod.volume_claims:type_name -> plimsoll.v1.Pod.VolumeClaimsEntry
+	22, // 12: plimsoll.v1.Pod.resource_claims:type_name -> plimsoll.v1.Pod.ResourceClaimsEntry
 	0,  // 13: plimsoll.v1.Pod.health:type_name -> plimsoll.v1.PodHealth
-	22, // 14: plimsoll.v1.Node.labels:type_name -> plimsoll.v1.Node.LabelsEntry
-	23, // 15: plimsoll.v1.Node.annotations:type_name -> plimsoll.v1.Node.AnnotationsEntry
-	29, // 16: plimsoll.v1.Node.taints:type_name -> plimsoll.v1.Taint
-	24, // 17: plimsoll.v1.Node.allocatable:type_name -> plimsoll.v1.Node.AllocatableEntry
-	28, // 18: plimsoll.v1.Node.ready_change_time:type_name -> google.protobuf.Timestamp
-	28, // 19: plimsoll.v1.Node.create_time:type_name -> google.protobuf.Timestamp
-	28, // 20: plimsoll.v1.Node.delete_time:type_name -> google.protobuf.Timestamp
+	23, // 14: plimsoll.v1.Node.labels:type_name -> plimsoll.v1.Node.LabelsEntry
+	24, // 15: plimsoll.v1.Node.annotations:type_name -> plimsoll.v1.Node.AnnotationsEntry
+	30, // 16: plimsoll.v1.Node.taints:type_name -> plimsoll.v1.Taint
+	25, // 17: plimsoll.v1.Node.allocatable:type_name -> plimsoll.v1.Node.AllocatableEntry
+	29, // 18: plimsoll.v1.Node.ready_change_time:type_name -> google.protobuf.Timestamp
+	29, // 19: plimsoll.v1.Node.create_time:type_name -> google.protobuf.Timestamp
+	29, // 20: plimsoll.v1.Node.delete_time:type_name -> google.protobuf.Timestamp
 	10, // 21: plimsoll.v1.Node.drain:type_name -> plimsoll.v1.Drain
 	9,  // 22: plimsoll.v1.Node.conditions:type_name -> plimsoll.v1.NodeCondition
-	28, // 23: plimsoll.v1.NodeCondition.change_time:type_name -> google.protobuf.Timestamp
+	29, // 23: plimsoll.v1.NodeCondition.change_time:type_name -> google.protobuf.Timestamp
 	2,  // 24: plimsoll.v1.Drain.phase:type_name -> plimsoll.v1.DrainPhase
-	28, // 25: plimsoll.v1.Drain.start_time:type_name -> google.protobuf.Timestamp
+	29, // 25: plimsoll.v1.Drain.start_time:type_name -> google.protobuf.Timestamp
 	15, // 26: plimsoll.v1.Workload.headroom:type_name -> plimsoll.v1.Headroom
 	16, // 27: plimsoll.v1.Workload.next_rise:type_name -> plimsoll.v1.ScheduledRise
-	17, // 28: plimsoll.v1.Workload.scaler:type_name -> plimsoll.v1.Scaler
-	25, // 29: plimsoll.v1.Workload.admitted_requests:type_name -> plimsoll.v1.Workload.AdmittedRequestsEntry
-	28, // 30: plimsoll.v1.Workload.stall_time:type_name -> google.protobuf.Timestamp
-	12, // 31: plimsoll.v1.Workload.capacity_request:type_name -> plimsoll.v1.CapacityRequest
-	3,  // 32: plimsoll.v1.CapacityRequest.class:type_name -> plimsoll.v1.CapacityClass
-	28, // 33: plimsoll.v1.CapacityRequest.create_time:type_name -> google.protobuf.Timestamp
-	13, // 34: plimsoll.v1.CapacityRequest.pod_sets:type_name -> plimsoll.v1.PodSet
-	28, // 35: plimsoll.v1.CapacityRequest.provision_time:type_name -> google.protobuf.Timestamp
-	28, // 36: plimsoll.v1.CapacityRequest.deadline_time:type_name -> google.protobuf.Timestamp
-	14, // 37: plimsoll.v1.CapacityRequest.buffer:type_name -> plimsoll.v1.BufferSize
-	26, // 38: plimsoll.v1.PodSet.volume_claims:type_name -> plimsoll.v1.PodSet.VolumeClaimsEntry
-	27, // 39: plimsoll.v1.BufferSize.limits:type_name -> plimsoll.v1.BufferSize.LimitsEntry
-	28, // 40: plimsoll.v1.ScheduledRise.time:type_name -> google.protobuf.Timestamp
-	30, // 41: plimsoll.v1.Scaler.decision:type_name -> plimsoll.v1.GetDesiredReplicasResponse
-	4,  // 42: plimsoll.v1.Object.kind:type_name -> plimsoll.v1.ObjectKind
-	43, // [43:43] is the sub-list for method output_type
-	43, // [43:43] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	16, // 28: plimsoll.v1.Workload.predicted_rises:type_name -> plimsoll.v1.ScheduledRise
+	17, // 29: plimsoll.v1.Workload.scaler:type_name -> plimsoll.v1.Scaler
+	26, // 30: plimsoll.v1.Workload.admitted_requests:type_name -> plimsoll.v1.Workload.AdmittedRequestsEntry
+	29, // 31: plimsoll.v1.Workload.stall_time:type_name -> google.protobuf.Timestamp
+	12, // 32: plimsoll.v1.Workload.capacity_request:type_name -> plimsoll.v1.CapacityRequest
+	3,  // 33: plimsoll.v1.CapacityRequest.class:type_name -> plimsoll.v1.CapacityClass
+	29, // 34: plimsoll.v1.CapacityRequest.create_time:type_name -> google.protobuf.Timestamp
+	13, // 35: plimsoll.v1.CapacityRequest.pod_sets:type_name -> plimsoll.v1.PodSet
+	29, // 36: plimsoll.v1.CapacityRequest.provision_time:type_name -> google.protobuf.Timestamp
+	29, // 37: plimsoll.v1.CapacityRequest.deadline_time:type_name -> google.protobuf.Timestamp
+	14, // 38: plimsoll.v1.CapacityRequest.buffer:type_name -> plimsoll.v1.BufferSize
+	27, // 39: plimsoll.v1.PodSet.volume_claims:type_name -> plimsoll.v1.PodSet.VolumeClaimsEntry
+	28, // 40: plimsoll.v1.BufferSize.limits:type_name -> plimsoll.v1.BufferSize.LimitsEntry
+	29, // 41: plimsoll.v1.ScheduledRise.time:type_name -> google.protobuf.Timestamp
+	31, // 42: plimsoll.v1.Scaler.decision:type_name -> plimsoll.v1.GetDesiredReplicasResponse
+	18, // 43: plimsoll.v1.Scaler.prediction:type_name -> plimsoll.v1.Prediction
+	4,  // 44: plimsoll.v1.Object.kind:type_name -> plimsoll.v1.ObjectKind
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_cluster_proto_init() }
@@ -2052,7 +2136,7 @@ func file_plimsoll_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_cluster_proto_rawDesc), len(file_plimsoll_v1_cluster_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   23,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

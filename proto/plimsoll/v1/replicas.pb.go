@@ -1787,8 +1787,11 @@ type GetDesiredReplicasResponse struct {
 	Remedy string       `protobuf:"bytes,7,opt,name=remedy,proto3" json:"remedy,omitempty"`
 	Basis  ReplicaBasis `protobuf:"varint,8,opt,name=basis,proto3,enum=plimsoll.v1.ReplicaBasis" json:"basis,omitempty"`
 	// Set if something other than the metrics had the last word.
-	Limit         ReplicaLimit    `protobuf:"varint,9,opt,name=limit,proto3,enum=plimsoll.v1.ReplicaLimit" json:"limit,omitempty"`
-	History       *ReplicaHistory `protobuf:"bytes,10,opt,name=history,proto3" json:"history,omitempty"`
+	Limit   ReplicaLimit    `protobuf:"varint,9,opt,name=limit,proto3,enum=plimsoll.v1.ReplicaLimit" json:"limit,omitempty"`
+	History *ReplicaHistory `protobuf:"bytes,10,opt,name=history,proto3" json:"history,omitempty"`
+	// The total load in replicas: how many would hold the busiest metric at its target, before tolerance and rounding.
+	// Predictions are made from it. Unset unless the metrics decided, and while a failing one might hide some load.
+	Demand        *float64 `protobuf:"fixed64,11,opt,name=demand,proto3,oneof" json:"demand,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1891,6 +1894,13 @@ func (x *GetDesiredReplicasResponse) GetHistory() *ReplicaHistory {
 		return x.History
 	}
 	return nil
+}
+
+func (x *GetDesiredReplicasResponse) GetDemand() float64 {
+	if x != nil && x.Demand != nil {
+		return *x.Demand
+	}
+	return 0
 }
 
 // MetricResult is one metric's part in the calculation.
@@ -2117,7 +2127,7 @@ const file_plimsoll_v1_replicas_proto_rawDesc = "" +
 	"\rfrom_replicas\x18\x01 \x01(\x05R\ffromReplicas\x12\x1f\n" +
 	"\vto_replicas\x18\x02 \x01(\x05R\n" +
 	"toReplicas\x12.\n" +
-	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\x90\x04\n" +
+	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xb8\x04\n" +
 	"\x1aGetDesiredReplicasResponse\x12.\n" +
 	"\x10desired_replicas\x18\x01 \x01(\x05H\x00R\x0fdesiredReplicas\x88\x01\x01\x120\n" +
 	"\x11forecast_replicas\x18\x02 \x01(\x05H\x01R\x10forecastReplicas\x88\x01\x01\x126\n" +
@@ -2129,10 +2139,12 @@ const file_plimsoll_v1_replicas_proto_rawDesc = "" +
 	"\x05basis\x18\b \x01(\x0e2\x19.plimsoll.v1.ReplicaBasisR\x05basis\x12/\n" +
 	"\x05limit\x18\t \x01(\x0e2\x19.plimsoll.v1.ReplicaLimitR\x05limit\x125\n" +
 	"\ahistory\x18\n" +
-	" \x01(\v2\x1b.plimsoll.v1.ReplicaHistoryR\ahistoryB\x13\n" +
+	" \x01(\v2\x1b.plimsoll.v1.ReplicaHistoryR\ahistory\x12\x1b\n" +
+	"\x06demand\x18\v \x01(\x01H\x03R\x06demand\x88\x01\x01B\x13\n" +
 	"\x11_desired_replicasB\x14\n" +
 	"\x12_forecast_replicasB\x17\n" +
-	"\x15_recommended_replicas\"\xcc\x01\n" +
+	"\x15_recommended_replicasB\t\n" +
+	"\a_demand\"\xcc\x01\n" +
 	"\fMetricResult\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x120\n" +
 	"\x11proposed_replicas\x18\x02 \x01(\x05H\x00R\x10proposedReplicas\x88\x01\x01\x12\x18\n" +

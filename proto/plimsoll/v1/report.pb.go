@@ -95,6 +95,8 @@ const (
 	DemandKind_DEMAND_KIND_SPECIFIED DemandKind = 2
 	DemandKind_DEMAND_KIND_FORECAST  DemandKind = 3
 	DemandKind_DEMAND_KIND_SCHEDULED DemandKind = 4
+	// Replicas that earlier days and weeks call for within a boot's time.
+	DemandKind_DEMAND_KIND_PREDICTED DemandKind = 9
 	DemandKind_DEMAND_KIND_HEADROOM  DemandKind = 5
 	// Pods that a drain under way is about to evict.
 	DemandKind_DEMAND_KIND_DISPLACED DemandKind = 6
@@ -112,6 +114,7 @@ var (
 		2: "DEMAND_KIND_SPECIFIED",
 		3: "DEMAND_KIND_FORECAST",
 		4: "DEMAND_KIND_SCHEDULED",
+		9: "DEMAND_KIND_PREDICTED",
 		5: "DEMAND_KIND_HEADROOM",
 		6: "DEMAND_KIND_DISPLACED",
 		7: "DEMAND_KIND_REQUESTED",
@@ -123,6 +126,7 @@ var (
 		"DEMAND_KIND_SPECIFIED":   2,
 		"DEMAND_KIND_FORECAST":    3,
 		"DEMAND_KIND_SCHEDULED":   4,
+		"DEMAND_KIND_PREDICTED":   9,
 		"DEMAND_KIND_HEADROOM":    5,
 		"DEMAND_KIND_DISPLACED":   6,
 		"DEMAND_KIND_REQUESTED":   7,
@@ -1731,14 +1735,15 @@ const file_plimsoll_v1_report_proto_rawDesc = "" +
 	"\x11PLAN_VIEW_SUMMARY\x10\x01\x12\x12\n" +
 	"\x0ePLAN_VIEW_FULL\x10\x02\x12\x16\n" +
 	"\x12PLAN_VIEW_SNAPSHOT\x10\x03\x12\x15\n" +
-	"\x11PLAN_VIEW_HISTORY\x10\x04*\xfa\x01\n" +
+	"\x11PLAN_VIEW_HISTORY\x10\x04*\x95\x02\n" +
 	"\n" +
 	"DemandKind\x12\x1b\n" +
 	"\x17DEMAND_KIND_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13DEMAND_KIND_PENDING\x10\x01\x12\x19\n" +
 	"\x15DEMAND_KIND_SPECIFIED\x10\x02\x12\x18\n" +
 	"\x14DEMAND_KIND_FORECAST\x10\x03\x12\x19\n" +
-	"\x15DEMAND_KIND_SCHEDULED\x10\x04\x12\x18\n" +
+	"\x15DEMAND_KIND_SCHEDULED\x10\x04\x12\x19\n" +
+	"\x15DEMAND_KIND_PREDICTED\x10\t\x12\x18\n" +
 	"\x14DEMAND_KIND_HEADROOM\x10\x05\x12\x19\n" +
 	"\x15DEMAND_KIND_DISPLACED\x10\x06\x12\x19\n" +
 	"\x15DEMAND_KIND_REQUESTED\x10\a\x12\x16\n" +

@@ -23,7 +23,7 @@ const (
 )
 
 // causes is the number of reasons to expect a replica.
-const causes = 4
+const causes = 5
 
 // expectation is how many replicas a workload will have for one cause, those of the causes before it included.
 type expectation struct {
@@ -75,10 +75,8 @@ func (l *Lister) terminatingInDrains() map[*model.Workload]int {
 
 func (l *Lister) expectations(w *model.Workload) [causes]expectation {
 	wanted := int(w.Wire.GetSpecifiedReplicas())
-	foreseen, planned := max(wanted, int(w.Wire.GetForecastReplicas())), 0
-	if rise := w.Wire.GetNextRise(); rise != nil && l.alarm.DueOrWake(rise.GetTime().AsTime().Add(-l.leadTime(w))) {
-		planned = int(rise.GetReplicas())
-	}
+	foreseen := max(wanted, int(w.Wire.GetForecastReplicas()))
+	planned, predicted := l.dueOrWake(w, w.Wire.GetNextRise()), l.dueOrWake(w, w.Wire.GetPredictedRises()...)
 	spare := amount.Amount{Value: int(w.Wire.GetHeadroom().GetReplicas())}
 	if percent := w.Wire.GetHeadroom().GetPercent(); percent > 0 {
 		spare = amount.Amount{Value: int(percent), Percent: true}
@@ -86,9 +84,26 @@ func (l *Lister) expectations(w *model.Workload) [causes]expectation {
 	// A forecast or a schedule is what the headroom was for, so it draws on it instead of adding to it.
 	withSpare := wanted + spare.Of(wanted)
 	if most := int(w.Wire.GetScaler().GetMaxReplicas()); most > 0 {
-		foreseen, planned, withSpare = min(foreseen, most), min(planned, most), min(withSpare, most)
+		foreseen, planned, predicted, withSpare = min(foreseen, most), min(planned, most), min(predicted, most), min(withSpare, most)
 	}
-	return [causes]expectation{{placement.Specified, wanted}, {placement.Forecast, foreseen}, {placement.Scheduled, planned}, {placement.Headroom, withSpare}}
+	return [causes]expectation{
+		{placement.Specified, wanted}, {placement.Forecast, foreseen}, {placement.Scheduled, planned},
+		{placement.Predicted, predicted}, {placement.Headroom, withSpare},
+	}
+}
+
+// dueOrWake returns the highest count among the rises that are at most a boot away.
+func (l *Lister) dueOrWake(w *model.Workload, rises ...*plimsollv1.ScheduledRise) (replicas int) {
+	if len(rises) == 0 || rises[0] == nil {
+		return 0
+	}
+	lead := l.leadTime(w)
+	for _, rise := range rises {
+		if l.alarm.DueOrWake(rise.GetTime().AsTime().Add(-lead)) {
+			replicas = max(replicas, int(rise.GetReplicas()))
+		}
+	}
+	return replicas
 }
 
 // unknownClass stands for replicas of which nothing is known. They are only ever reported.

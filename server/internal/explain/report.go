@@ -136,6 +136,7 @@ var roomCauses = map[plimsollv1.DemandKind]string{
 	placement.Specified: "they are specified and not yet created",
 	placement.Forecast:  "the metrics call for them, and only the rate limits hold them back",
 	placement.Scheduled: "a schedule is about to ask for them",
+	placement.Predicted: "earlier days or weeks needed them at this time",
 	placement.Headroom:  "they are the workload's headroom",
 }
 

@@ -176,7 +176,7 @@ func (m *Model) changeWorkload(w *Workload, wire *plimsollv1.Workload) {
 	}
 	m.DemandDigest += demandDigest(wire) - demandDigest(w.Wire)
 	w.Wire, w.template, w.ceiling = wire, nil, int(max(wire.GetSpecifiedReplicas(), wire.GetForecastReplicas()))
-	if wire.GetHeadroom() != nil || wire.GetNextRise() != nil {
+	if wire.GetHeadroom() != nil || wire.GetNextRise() != nil || len(wire.GetPredictedRises()) > 0 {
 		w.ceiling = math.MaxInt
 	}
 	m.noteShortfall(w)
@@ -202,6 +202,9 @@ func demandDigest(w *plimsollv1.Workload) uint64 {
 	headroom := w.GetHeadroom()
 	for _, count := range [...]int32{w.GetSpecifiedReplicas(), w.GetForecastReplicas(), headroom.GetReplicas(), headroom.GetPercent(), w.GetNextRise().GetReplicas()} {
 		text = strconv.AppendInt(append(text, ' '), int64(count), 10)
+	}
+	for _, rise := range w.GetPredictedRises() {
+		text = strconv.AppendInt(append(text, ' '), int64(rise.GetReplicas()), 10)
 	}
 	return xxhash.Sum64(text)
 }

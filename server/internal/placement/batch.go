@@ -16,6 +16,7 @@ const (
 	Specified = plimsollv1.DemandKind_DEMAND_KIND_SPECIFIED
 	Forecast  = plimsollv1.DemandKind_DEMAND_KIND_FORECAST
 	Scheduled = plimsollv1.DemandKind_DEMAND_KIND_SCHEDULED
+	Predicted = plimsollv1.DemandKind_DEMAND_KIND_PREDICTED
 	Headroom  = plimsollv1.DemandKind_DEMAND_KIND_HEADROOM
 	Displaced = plimsollv1.DemandKind_DEMAND_KIND_DISPLACED
 )
@@ -95,7 +96,7 @@ func (b *Batch) OnRealNodes() (count int) {
 
 // Speculative reports whether the batch reserves room for pods that may never be created.
 func (b *Batch) Speculative() bool {
-	return b.Kind == Forecast || b.Kind == Scheduled || b.Kind == Headroom
+	return b.Kind == Forecast || b.Kind == Scheduled || b.Kind == Predicted || b.Kind == Headroom
 }
 
 // Reset forgets where the pods were placed. It follows a rollback of the model.

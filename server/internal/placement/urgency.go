@@ -11,6 +11,9 @@ import (
 
 // urgency ranks demand where there is not room for all: real pods before speculative ones.
 func (b *Batch) urgency() plimsollv1.DemandKind {
+	if b.Kind == Predicted {
+		return Scheduled
+	}
 	if b.Speculative() {
 		return b.Kind
 	}

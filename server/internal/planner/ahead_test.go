@@ -214,6 +214,24 @@ func TestScheduledRiseIsProvisionedABootTimeAhead(t *testing.T) {
 	w.Want("seconds that pods waited", int(w.Waited.Seconds()), 0)
 }
 
+func TestEachPredictedRiseIsProvisionedABootTimeAheadAndGivenBackIfWrong(t *testing.T) {
+	w := busyWorld(t, pt.Group{Boot: 4 * minute})
+	w.Edit("web", func(app *pt.App) {
+		app.PredictedRises = []*plimsollv1.ScheduledRise{
+			{Time: timestamppb.New(w.Now.Add(20 * minute)), Replicas: 8}, {Time: timestamppb.New(w.Now.Add(50 * minute)), Replicas: 16},
+		}
+	})
+	w.WantRest(14 * minute)
+	w.Run(6 * minute)
+	w.WantSizes(pt.Sizes{"g": 2})
+	w.WantRest(24 * minute)
+	w.Run(6 * minute)
+	w.WantSizes(pt.Sizes{"g": 4})
+	w.Edit("web", func(app *pt.App) { app.PredictedRises = nil })
+	w.Run(20 * minute)
+	w.WantSizes(pt.Sizes{"g": 1})
+}
+
 func TestTimedBootReplacesTheDefaultLeadAcrossARestart(t *testing.T) {
 	w := busyWorld(t, pt.Group{Boot: 12 * minute})
 	w.Scale("web", 8)

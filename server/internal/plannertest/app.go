@@ -75,6 +75,7 @@ type App struct {
 	Forecast        *int32
 	Headroom        *plimsollv1.Headroom
 	NextRise        *plimsollv1.ScheduledRise
+	PredictedRises  []*plimsollv1.ScheduledRise
 	CreationFailure string
 
 	class *plimsollv1.PodClass
@@ -182,7 +183,7 @@ func (a *App) kind() string {
 func (a *App) Workload() *plimsollv1.Workload {
 	workload := &plimsollv1.Workload{
 		Key: a.Key(), ClassId: a.Class().GetId(), TemplateClassId: a.Class().GetId(), SpecifiedReplicas: int32(a.Replicas),
-		ForecastReplicas: a.Forecast, Headroom: a.Headroom, NextRise: a.NextRise, CreationFailure: a.CreationFailure,
+		ForecastReplicas: a.Forecast, Headroom: a.Headroom, NextRise: a.NextRise, PredictedRises: a.PredictedRises, CreationFailure: a.CreationFailure,
 	}
 	if a.Runs > 0 {
 		workload.SpecifiedReplicas = 0

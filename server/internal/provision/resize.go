@@ -130,13 +130,14 @@ const namedWorkloads = 3
 var demandNouns = [...]string{
 	placement.Pending: "pending pod(s)", placement.Specified: "replica(s) not yet created", placement.Forecast: "forecast replica(s)",
 	placement.Scheduled: "scheduled replica(s)", placement.Headroom: "unit(s) of headroom", placement.Displaced: "displaced pod(s)",
+	placement.Predicted: "predicted replica(s)",
 }
 
 func (s *served) String() string {
 	var parts []string
-	for kind := placement.Pending; kind <= placement.Displaced; kind++ {
-		if count := s.counts[kind]; count > 0 {
-			parts = append(parts, reason.Counted(count, demandNouns[kind]))
+	for kind, noun := range demandNouns {
+		if count := s.counts[plimsollv1.DemandKind(kind)]; count > 0 {
+			parts = append(parts, reason.Counted(count, noun))
 		}
 	}
 	text := strings.Join(parts, " and ")

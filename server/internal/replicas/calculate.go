@@ -78,6 +78,7 @@ func (c *calculation) decide(proposals []proposal) int32 {
 func (c *calculation) follow(winner *proposal, proposals []proposal) int32 {
 	recommended := winner.GetProposedReplicas()
 	c.reply.Basis, c.reply.RecommendedReplicas = plimsollv1.ReplicaBasis_REPLICA_BASIS_METRICS, &recommended
+	c.reply.Demand = c.demand(proposals)
 	if len(proposals) > 1 {
 		c.step("the largest proposal is %d, from %s", recommended, winner.Name)
 	}
@@ -113,6 +114,18 @@ func (c *calculation) forecast(stable int32, proposals []proposal) int32 {
 		stable = min(stable, c.current)
 	}
 	return min(max(stable, c.minimum), c.maximum)
+}
+
+// demand is nil if a failing metric might hide some. At zero only per-pod metrics may fail, as they must.
+func (c *calculation) demand(proposals []proposal) *float64 {
+	var most float64
+	for i, p := range proposals {
+		if p.Failure != "" && (c.current > 0 || c.metrics[i].isSingleValue()) {
+			return nil
+		}
+		most = max(most, p.demand)
+	}
+	return &most
 }
 
 func largest(proposals []proposal) (winner *proposal) {

@@ -32,6 +32,8 @@ type metric struct {
 // proposal is what one metric calls for.
 type proposal struct {
 	*plimsollv1.MetricResult
+	// demand is the count that would hold the metric exactly at its target.
+	demand float64
 	// overloaded is set if the metric is above its target by more than the tolerance.
 	overloaded bool
 	// ifAllAsBusy is the count if the pods without a usable sample were as overloaded as the others. Otherwise 0.

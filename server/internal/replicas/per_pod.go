@@ -46,6 +46,8 @@ func (c *calculation) proposeFromPods(m metric, p *proposal) error {
 	level, ratio := m.measure(measured, p)
 	p.Current = m.level(level)
 	p.overloaded = c.exceeds(ratio)
+	// A running pod without a sample carries load too. An unready one carries none.
+	p.demand = ratio * float64(ready+missing)
 	if p.overloaded && unready+missing > 0 {
 		p.ifAllAsBusy = ceil(ratio * float64(ready+unready+missing))
 	}

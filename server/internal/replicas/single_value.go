@@ -22,13 +22,14 @@ func (c *calculation) proposeFromValue(index int, p *proposal) error {
 	ratio := float64(value) / float64(m.target)
 	p.Current, p.overloaded = m.amount(value), c.exceeds(ratio)
 	p.step("%s / target %s = %.6g", p.Current, p.Target, ratio)
+	listed, ready := c.countPods()
+	p.demand = ratio * float64(max(ready, 1))
 	switch {
 	case c.current == 0:
 		p.settle(ceil(ratio), "from zero, %.6g rounded up", ratio)
 	case c.tolerates(ratio):
 		c.keep(p, c.current, ratio)
 	default:
-		listed, ready := c.countPods()
 		if listed == 0 {
 			return errNoPods
 		}
@@ -40,7 +41,8 @@ func (c *calculation) proposeFromValue(index int, p *proposal) error {
 
 func (c *calculation) proposeFromAverage(m metric, value int64, p *proposal) {
 	p.Current = m.amount(value)
-	replicas := ceil(float64(value) / float64(m.target))
+	p.demand = float64(value) / float64(m.target)
+	replicas := ceil(p.demand)
 	p.overloaded = value > 0 // Any load is too much for no pods.
 	if c.observed > 0 {
 		average := math.Ceil(float64(value) / float64(c.observed))

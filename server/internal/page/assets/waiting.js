@@ -12,6 +12,7 @@ const nouns = {
   DEMAND_KIND_SPECIFIED: 'new replica',
   DEMAND_KIND_FORECAST: 'forecast replica',
   DEMAND_KIND_SCHEDULED: 'scheduled replica',
+  DEMAND_KIND_PREDICTED: 'predicted replica',
   DEMAND_KIND_HEADROOM: 'spare place',
   DEMAND_KIND_DISPLACED: 'displaced pod',
 };
