@@ -71,16 +71,18 @@ func TestBuysFromACatalogueThroughAStockOutAndALostReply(t *testing.T) {
 	scaleTo(3)
 	awaitMachines(cheap, cheap, dear)
 
-	// The launch takes effect, its reply is lost, reads hide it, and the backend dies before they show it.
-	if err := cloud.SetFaults("any", sim.Faults{LostReplies: 1, ReadLag: 15 * time.Second}); err != nil {
+	// The launch takes effect, its reply and that of its repeat are lost, reads hide it, and the backend dies before they show it.
+	if err := cloud.SetFaults("any", sim.Faults{LostReplies: 2, ReadLag: 15 * time.Second}); err != nil {
 		t.Fatal(err)
 	}
 	scaleTo(5)
-	await.Equal(t, "the number of lost replies", 1, cloud.RepliesLost.Load)
+	await.Equal(t, "the number of lost replies", 2, cloud.RepliesLost.Load)
 	backend.Kill()
 	backend.Start()
 	awaitMachines(cheap, cheap, dear, dear, dear)
-	if err := cloud.SetFaults("any", sim.Faults{}); err != nil {
+
+	// This time the repeat is answered.
+	if err := cloud.SetFaults("any", sim.Faults{LostReplies: 1}); err != nil {
 		t.Fatal(err)
 	}
 	scaleTo(6)

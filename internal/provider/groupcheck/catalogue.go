@@ -19,7 +19,7 @@ const (
 	largestShortages = 16 << 20
 )
 
-// Whole is Group and Offerings in one, for a provider's author, to whom one bad offering is a fault.
+// Whole is Group and Offerings in one, for where one bad offering is a fault to mend: a provider under test, or a given snapshot.
 func Whole(g *plimsollv1.NodeGroup) error {
 	if err := Group(g); err != nil {
 		return err
@@ -34,6 +34,11 @@ func checkCatalogue(g *plimsollv1.NodeGroup) error {
 	}
 	if err := ID(g.GetCatalogueVersion()); err != nil && g.GetCatalogueVersion() != "" {
 		return fmt.Errorf("catalogue_version: %w", err)
+	}
+	for i, launch := range g.GetPendingLaunches() {
+		if launch.GetCount() <= 0 || launch.GetCount() > MostInstances || len(launch.GetOfferingIds()) == 0 {
+			return fmt.Errorf("pending_launches[%d]: it needs an offering, and a count from 1 to %d", i, MostInstances)
+		}
 	}
 	return nil
 }

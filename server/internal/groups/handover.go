@@ -31,6 +31,19 @@ type Write struct {
 	Time time.Time `json:"time,omitzero"`
 }
 
+// WithoutAlternatives returns a smaller handover, whose launches name only their first offerings.
+func (h Handover) WithoutAlternatives() Handover {
+	h.Writes = slices.Clone(h.Writes)
+	for i := range h.Writes {
+		launches := slices.Clone(h.Writes[i].Launches)
+		for j, launch := range launches {
+			launches[j].Offerings = launch.Offerings[:min(len(launch.Offerings), 1)]
+		}
+		h.Writes[i].Launches = launches
+	}
+	return h
+}
+
 // Handover returns the writes that no read has confirmed, followed by the intended ones.
 func (w *Writer) Handover(intended []Write) Handover {
 	w.mu.Lock()
@@ -115,7 +128,9 @@ func (w *Writer) inherit(g *group, read *plimsollv1.NodeGroup) {
 			s.from, s.to = write.From, write.To
 		}
 		if write.Request != "" && ownOrders == 0 {
-			g.orders.inherit(write, s.to == write.To)
+			// A plan may still list the order that the step before it has sent.
+			sent := slices.ContainsFunc(g.steps, func(s step) bool { return s.request == write.Request })
+			g.orders.inherit(write, sent || s.to == write.To)
 		}
 		if s.instance != "" || s.from != s.to {
 			g.record(s)

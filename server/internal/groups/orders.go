@@ -113,7 +113,9 @@ func (os *orders) inherit(write Write, counts bool) {
 	if !counts {
 		os.forget(write.Request)
 	} else if os.find(write.Request) == nil {
-		valid := slices.DeleteFunc(slices.Clone(write.Launches), func(l Launch) bool { return l.Count <= 0 || l.Count > groupcheck.MostInstances })
+		valid := slices.DeleteFunc(slices.Clone(write.Launches), func(l Launch) bool {
+			return l.Count <= 0 || l.Count > groupcheck.MostInstances || len(l.Offerings) == 0
+		})
 		*os = append(*os, order{id: write.Request, pending: valid})
 	}
 }

@@ -177,18 +177,44 @@ func TestAnInheritedPlanThatWasNeverSentCanBeSentAfterAll(t *testing.T) {
 }
 
 func TestALaunchWhoseReplyIsLostIsBoughtOnce(t *testing.T) {
-	withCatalogue(t, sim.Faults{LostReplies: 1, ReadLag: time.Minute}, func(t *testing.T, f *fixture) {
+	withCatalogue(t, sim.Faults{LostReplies: 2, ReadLag: time.Minute}, func(t *testing.T, f *fixture) {
 		wantError(t, f.launch("r1", 3, "2 y"), wire.OutcomeUnknown, "")
 		f.wantPending("2 y")
-		f = f.restart()
+		f = f.restart(Write{Group: "a", From: 1, To: 3, Certainty: Intended, Request: "r1", Launches: LaunchesOf(launchesOf("2 y"))})
 		f.wantPending("2 y")
 		wantError(t, f.launch("r1", 3, "2 y"), wire.OutcomeUnknown, "nothing more was written")
 		pass(time.Minute)
 		wantOK(t, f.launch("r1", 3, "2 y"))
 		f.wantPending()
 		f.wantTargets(3, 3)
-		f.wantWrites(1)
+		f.wantWrites(2)
 	})
+}
+
+func TestAnUnansweredLaunchIsRepeatedOnce(t *testing.T) {
+	lost := errors.New("connection reset")
+	for name, c := range map[string]struct {
+		faults  sim.Faults
+		answers []error
+		want    wire.Reason
+		actual  int
+	}{
+		"it never arrived":      {answers: []error{lost, nil}, actual: 3},
+		"its reply was lost":    {faults: sim.Faults{LostReplies: 1, ReadLag: time.Minute}, answers: []error{nil, nil}, actual: 3},
+		"the repeat is refused": {answers: []error{lost, cloudprovider.ErrOutOfCapacity}, want: wire.OutcomeUnknown, actual: 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withCatalogue(t, c.faults, func(t *testing.T, f *fixture) {
+				f.tamperWithWrites(func(context.Context, string) error {
+					_, writes := f.calls()
+					return c.answers[writes-1]
+				})
+				wantError(t, f.launch("r1", 3, "2 y"), c.want, "")
+				f.wantTargets(3, c.actual)
+				f.wantWrites(2)
+			})
+		})
+	}
 }
 
 func TestACancellationGivesUpTheOldestLaunches(t *testing.T) {
@@ -297,7 +323,7 @@ func (f *fixture) freeze(change func(*cloudprovider.NodeGroup)) {
 }
 
 func TestAListOlderThanAWriteRulesNothingOut(t *testing.T) {
-	withCatalogue(t, sim.Faults{LostReplies: 1}, func(t *testing.T, f *fixture) {
+	withCatalogue(t, sim.Faults{LostReplies: 2}, func(t *testing.T, f *fixture) {
 		f.freeze(func(*cloudprovider.NodeGroup) {})
 		pass(time.Second)
 		wantError(t, f.launch("r1", 3, "2 y"), wire.OutcomeUnknown, "")

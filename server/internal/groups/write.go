@@ -107,6 +107,9 @@ func (w *Writer) write(ctx context.Context, g *group, s step, launches ...*plims
 
 	endWait := w.showWhileSlow(g, s)
 	err = w.send(context.WithoutCancel(ctx), g, s, launches)
+	if s.request != "" && certaintyOf(err) == Unknown {
+		err = w.repeat(context.WithoutCancel(ctx), g, s, launches, err)
+	}
 	if s.grows() && certaintyOf(err) == refused {
 		err = w.judgeRefusal(context.WithoutCancel(ctx), g, s, err)
 	}
@@ -136,6 +139,22 @@ func (w *Writer) send(ctx context.Context, g *group, s step, launches []*plimsol
 		w.whileHung(hung, func() { g.hung = failure }, func() { g.hung = nil; w.publish(g) })
 	}
 	return err
+}
+
+// repeat asks once more for launches that got no answer, which their ID makes safe. Holding them instead takes minutes if they never arrived.
+// A refusal of the repeat says nothing of the first call, which may still be running.
+func (w *Writer) repeat(ctx context.Context, g *group, s step, launches []*plimsollv1.Launch, first error) error {
+	time.Sleep(pendingPause)
+	w.mu.Lock()
+	barred := g.hung != nil || w.closed
+	w.mu.Unlock()
+	if barred {
+		return first
+	}
+	if err := w.send(ctx, g, s, launches); err == nil || errors.Is(err, cloudprovider.ErrPartial) {
+		return err
+	}
+	return first
 }
 
 // showWhileSlow shows an order as made if its call takes long, so that no plan places it again with another group.

@@ -44,6 +44,9 @@ type noteWriter struct {
 func (w *noteWriter) write(learned string, handover groups.Handover, listed []*plimsollv1.NodeGroup) string {
 	var lost []string
 	content := note{Handover: handover}
+	if len(content.encode()) > largestNote {
+		content.Handover = handover.WithoutAlternatives()
+	}
 	for len(content.encode()) > largestNote {
 		content.Writes = content.Writes[:len(content.Writes)/2]
 	}

@@ -94,3 +94,19 @@ func TestWritesThatCannotFitAreHalvedAndReported(t *testing.T) {
 		t.Errorf("%d writes, %v, %v", len(kept.Writes), w.trimmed, err)
 	}
 }
+
+func TestLaunchesLoseTheirAlternativesBeforeAWriteIsLost(t *testing.T) {
+	launch := groups.Launch{Count: 1, Offerings: strings.Fields("first" + strings.Repeat(" an-alternative/eu-west-1a/spot", 60))}
+	var handover groups.Handover
+	for range 1000 {
+		handover.Writes = append(handover.Writes, groups.Write{Group: "g", To: 1, Certainty: groups.Intended, Launches: []groups.Launch{launch}})
+	}
+	var w noteWriter
+	kept, err := readNote(&plimsollv1.Note{Version: 1, Json: w.write("{}", handover, nil)})
+	if err != nil || len(kept.Writes) != 1000 || strings.Join(kept.Writes[999].Launches[0].Offerings, " ") != "first" {
+		t.Errorf("%d writes, %v", len(kept.Writes), err)
+	}
+	if len(handover.Writes[0].Launches[0].Offerings) != 61 {
+		t.Error("the writer's own launches were cut")
+	}
+}

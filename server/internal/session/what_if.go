@@ -78,7 +78,7 @@ func checkSnapshot(snapshot *plimsollv1.Snapshot) error {
 	}
 	seen := map[string]bool{}
 	for i, group := range snapshot.GetGroups() {
-		if err := groupcheck.Group(group); err != nil {
+		if err := groupcheck.Whole(group); err != nil {
 			return wire.Errorf(wire.InvalidArgument, "snapshot.groups[%d].%v", i, err)
 		}
 		if seen[group.GetId()] {
