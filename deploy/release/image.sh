@@ -11,7 +11,7 @@ shift 3
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 go -C tools/image build -o "$stage/image" .
-# A wrong name shows before minutes of compiling.
+# A wrong name or a missing login shows before minutes of compiling.
 "$stage/image" -version "$version" -push "$repository"
 
 for arch; do

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Builds the image, unpacks it, and scales a cluster on each cloud's stand-in from its files alone, as its user.
+# Builds the image for both architectures, pushes it to a registry on loopback, pulls and unpacks it,
+# and scales a cluster on each cloud's stand-in from its files alone, as its user.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -9,11 +10,7 @@ if [[ $(uname) != Linux ]] || ((EUID != 0)); then
 fi
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-deploy/release/image.sh v0.0.0-test "$work/image" '' "$(go env GOARCH)"
-
-# With one architecture, the only blobs that are archives are its two layers, which share no file.
+go -C tools/image test -count=1 -timeout=0 -v -run '^TestEachArchitecturePullsItsOwnPrograms$' -archive="$work/files.tar"
 mkdir -m 755 "$work/root"
-for blob in "$work"/image/blobs/sha256/*; do
-  if gzip --test <"$blob" 2>/dev/null; then tar -xzf "$blob" -C "$work/root"; fi
-done
+tar -xf "$work/files.tar" -C "$work/root"
 go test -count=1 -timeout=0 -v -run '^TestChartScalesOnEachCloud$' ./test/deploy -image-root="$work/root"

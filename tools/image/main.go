@@ -31,7 +31,7 @@ type job struct {
 func main() {
 	j := job{keychain: authn.DefaultKeychain}
 	flag.StringVar(&j.version, "version", "devel", "the image's version, and its tag unless -push names one")
-	flag.StringVar(&j.output, "output", "", "`folder` to write an OCI image layout to")
+	flag.StringVar(&j.output, "output", "dist/image", "`folder` to write an OCI image layout to")
 	flag.StringVar(&j.push, "push", "", "`repository[:tag]` to push to, with the credentials that docker login or podman login stored")
 	flag.Parse()
 	j.programs = flag.Arg(0)
@@ -43,9 +43,14 @@ func main() {
 	fmt.Print(result)
 }
 
-// run returns where the image is. With no programs, it only checks the settings.
+// run returns where the image is. With no programs, it only checks that it could push.
 func (j job) run() (string, error) {
 	target, err := j.target()
+	if err == nil && j.push != "" {
+		if err = remote.CheckPushPermission(target, j.keychain, remote.DefaultTransport); err != nil {
+			err = fmt.Errorf("cannot push to %s: %w", target, err)
+		}
+	}
 	if err != nil || j.programs == "" {
 		return "", err
 	}
