@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 )
 
 // Check tries the token and each pool's settings, and changes nothing.
@@ -27,7 +29,16 @@ func (p *Provider) Check(ctx context.Context, report func(subject string, err er
 			continue
 		}
 		found.absorb(listing.servers, time.Now())
-		report(fmt.Sprintf("pool %s has %d servers of type %s in %s", settings.Name, len(found.servers), settings.ServerType, settings.Location), nil)
+		var kinds []string
+		for _, o := range found.recipe.offerings {
+			kinds = append(kinds, o.serverType.Name+" in "+o.location.Name)
+		}
+		report(fmt.Sprintf("pool %s has %d servers, and can order %s", settings.Name, len(found.servers), strings.Join(kinds, ", ")), nil)
+		for _, shortage := range found.recipe.group.Shortages {
+			if errors.Is(shortage.Err, cloudprovider.ErrMisconfigured) {
+				report("pool "+settings.Name, shortage.Err)
+			}
+		}
 	}
 }
 

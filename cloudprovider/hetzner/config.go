@@ -41,8 +41,10 @@ type Config struct {
 
 // Pool is the servers whose label hcloud/node-group holds its name.
 type Pool struct {
-	Name                 string
-	MinSize, MaxSize     int
+	Name             string
+	MinSize, MaxSize int
+	// ServerType and Location each name one, or else make the pool a catalogue: as a list with commas, with * for
+	// any part of a name, or with a network zone for its locations.
 	ServerType, Location string
 	// AMD64Image and ARM64Image are each a name, an ID, or a label selector for the newest snapshot.
 	// Only that of the server type's architecture is used.
@@ -63,6 +65,13 @@ type Pool struct {
 
 // A pool's name is a label's value and, with a serial after it, a host's name.
 var poolName = regexp.MustCompile(`^[a-zA-Z0-9]([-.a-zA-Z0-9]{0,50}[a-zA-Z0-9])?$`)
+
+var terms = regexp.MustCompile(`^[-a-z0-9*]+(,[-a-z0-9*]+)*$`)
+
+// hasCatalogue knows a network zone, such as eu-central, by its hyphen.
+func (p Pool) hasCatalogue() bool {
+	return strings.ContainsAny(p.ServerType, ",*") || strings.ContainsAny(p.Location, ",*-")
+}
 
 func (c Config) validate() error {
 	endpoint, err := url.Parse(cmp.Or(c.Endpoint, hcloud.Endpoint))
@@ -102,8 +111,10 @@ func (p Pool) validate() error {
 		return errors.New("the name must be up to 52 letters, digits and inner hyphens or dots, since it starts the servers' host names")
 	case p.MinSize < 0 || p.MaxSize < p.MinSize:
 		return fmt.Errorf("%d to %d is not a range of sizes", p.MinSize, p.MaxSize)
-	case p.ServerType == "" || p.Location == "":
-		return errors.New("a server type and a location are required")
+	case !terms.MatchString(p.ServerType):
+		return fmt.Errorf("%q is not a server type such as cpx32, or a list such as cpx32,ccx*", p.ServerType)
+	case !terms.MatchString(p.Location):
+		return fmt.Errorf("%q is not a location such as fsn1, a list such as fsn1,nbg1, or a network zone such as eu-central", p.Location)
 	case strings.TrimSpace(p.CloudInit) == "":
 		return errors.New("it has no cloudInit, so its servers would never join the cluster")
 	case len(p.CloudInit) > largestUserData:

@@ -88,6 +88,9 @@ func TestMistakesAreNamedWithoutASecret(t *testing.T) {
 	}{
 		{"", nil, "there is no pool"},
 		{"0:10:cpx32:web", nil, "is not min:max:type:location:name"},
+		{"0:1:cpx32,:fsn1:web", nil, `"cpx32," is not a server type`},
+		{"0:1:cpx[23]2:fsn1:web", nil, "is not a server type"},
+		{"0:1:cpx32::web", nil, `"" is not a location`},
 		{"5:1:cpx32:fsn1:web", nil, "5 to 1 is not a range"},
 		{"0:1:cpx32:fsn1:web 0:1:cpx32:hel1:web", nil, "used twice"},
 		{"0:1:cpx32:fsn1:wbe", nil, `lacks it, and has ["Arm" "web"]`},
@@ -118,10 +121,11 @@ func TestMistakesAreNamedWithoutASecret(t *testing.T) {
 
 func FuzzSettings(f *testing.F) {
 	f.Add("0:10:cpx32:fsn1:web", sample)
+	f.Add("0:10:cpx*,ccx23:eu-central:web", sample)
 	f.Fuzz(func(t *testing.T, nodes, cluster string) {
 		config, err := load(nodes, map[string]string{"CLUSTER_CONFIG": encode(cluster)})
 		for _, settings := range config.Pools {
-			if name := (&pool{Pool: settings}).namePrefix(); err == nil && (len(name)+7 > 63 || settings.MaxSize < settings.MinSize) {
+			if name := (&pool{Pool: settings}).nameFor("request", 0); err == nil && (len(name) > 63 || settings.MaxSize < settings.MinSize) {
 				t.Errorf("accepted %+v", settings)
 			}
 		}

@@ -23,11 +23,14 @@ var kinds = map[hcloud.ErrorCode]error{
 	hcloud.ErrorCodeProtected:             cloudprovider.ErrRefused,
 	hcloud.ErrorCodeUnauthorized:          cloudprovider.ErrMisconfigured,
 	hcloud.ErrorCodeForbidden:             cloudprovider.ErrMisconfigured,
-	"token_readonly":                      cloudprovider.ErrMisconfigured,
+	hcloud.ErrorCodeTokenReadonly:         cloudprovider.ErrMisconfigured,
 	hcloud.ErrorCodeResourceLocked:        cloudprovider.ErrMisconfigured,
 	hcloud.ErrorCodeInvalidInput:          cloudprovider.ErrMisconfigured,
 	hcloud.ErrorCodeInvalidServerType:     cloudprovider.ErrMisconfigured,
 	hcloud.ErrorCodeNotFound:              cloudprovider.ErrMisconfigured,
+	hcloud.ErrorCodeNetworksOverlap:       cloudprovider.ErrMisconfigured,
+	hcloud.ErrorCodePrivateNetOnlyServer:  cloudprovider.ErrMisconfigured,
+	hcloud.ErrorUnsupportedError:          cloudprovider.ErrMisconfigured,
 	hcloud.ErrorDeprecatedAPIEndpoint:     cloudprovider.ErrMisconfigured,
 }
 

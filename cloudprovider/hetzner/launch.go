@@ -39,7 +39,7 @@ func (p *Provider) nextLaunch() (chosen *pool, next *launch) {
 	defer p.mu.Unlock()
 	var shortest []*launch
 	for _, pool := range p.pools {
-		if queue := pool.unsent(); len(queue) > 0 && (chosen == nil || len(queue) < len(shortest)) {
+		if queue := p.ready(pool); len(queue) > 0 && (chosen == nil || len(queue) < len(shortest)) {
 			chosen, shortest = pool, queue
 		}
 	}
@@ -53,19 +53,27 @@ func (p *Provider) nextLaunch() (chosen *pool, next *launch) {
 
 // launch asks for a server until Hetzner has made or refused it. The name makes a repeat harmless.
 func (p *Provider) launch(ctx context.Context, pool *pool, l *launch) {
-	result, err := p.create(ctx, pool, l)
+	result, err := p.create(ctx, pool, l, false)
 	for attempt := 1; err != nil && !final(err) && !errors.Is(err, errListed) && attempt < mostAttempts; attempt++ {
 		select {
 		case <-time.After(firstRetry << (attempt - 1)):
 		case <-ctx.Done():
 			return
 		}
-		result, err = p.create(ctx, pool, l)
+		result, err = p.create(ctx, pool, l, true)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	// Other launches may have waited for this one's answer.
+	defer p.startLaunchers(mostLaunchers)
+	defer p.answered.Broadcast()
 	switch {
-	case errors.Is(err, errListed):
+	case errors.Is(err, errListed), err != nil && l.server != nil:
+	case final(err) && pool.hasCatalogue():
+		p.log.Info("a server was refused", "pool", pool.Name, "server", l.name, "error", err)
+		// It queues again, for the next of its choices.
+		p.refusals.add(pool, l.offering, err, time.Now())
+		l.sent, l.spent = false, append(l.spent, l.offering.id)
 	case err != nil:
 		p.log.Warn("a server could not be created", "pool", pool.Name, "server", l.name, "error", err)
 		// Those in the queue would only spend requests on the same answer.
@@ -83,21 +91,32 @@ func (p *Provider) launch(ctx context.Context, pool *pool, l *launch) {
 	}
 }
 
+// fail ends a launch that Hetzner had accepted. It is called under the lock.
+func (p *Provider) fail(pool *pool, l *launch, err error) {
+	l.fail(err)
+	if final(err) && pool.hasCatalogue() && l.offering != nil {
+		p.refusals.add(pool, l.offering, err, time.Now())
+	}
+}
+
 // errListed ends a launch whose server a list has shown meanwhile. Were it sent again after a deletion, the server would come back.
 var errListed = errors.New("the server has been listed")
 
-func (p *Provider) create(ctx context.Context, pool *pool, l *launch) (hcloud.ServerCreateResult, error) {
+func (p *Provider) create(ctx context.Context, pool *pool, l *launch, repeat bool) (hcloud.ServerCreateResult, error) {
 	p.mu.Lock()
-	options, wanted := pool.recipe.create, slices.Contains(pool.launches, l)
-	options.Name = l.name
+	options, wanted := pool.recipe.create, l.server == nil && slices.Contains(pool.launches, l)
+	o := l.offering
+	options.Name, options.ServerType, options.Image, options.Location = l.name, o.serverType, o.image, &hcloud.Location{Name: o.location.Name}
 	p.mu.Unlock()
 	if !wanted {
 		return hcloud.ServerCreateResult{}, errListed
 	}
-	doing := fmt.Sprintf("create a %s in %s", pool.ServerType, pool.Location)
+	doing := fmt.Sprintf("create a %s in %s", o.serverType.Name, o.location.Name)
 	result, _, err := p.api.Server.Create(ctx, options)
-	if !hcloud.IsError(err, hcloud.ErrorCodeUniquenessError) {
-		return result, classify(doing, err)
+	taken, answer := hcloud.IsError(err, hcloud.ErrorCodeUniquenessError), classify(doing, err)
+	// An attempt whose reply was lost may itself have used up the stock or the limit.
+	if !taken && (!repeat || !final(answer)) {
+		return result, answer
 	}
 	holder, _, err := p.api.Server.GetByName(ctx, options.Name)
 	if err != nil {
@@ -106,10 +125,11 @@ func (p *Provider) create(ctx context.Context, pool *pool, l *launch) (hcloud.Se
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
-	case holder == nil:
-	case pool.owns(holder):
+	case holder != nil && pool.owns(holder):
 		return hcloud.ServerCreateResult{Server: holder}, nil
-	default:
+	case !taken:
+		return result, answer
+	case holder != nil:
 		l.name = pool.nextName(time.Now())
 	}
 	return result, fmt.Errorf("%w: %s: the name %s is taken", cloudprovider.ErrConflict, doing, options.Name)

@@ -3,7 +3,6 @@ package hetzner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -13,11 +12,12 @@ import (
 )
 
 const (
-	pageSize = 50
 	// actionsPerRequest is as many as the SDK itself asks for.
 	actionsPerRequest = 25
 	// Recipes are made again to pick up a new snapshot or price, and sooner while one is broken.
 	recipeLife, brokenRecipeLife = 15 * time.Minute, time.Minute
+	// catalogueLife is shorter, since a catalogue says what is in stock.
+	catalogueLife = 5 * time.Minute
 )
 
 // poll keeps the pools up to date until the context ends.
@@ -55,6 +55,9 @@ func (p *Provider) makeRecipes(ctx context.Context) time.Time {
 	names, life := newResolver(p.api, p.config), recipeLife
 	for _, pool := range p.pools {
 		recipe, err := names.recipe(ctx, pool.Pool)
+		if pool.hasCatalogue() {
+			life = min(life, catalogueLife)
+		}
 		p.mu.Lock()
 		switch {
 		case err == nil:
@@ -75,13 +78,14 @@ func (p *Provider) look(ctx context.Context) int {
 	err := listing.read(ctx, p.knownServers())
 	p.mu.Lock()
 	if p.unlisted = err; err == nil {
+		p.listed = began
 		for _, pool := range p.pools {
 			pool.absorb(listing.servers, began)
 		}
 	}
 	p.mu.Unlock()
 	if err == nil {
-		p.startServers(ctx)
+		requests += p.startServers(ctx)
 	}
 	return requests + listing.requests
 }
@@ -103,10 +107,11 @@ func (p *Provider) knownServers() (ids []int64) {
 // It watches the oldest only, which bounds its cost, and the others get their turn as those end.
 func (p *Provider) followActions(ctx context.Context) (requests int) {
 	var ids []int64
-	owners := map[int64]*launch{}
+	owners, pools := map[int64]*launch{}, map[*launch]*pool{}
 	p.mu.Lock()
 	for _, pool := range p.pools {
 		for _, l := range pool.launches {
+			pools[l] = pool
 			for _, id := range l.actions {
 				ids, owners[id] = append(ids, id), l
 			}
@@ -126,7 +131,7 @@ func (p *Provider) followActions(ctx context.Context) (requests int) {
 			switch l := owners[action.ID]; {
 			case l == nil || l.failure != nil:
 			case action.Error() != nil:
-				l.fail(classify(action.Command, action.Error()))
+				p.fail(pools[l], l, classify(action.Command, action.Error()))
 			case action.Status == hcloud.ActionStatusSuccess:
 				l.actions = slices.DeleteFunc(l.actions, func(id int64) bool { return id == action.ID })
 			}
@@ -143,29 +148,13 @@ type listing struct {
 	requests int
 }
 
-func (l *listing) read(ctx context.Context, known []int64) error {
-	options := hcloud.ServerListOpts{ListOpts: hcloud.ListOpts{LabelSelector: poolLabel, PerPage: pageSize}, Sort: []string{"id:asc"}}
-	for options.Page = 1; ; options.Page++ {
-		l.requests++
-		servers, response, err := l.api.Server.List(ctx, options)
-		if err != nil {
-			return classify("list servers", err)
-		}
-		page := response.Meta.Pagination
-		if page == nil {
-			return errors.New("list servers: the reply does not say how many there are")
-		}
-		due := min(max(page.TotalEntries-(options.Page-1)*page.PerPage, 0), page.PerPage)
-		if len(servers) != due || page.PerPage <= 0 || page.Page != options.Page {
-			return fmt.Errorf("list servers: page %d has %d servers, where %d were due", options.Page, len(servers), due)
-		}
-		l.servers = append(l.servers, servers...)
-		if options.Page*page.PerPage >= page.TotalEntries {
-			break
-		}
-	}
-	if options.Page == 1 {
-		return nil
+func (l *listing) read(ctx context.Context, known []int64) (err error) {
+	l.servers, l.requests, err = readPages(func(page hcloud.ListOpts) ([]*hcloud.Server, *hcloud.Response, error) {
+		page.LabelSelector = poolLabel
+		return l.api.Server.List(ctx, hcloud.ServerListOpts{ListOpts: page, Sort: []string{"id:asc"}})
+	})
+	if err != nil || l.requests == 1 {
+		return classify("list servers", err)
 	}
 	return l.addSkipped(ctx, known)
 }

@@ -21,6 +21,8 @@ const (
 	bootWait = 15 * time.Minute
 	// listWait is how long a new server is believed to exist although no list has it.
 	listWait = time.Minute
+	// orderedDigits is what a host name has room for after the longest pool name.
+	orderedDigits = 9
 )
 
 // pool is what is known of one pool. The provider's lock guards it.
@@ -39,11 +41,18 @@ type pool struct {
 	launches []*launch
 	// serial is the highest in any name that has been seen or given out.
 	serial int64
+	// orders holds a catalogue's by request ID.
+	orders map[string]*order
 }
 
 // launch is one ordered server, until a list shows it and its actions have succeeded, or until it is deleted.
 type launch struct {
 	name string
+	// offering is what is asked for. In a catalogue, it is the best of choices that Hetzner has not refused,
+	// to this launch (spent) or lately to another.
+	offering       *offering
+	choices, spent []string
+	order          *order
 	// sent is set once a request may have gone out, after which the launch cannot be cancelled.
 	sent bool
 	// server is nil until Hetzner has confirmed it, at the time accepted.
@@ -59,6 +68,8 @@ type launch struct {
 func (l *launch) fail(err error) {
 	l.failure, l.actions, l.standIn = err, nil, "unlaunched-"+strings.ToLower(rand.Text())
 }
+
+func (l *launch) unanswered() bool { return l.server == nil && l.failure == nil }
 
 func (l *launch) instanceID() string {
 	if l.server != nil {
@@ -80,6 +91,16 @@ func (p *pool) nextName(now time.Time) string {
 
 // namePrefix ends in a letter that Cluster Autoscaler's hexadecimal suffixes lack.
 func (p *pool) namePrefix() string { return strings.ToLower(p.Name) + "-p" }
+
+// orderedPrefix starts the names that follow from a request's ID.
+func (p *pool) orderedPrefix() string { return strings.ToLower(p.Name) + "-q" }
+
+// named tells whether a server's name is one of this provider's making.
+func (p *pool) named(name string) bool {
+	_, serial := p.serialOf(name)
+	suffix, ordered := strings.CutPrefix(name, p.orderedPrefix())
+	return serial || ordered && len(suffix) == orderedDigits
+}
 
 // serialOf returns false for a name that nextName did not make.
 func (p *pool) serialOf(name string) (int64, bool) {
@@ -112,7 +133,11 @@ func (p *pool) absorb(listed []*hcloud.Server, began time.Time) {
 	maps.DeleteFunc(p.deleted, func(id int64, at time.Time) bool { return p.servers[id] == nil && began.Sub(at) > listWait })
 	p.launches = slices.DeleteFunc(p.launches, func(l *launch) bool {
 		if l.server == nil {
-			// The request took effect after all, or an earlier run's did.
+			// The request took effect, or an earlier run's did. Its reply may still come, with the actions to follow.
+			if server := byName[l.name]; server != nil && l.failure == nil {
+				l.sent, l.server, l.accepted = true, server, began
+				return false
+			}
 			return byName[l.name] != nil
 		}
 		age := began.Sub(l.accepted)
@@ -126,14 +151,17 @@ func (p *pool) group(now time.Time) cloudprovider.NodeGroup {
 	if p.broken != nil {
 		return cloudprovider.NodeGroup{ID: p.Name, Err: p.broken}
 	}
-	g := cloudprovider.NodeGroup{ID: p.Name, MinSize: p.MinSize, MaxSize: p.MaxSize, Template: p.recipe.template, HourlyPrice: p.recipe.price}
+	g := p.recipe.group
+	g.ID, g.MinSize, g.MaxSize = p.Name, p.MinSize, p.MaxSize
 	failures := map[string]error{}
 	for _, l := range p.launches {
 		switch {
 		case l.server != nil && p.servers[l.server.ID] != nil:
 			failures[l.instanceID()] = l.failure
 		case l.server != nil || l.failure != nil:
-			g.Instances = append(g.Instances, cloudprovider.Instance{ID: l.instanceID(), State: cloudprovider.InstanceCreating, Failure: l.failure, Created: l.accepted})
+			g.Instances = append(g.Instances, cloudprovider.Instance{
+				ID: l.instanceID(), State: cloudprovider.InstanceCreating, Failure: l.failure, Created: l.accepted, Offering: p.offeringOf(l.server, l.choices),
+			})
 		default:
 			g.TargetSize++
 		}
@@ -141,7 +169,7 @@ func (p *pool) group(now time.Time) cloudprovider.NodeGroup {
 	for _, id := range slices.Sorted(maps.Keys(p.servers)) {
 		server := p.servers[id]
 		g.Instances = append(g.Instances, cloudprovider.Instance{
-			ID: instanceID(id), State: p.state(server, now), Failure: failures[instanceID(id)], Created: server.Created,
+			ID: instanceID(id), State: p.state(server, now), Failure: failures[instanceID(id)], Created: server.Created, Offering: p.offeringOf(server, nil),
 		})
 	}
 	for _, instance := range g.Instances {
@@ -150,6 +178,18 @@ func (p *pool) group(now time.Time) cloudprovider.NodeGroup {
 		}
 	}
 	return g
+}
+
+// offeringOf gives a launch that has no server its first choice.
+func (p *pool) offeringOf(server *hcloud.Server, choices []string) string {
+	switch {
+	case !p.hasCatalogue():
+	case server != nil && server.ServerType != nil && server.Location != nil:
+		return offeringID(server.ServerType.Name, server.Location.Name)
+	case len(choices) > 0:
+		return choices[0]
+	}
+	return ""
 }
 
 func (p *pool) state(server *hcloud.Server, now time.Time) cloudprovider.InstanceState {

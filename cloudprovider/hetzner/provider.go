@@ -1,5 +1,6 @@
 // Package hetzner is the provider for Hetzner Cloud. A pool is the servers that carry one value of
-// Cluster Autoscaler's label. It has been tested only against a fake of the API.
+// Cluster Autoscaler's label, and has one kind of server or a catalogue of them.
+// It has been tested only against a fake of the API.
 package hetzner
 
 import (
@@ -39,9 +40,13 @@ type Provider struct {
 
 	mu    sync.Mutex
 	pools []*pool
-	// unlisted is why the latest list failed.
+	// listed is when the last whole list was begun, and unlisted why the latest failed.
+	listed    time.Time
 	unlisted  error
 	launchers int
+	refusals  refusals
+	// answered is signalled whenever a launch has got its answer.
+	answered *sync.Cond
 }
 
 // New checks the config, and calls nothing until the provider is used.
@@ -60,8 +65,9 @@ func New(config Config) (*Provider, error) {
 		hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0}),
 	)
 	for _, settings := range config.Pools {
-		p.pools = append(p.pools, &pool{Pool: settings, deleted: map[int64]time.Time{}})
+		p.pools = append(p.pools, &pool{Pool: settings, deleted: map[int64]time.Time{}, orders: map[string]*order{}})
 	}
+	p.answered = sync.NewCond(&p.mu)
 	p.background, p.stop = context.WithCancel(context.Background())
 	p.start = sync.OnceFunc(func() { p.running.Go(func() { p.poll(p.background) }) })
 	return p, nil
@@ -102,7 +108,12 @@ func (p *Provider) group(pool *pool) cloudprovider.NodeGroup {
 	if p.unlisted != nil {
 		return cloudprovider.NodeGroup{ID: pool.Name, Err: p.unlisted}
 	}
-	return pool.group(time.Now())
+	group := pool.group(time.Now())
+	group.Read = p.listed
+	if group.Catalogue != nil {
+		group.Shortages = slices.Concat(group.Shortages, p.refusals.shortages(pool, time.Now()))
+	}
+	return group
 }
 
 // withPool runs do under the lock, if the pool exists and can be read.
@@ -146,7 +157,7 @@ func (p *Provider) Resize(ctx context.Context, name string, from, to int) error 
 			return nil
 		}
 		for range to - from {
-			pool.launches = append(pool.launches, &launch{name: pool.nextName(time.Now())})
+			pool.launches = append(pool.launches, &launch{name: pool.nextName(time.Now()), offering: pool.recipe.offerings[0]})
 		}
 		p.startLaunchers(to - from)
 		return nil
@@ -184,6 +195,9 @@ func (p *Provider) Delete(ctx context.Context, name, instance string) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	owner.deleted[id] = time.Now()
+	if server != nil {
+		p.refusals.forgetLimits()
+	}
 	owner.launches = slices.DeleteFunc(owner.launches, func(l *launch) bool { return l.instanceID() == instanceID(id) })
 	return nil
 }

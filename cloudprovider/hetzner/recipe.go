@@ -2,11 +2,11 @@ package hetzner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
+	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
@@ -15,11 +15,13 @@ import (
 
 // recipe is a pool's settings with each name looked up. It never changes.
 type recipe struct {
-	// create lacks only the name.
-	create   hcloud.ServerCreateOpts
-	network  *hcloud.Network
-	template *cloudprovider.NodeTemplate
-	price    *float64
+	// create lacks the name, and what an offering says.
+	create  hcloud.ServerCreateOpts
+	network *hcloud.Network
+	// offerings has one entry, unless the pool has a catalogue.
+	offerings []*offering
+	// group holds the template, the price or the catalogue, and the shortages that the look-up showed.
+	group cloudprovider.NodeGroup
 }
 
 // resolver looks names up, each once however many pools use it. It serves one round.
@@ -55,27 +57,27 @@ func find[T any](ctx context.Context, r *resolver, kind, name string, get func(c
 	return r.answers[what].value.(*T), r.answers[what].err
 }
 
-func (r *resolver) recipe(ctx context.Context, pool Pool) (*recipe, error) {
-	serverType, err := find(ctx, r, "server type", pool.ServerType, r.api.ServerType.Get)
-	if err != nil {
-		return nil, err
+// findAll reads a list that is never empty.
+func findAll[T any](r *resolver, what string, list func(hcloud.ListOpts) ([]*T, *hcloud.Response, error)) ([]*T, error) {
+	if _, asked := r.answers[what]; !asked {
+		all, _, err := readPages(list)
+		if err == nil && len(all) == 0 {
+			err = errors.New("there are none")
+		}
+		r.answers[what] = answer{all, classify("list "+what, err)}
 	}
-	price, err := hourlyPrice(serverType, pool.Location)
-	if err != nil {
-		return nil, err
-	}
-	made := &recipe{template: template(pool, serverType), price: price, create: hcloud.ServerCreateOpts{
-		ServerType: serverType, Location: &hcloud.Location{Name: pool.Location}, UserData: pool.CloudInit,
-		Labels:    map[string]string{},
+	return r.answers[what].value.([]*T), r.answers[what].err
+}
+
+func (r *resolver) recipe(ctx context.Context, pool Pool) (_ *recipe, err error) {
+	made := &recipe{create: hcloud.ServerCreateOpts{
+		UserData: pool.CloudInit, Labels: map[string]string{},
 		PublicNet: &hcloud.ServerCreatePublicNet{EnableIPv4: !r.config.NoPublicIPv4, EnableIPv6: !r.config.NoPublicIPv6},
 		// A server gets an address in a chosen subnet only by being attached later, which must precede its boot.
 		StartAfterCreate: new(!pool.Subnet.IsValid()),
 	}}
 	maps.Copy(made.create.Labels, pool.ServerLabels)
 	made.create.Labels[poolLabel] = pool.Name
-	if made.create.Image, err = r.image(ctx, pool, serverType.Architecture); err != nil {
-		return nil, err
-	}
 	if made.create.PlacementGroup, err = find(ctx, r, "placement group", pool.PlacementGroup, r.api.PlacementGroup.Get); err != nil {
 		return nil, err
 	}
@@ -87,6 +89,17 @@ func (r *resolver) recipe(ctx context.Context, pool Pool) (*recipe, error) {
 	}
 	if made.network != nil && !pool.Subnet.IsValid() {
 		made.create.Networks = []*hcloud.Network{made.network}
+	}
+	var unmatched []error
+	switch made.offerings, unmatched, err = r.offerings(ctx, pool, made.network); {
+	case err != nil:
+		return nil, err
+	case len(made.offerings) == 0:
+		return nil, unmatched[0]
+	case pool.hasCatalogue():
+		made.group = describeCatalogue(pool, made.offerings, unmatched, time.Now())
+	default:
+		made.group = describeFixed(pool, made.offerings[0], time.Now())
 	}
 	return made, nil
 }
@@ -124,13 +137,14 @@ func (r *resolver) network(ctx context.Context, pool Pool) (*hcloud.Network, err
 }
 
 // image goes by ID or name, and else takes the newest snapshot that the text selects by label.
-func (r *resolver) image(ctx context.Context, pool Pool, architecture hcloud.Architecture) (*hcloud.Image, error) {
+func (r *resolver) image(ctx context.Context, pool Pool, serverType *hcloud.ServerType) (*hcloud.Image, error) {
+	architecture := serverType.Architecture
 	name, arch := pool.AMD64Image, goArch(architecture)
 	if architecture == hcloud.ArchitectureARM {
 		name = pool.ARM64Image
 	}
 	if name == "" {
-		return nil, misconfigured("imagesForArch names no image for %s, which server type %q needs", arch, pool.ServerType)
+		return nil, misconfigured("imagesForArch names no image for %s, which server type %q needs", arch, serverType.Name)
 	}
 	image, err := find(ctx, r, arch+" image", name, func(ctx context.Context, name string) (*hcloud.Image, *hcloud.Response, error) {
 		image, response, err := r.api.Image.GetForArchitecture(ctx, name, architecture)
@@ -147,23 +161,7 @@ func (r *resolver) image(ctx context.Context, pool Pool, architecture hcloud.Arc
 		return snapshots[0], response, nil
 	})
 	if err == nil && image.Architecture != architecture {
-		return nil, misconfigured("image %q is not for %s, which server type %q needs", name, arch, pool.ServerType)
+		return nil, misconfigured("image %q is not for %s, which server type %q needs", name, arch, serverType.Name)
 	}
 	return image, err
-}
-
-// hourlyPrice leaves out tax. A type has a price wherever it is sold, whether or not it is in stock.
-func hourlyPrice(serverType *hcloud.ServerType, location string) (*float64, error) {
-	var locations []string
-	for _, pricing := range serverType.Pricings {
-		if pricing.Location.Name != location {
-			locations = append(locations, pricing.Location.Name)
-			continue
-		}
-		if price, err := strconv.ParseFloat(pricing.Hourly.Net, 64); err == nil {
-			return &price, nil
-		}
-		return nil, nil
-	}
-	return nil, misconfigured("server type %q is not sold in %q, only in %s", serverType.Name, location, strings.Join(locations, ", "))
 }

@@ -13,7 +13,7 @@ import (
 
 // startServers takes each new server of a pool with a subnet one step on: it is attached, and then powered on.
 // The step follows from the list alone, so a restart strands none.
-func (p *Provider) startServers(ctx context.Context) {
+func (p *Provider) startServers(ctx context.Context) (failedRequests int) {
 	for _, pool := range p.pools {
 		p.mu.Lock()
 		waiting, recipe := pool.unstarted(time.Now()), pool.recipe
@@ -26,13 +26,15 @@ func (p *Provider) startServers(ctx context.Context) {
 			case err == nil:
 				l.actions = append(l.actions, action.ID)
 			case final(err):
-				l.fail(err)
+				p.fail(pool, l, err)
 			default:
+				failedRequests++
 				p.log.Info("a new server cannot be started yet", "server", server.Name, "error", err)
 			}
 			p.mu.Unlock()
 		}
 	}
+	return failedRequests
 }
 
 func (p *Provider) advance(ctx context.Context, pool Pool, network *hcloud.Network, server *hcloud.Server) (*hcloud.Action, error) {
@@ -51,9 +53,8 @@ func (p *pool) unstarted(now time.Time) (waiting []*hcloud.Server) {
 		return nil
 	}
 	for _, server := range p.servers {
-		_, ours := p.serialOf(server.Name)
 		occupied := slices.ContainsFunc(p.launches, func(l *launch) bool { return l.name == server.Name && (len(l.actions) > 0 || l.failure != nil) })
-		if ours && !occupied && !server.Locked && server.Status == hcloud.ServerStatusOff && p.state(server, now) == cloudprovider.InstanceCreating {
+		if p.named(server.Name) && !occupied && !server.Locked && server.Status == hcloud.ServerStatusOff && p.state(server, now) == cloudprovider.InstanceCreating {
 			waiting = append(waiting, server)
 		}
 	}

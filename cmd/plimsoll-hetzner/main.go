@@ -22,7 +22,12 @@ It takes Cluster Autoscaler's --nodes flags and variables:
   HCLOUD_CLOUD_INIT            one cloud-init for all pools, in base64, with HCLOUD_IMAGE
   HCLOUD_NETWORK, HCLOUD_FIREWALL, HCLOUD_SSH_KEY   names or IDs
   HCLOUD_PUBLIC_IPV4, HCLOUD_PUBLIC_IPV6            false to leave that address out
-  HCLOUD_ENDPOINT              another URL for the API`
+  HCLOUD_ENDPOINT              another URL for the API
+
+A pool with several types or locations is a catalogue, from which the backend chooses each server:
+
+  --nodes='0:20:cpx*,ccx23:fsn1,nbg1:workers'
+  --nodes='0:20:*:eu-central:workers'`
 
 func main() {
 	var nodes []string

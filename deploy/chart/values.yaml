@@ -46,7 +46,7 @@ backend:
         memory: 64Mi
   # Runs plimsoll-hetzner beside the backend, once nodes is set. See docs/hetzner.md.
   hetzner:
-    # A pool each, as min:max:type:location:name.
+    # A pool each, as min:max:type:location:name. Several types or locations, as in "0:20:cpx*:fsn1,nbg1:workers", make a catalogue.
     nodes: []
     # A Secret of yours whose keys are the variables, such as HCLOUD_TOKEN.
     secret: plimsoll-hetzner

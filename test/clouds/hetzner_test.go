@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/netip"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -99,12 +100,24 @@ func TestHetznerPools(t *testing.T) {
 			Labels: map[string]string{
 				"kubernetes.io/os": "linux", "kubernetes.io/arch": "arm64", "node.kubernetes.io/instance-type": "cax21", "topology.kubernetes.io/region": "fsn1",
 				"csi.hetzner.cloud/location": "fsn1", "instance.hetzner.cloud/provided-by": "cloud", "hcloud/node-group": "arm", "tier": "batch",
+				"topology.kubernetes.io/zone": "fsn1-dc14",
 			},
 			Taints: p.config.Pools[1].Taints, Allocatable: map[string]string{"cpu": "4", "memory": "7477Mi", "ephemeral-storage": "64G"},
 		}
 		if !reflect.DeepEqual(got.Template, want) || *got.HourlyPrice != 0.0104 {
 			t.Errorf("got %+v at %v", got.Template, *got.HourlyPrice)
 		}
+	})
+	onHetzner(t, "can still shrink once their type is retired", func(t *testing.T, p *project) {
+		server := p.cloud.Add("web-1", "web")
+		p.cloud.Deprecate("cpx32", time.Now().Add(-time.Hour))
+		const want = `"cpx32" can no longer be ordered in fsn1`
+		if findings := check(t, p.start()); !strings.Contains(findings, want) {
+			t.Errorf("the check says:\n%s", findings)
+		}
+		expectError(t, p.group("web").Shortages[0].Err, cloudprovider.ErrMisconfigured, want)
+		p.delete(hcloudID(server))
+		p.await("target 0: ")
 	})
 	onHetzner(t, "make servers as their settings say", func(t *testing.T, p *project) {
 		web := &p.config.Pools[0]
@@ -198,6 +211,13 @@ func TestHetznerLaunches(t *testing.T) {
 			t.Errorf("%d requests made %d servers, want 4 and 2", sent, made)
 		}
 	})
+	onHetzner(t, "follow a server that a list shows before the reply has come", func(_ *testing.T, p *project) {
+		p.cloud.SetStock("cpx32", fakehetzner.FailsLater)
+		p.config.Transport = slowReplies{p.cloud, 4 * time.Second}
+		p.start()
+		p.resize(1)
+		p.await("target 1: out of capacity")
+	})
 	onHetzner(t, "pass over a stranger's name, and use no name again", func(t *testing.T, p *project) {
 		p.start()
 		p.resize(1)
@@ -220,6 +240,19 @@ func TestHetznerLaunches(t *testing.T) {
 		p.resize(5)
 		p.await("target 5: running, running, running, running, running")
 	})
+}
+
+// slowReplies holds back the answer to each write.
+type slowReplies struct {
+	http.RoundTripper
+	delay time.Duration
+}
+
+func (s slowReplies) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method != http.MethodGet {
+		defer time.Sleep(s.delay)
+	}
+	return s.RoundTripper.RoundTrip(request)
 }
 
 func nextDigit(name string) string {
@@ -306,6 +339,15 @@ func TestHetznerListsAreWholeOrAnError(t *testing.T) {
 			}
 		})
 	}
+	onHetzner(t, "when the API leaves the total out, as it may", func(t *testing.T, p *project) {
+		p.cloud.Inject(&fakehetzner.Fault{Request: "GET", Rewrite: func(body []byte) []byte {
+			return regexp.MustCompile(`"total_entries":\d+`).ReplaceAll(body, []byte(`"total_entries":null`))
+		}})
+		fill(p)
+		if group := p.group("web"); group.TargetSize != 120 {
+			t.Error(summary(group))
+		}
+	})
 	onHetzner(t, "when a deletion shifts the pages", func(t *testing.T, p *project) {
 		first := fill(p)
 		p.cloud.Inject(&fakehetzner.Fault{Request: secondPage, Times: 1, Before: func() { p.cloud.Remove(first) }})
@@ -322,14 +364,20 @@ func TestHetznerMistakesAreOneLineOnThePool(t *testing.T) {
 	t.Parallel()
 	for want, spoil := range map[string]func(*hetzner.Config, *hetzner.Pool){
 		"unable to authenticate (unauthorized); check HCLOUD_TOKEN": func(c *hetzner.Config, _ *hetzner.Pool) { c.Token = "dummy-wrong" },
-		`no server type "cx9"`:                  func(_ *hetzner.Config, p *hetzner.Pool) { p.ServerType = "cx9" },
-		`not sold in "fns1", only in fsn1, ash`: func(_ *hetzner.Config, p *hetzner.Pool) { p.Location = "fns1" },
-		`no amd64 image "ubuntu-9"`:             func(_ *hetzner.Config, p *hetzner.Pool) { p.AMD64Image = "ubuntu-9" },
-		"names no image for amd64":              func(_ *hetzner.Config, p *hetzner.Pool) { p.AMD64Image = "" },
-		`no firewall "node"`:                    func(_ *hetzner.Config, p *hetzner.Pool) { p.Firewalls = []string{"node"} },
-		`no network "99"`:                       func(c *hetzner.Config, _ *hetzner.Pool) { c.Network = "99" },
-		`no SSH key "root"`:                     func(c *hetzner.Config, _ *hetzner.Pool) { c.SSHKey = "root" },
-		"no subnet 10.0.7.0/24":                 func(_ *hetzner.Config, p *hetzner.Pool) { p.Subnet = netip.MustParsePrefix("10.0.7.0/24") },
+		`no server type "cx9"`:                           func(_ *hetzner.Config, p *hetzner.Pool) { p.ServerType = "cx9" },
+		`no location "fns1", only fsn1, nbg1, hel1, ash`: func(_ *hetzner.Config, p *hetzner.Pool) { p.Location = "fns1" },
+		`not sold in "hel1", only in fsn1, nbg1, ash`:    func(_ *hetzner.Config, p *hetzner.Pool) { p.Location = "hel1" },
+		"in us-east, the network zone of ash":            func(_ *hetzner.Config, p *hetzner.Pool) { p.Location = "ash" },
+		"needs a disk of 160 GB":                         func(_ *hetzner.Config, p *hetzner.Pool) { p.ServerType, p.AMD64Image = "cpx22", "os=large" },
+		`no server type "m5*"`:                           func(_ *hetzner.Config, p *hetzner.Pool) { p.ServerType = "m5*" },
+		`no location "eu-west"`:                          func(_ *hetzner.Config, p *hetzner.Pool) { p.Location = "eu-west" },
+		`no amd64 image "debian-3"`:                      func(_ *hetzner.Config, p *hetzner.Pool) { p.ServerType, p.AMD64Image = "*", "debian-3" },
+		`no amd64 image "ubuntu-9"`:                      func(_ *hetzner.Config, p *hetzner.Pool) { p.AMD64Image = "ubuntu-9" },
+		"names no image for amd64":                       func(_ *hetzner.Config, p *hetzner.Pool) { p.AMD64Image = "" },
+		`no firewall "node"`:                             func(_ *hetzner.Config, p *hetzner.Pool) { p.Firewalls = []string{"node"} },
+		`no network "99"`:                                func(c *hetzner.Config, _ *hetzner.Pool) { c.Network = "99" },
+		`no SSH key "root"`:                              func(c *hetzner.Config, _ *hetzner.Pool) { c.SSHKey = "root" },
+		"no subnet 10.0.7.0/24":                          func(_ *hetzner.Config, p *hetzner.Pool) { p.Subnet = netip.MustParsePrefix("10.0.7.0/24") },
 	} {
 		onHetzner(t, want, func(t *testing.T, p *project) {
 			server := p.cloud.Add("web-1", "web")
@@ -352,7 +400,7 @@ func TestHetznerCheckChangesNothing(t *testing.T) {
 		p.config.Token = token
 		p.cloud.Add("web-1", "web")
 		findings := check(t, p.start())
-		if !strings.Contains(findings, want) || !strings.Contains(findings, "pool web has 1 servers of type cpx32 in fsn1: <nil>") || len(p.cloud.Servers()) != 1 {
+		if !strings.Contains(findings, want) || !strings.Contains(findings, "pool web has 1 servers, and can order cpx32 in fsn1: <nil>") || len(p.cloud.Servers()) != 1 {
 			t.Errorf("there are %d servers, and the check says:\n%s", len(p.cloud.Servers()), findings)
 		}
 	}

@@ -76,18 +76,26 @@ func awsStandIn(t *testing.T) standIn {
 }
 
 func hetznerStandIn(t *testing.T) standIn {
+	return hetznerWith(t, "0:10:cpx32:fsn1:cheap", "0:10:ccx23:fsn1:dear")
+}
+
+func hetznerCatalogueStandIn(t *testing.T) standIn {
+	return hetznerWith(t, "0:10:cpx*,ccx*:eu-central:dear")
+}
+
+func hetznerWith(t *testing.T, nodes ...string) standIn {
 	cloud := fakehetzner.New(2 * time.Second)
 	cloud.SetStock("cpx32", fakehetzner.Refused)
 	server := httptest.NewServer(cloud)
 	t.Cleanup(server.Close)
 	pools := `{"imagesForArch": {"amd64": "ubuntu-24.04"}, "nodeConfigs": {"cheap": {"cloudInit": "dummy-join-secret"}, "dear": {"cloudInit": "dummy-join-secret"}}}`
 	return standIn{
-		values: map[string]any{"nodes": []string{"0:10:cpx32:fsn1:cheap", "0:10:ccx23:fsn1:dear"}}, secrets: []string{fakehetzner.Token, "dummy-join-secret"},
+		values: map[string]any{"nodes": nodes}, secrets: []string{fakehetzner.Token, "dummy-join-secret"},
 		manifests: fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: plimsoll-hetzner, namespace: plimsoll},
   stringData: {HCLOUD_TOKEN: %q, HCLOUD_ENDPOINT: %q, HCLOUD_CLUSTER_CONFIG: %q}}`, fakehetzner.Token, server.URL, base64.StdEncoding.EncodeToString([]byte(pools))),
 		labels: map[string]string{
 			corev1.LabelInstanceTypeStable: "ccx23", corev1.LabelTopologyRegion: "fsn1", "csi.hetzner.cloud/location": "fsn1",
-			"instance.hetzner.cloud/provided-by": "cloud", "hcloud/node-group": "dear",
+			"instance.hetzner.cloud/provided-by": "cloud", "hcloud/node-group": "dear", corev1.LabelTopologyZone: "fsn1-dc14",
 		},
 		machines: func() (ids []string) {
 			for _, server := range cloud.Servers() {
@@ -100,17 +108,19 @@ func hetznerStandIn(t *testing.T) standIn {
 		owed:       func() int { return 0 },
 		triedCheap: func() bool { return cloud.Refusals() > 0 },
 		interrupt: func(do func()) {
-			cloud.Inject(&fakehetzner.Fault{Request: "POST /servers", Body: `"dear"`, Times: 1, Before: do})
+			const ccx23 = `"server_type":2,`
+			cloud.Inject(&fakehetzner.Fault{Request: "POST /servers", Body: ccx23, Times: 1, Before: do})
 		},
 	}
 }
 
 func TestChartScalesOnEachCloud(t *testing.T) {
 	t.Parallel()
-	for name, newStandIn := range map[string]func(*testing.T) standIn{"aws": awsStandIn, "hetzner": hetznerStandIn} {
+	for name, newStandIn := range map[string]func(*testing.T) standIn{"aws": awsStandIn, "hetzner": hetznerStandIn, "hetzner-catalogue": hetznerCatalogueStandIn} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			scaleThroughAStockOutAndARestart(t, name, newStandIn(t))
+			provider, _, _ := strings.Cut(name, "-")
+			scaleThroughAStockOutAndARestart(t, provider, newStandIn(t))
 		})
 	}
 }

@@ -29,6 +29,8 @@
 {{- $several := gt (add (len $providers) (len $clouds)) 1 -}}
 {{- range $name, $_ := $clouds -}}
 {{- $provider := dict "type" "grpc" "address" (printf "unix:/run/plimsoll/%s.sock" $name) "insecure" true -}}
+{{- /* It shows its own writes at once, so this need only outlast a request that was under way at a restart. */ -}}
+{{- if eq $name "hetzner" }}{{ $_ := set $provider "readLag" "30s" }}{{ end -}}
 {{- if $several }}{{ $_ := set $provider "name" $name }}{{ end -}}
 {{- $providers = append $providers $provider -}}
 {{- $_ := set $config "providers" $providers -}}

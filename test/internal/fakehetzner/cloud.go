@@ -5,6 +5,7 @@ package fakehetzner
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -41,7 +42,9 @@ type Cloud struct {
 	creates  []schema.ServerCreateRequest
 	refusals int
 	faults   []*Fault
+	types    []schema.ServerType
 	stock    map[string]Stock
+	limits   Limits
 }
 
 // Stock says how a server type is sold.
@@ -53,7 +56,12 @@ const (
 	Refused
 	// FailsLater accepts a server, fails its action and removes it.
 	FailsLater
+	// SoldOut is Refused, and is listed as not available too.
+	SoldOut
 )
+
+// Limits are the account's. Zero means none.
+type Limits struct{ Servers, SharedCores int }
 
 // A Fault changes the answer to the requests that start with Request, such as "POST /servers".
 type Fault struct {
@@ -79,6 +87,7 @@ func New(boot time.Duration) *Cloud {
 		routes: http.NewServeMux(), boot: boot, actions: map[int64]*action{}, stock: map[string]Stock{},
 		lastID: 1000, left: requestsPerHour, counted: time.Now(),
 	}
+	c.addStockTypes()
 	c.routeServers()
 	c.routeCatalogue()
 	return c
@@ -91,10 +100,21 @@ func (c *Cloud) Inject(faults ...*Fault) {
 	c.faults = faults
 }
 
-func (c *Cloud) SetStock(serverType string, stock Stock) {
+// SetStock takes a type, such as cpx32, or a type in one location, such as cpx32/fsn1.
+func (c *Cloud) SetStock(what string, stock Stock) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.stock[serverType] = stock
+	c.stock[what] = stock
+}
+
+func (c *Cloud) stockOf(serverType, location string) Stock {
+	return max(c.stock[serverType], c.stock[serverType+"/"+location])
+}
+
+func (c *Cloud) SetLimits(limits Limits) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.limits = limits
 }
 
 // Spend uses up requests, as the project's other clients do.
@@ -192,7 +212,7 @@ func (c *Cloud) admit(w http.ResponseWriter, r *http.Request) bool {
 	case c.left < 1:
 		refuse(w, http.StatusTooManyRequests, "rate_limit_exceeded", "limit of 3600 requests per hour reached")
 	case token == ReadOnlyToken && r.Method != http.MethodGet:
-		refuse(w, http.StatusForbidden, "forbidden", "insufficient permissions for this request")
+		refuse(w, http.StatusUnauthorized, "token_readonly", "the token is only allowed to perform GET requests")
 	default:
 		c.left--
 		return true
@@ -202,14 +222,14 @@ func (c *Cloud) admit(w http.ResponseWriter, r *http.Request) bool {
 
 // answer writes the members of several schema types as one object.
 func answer(w http.ResponseWriter, status int, parts ...any) {
-	members := map[string]json.RawMessage{}
+	var members [][]byte
 	for _, part := range parts {
 		encoded, _ := json.Marshal(part)
-		_ = json.Unmarshal(encoded, &members)
+		members = append(members, encoded[1:len(encoded)-1])
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(members)
+	_, _ = fmt.Fprintf(w, "{%s}", bytes.Join(members, []byte(",")))
 }
 
 func refuse(w http.ResponseWriter, status int, code, message string) {

@@ -31,6 +31,7 @@ func (c *Cloud) Add(name, pool string, edits ...func(*schema.Server)) int64 {
 	defer c.mu.Unlock()
 	c.lastID++
 	s := schema.Server{ID: c.lastID, Name: name, Status: "running", Created: time.Now().Add(-24 * time.Hour), Labels: map[string]string{}}
+	s.ServerType, s.Location = c.types[0], locations[0]
 	if pool != "" {
 		s.Labels["hcloud/node-group"] = pool
 	}
@@ -156,21 +157,52 @@ func (c *Cloud) listActions(w http.ResponseWriter, r *http.Request) {
 
 func (c *Cloud) create(w http.ResponseWriter, r *http.Request) {
 	request, valid := decode[schema.ServerCreateRequest](w, r)
-	kind := slices.IndexFunc(serverTypes, func(t schema.ServerType) bool { return t.ID == request.ServerType.ID })
+	at := slices.IndexFunc(c.types, func(t schema.ServerType) bool { return t.ID == request.ServerType.ID })
 	image := slices.IndexFunc(images, func(i schema.Image) bool { return i.ID == request.Image.ID })
-	switch {
-	case !valid:
-	case !hostName.MatchString(request.Name) || kind < 0 || image < 0 || images[image].Architecture != serverTypes[kind].Architecture:
+	if !valid {
+		return
+	}
+	if !hostName.MatchString(request.Name) || at < 0 || image < 0 || images[image].Architecture != c.types[at].Architecture {
 		refuse(w, http.StatusUnprocessableEntity, "invalid_input", "invalid input in fields 'name', 'server_type' or 'image'")
-	case slices.ContainsFunc(c.servers, func(s *server) bool { return s.Name == request.Name }):
-		refuse(w, http.StatusConflict, "uniqueness_error", "server name is already used")
-	case c.stock[serverTypes[kind].Name] == Refused:
+		return
+	}
+	// The API does not say in which order it checks. This is the harder one for a client that repeats a request.
+	switch kind, stock := c.types[at], c.stockOf(c.types[at].Name, request.Location); {
+	case !sold(kind, request.Location):
+		refuse(w, http.StatusUnprocessableEntity, "invalid_input", "unsupported location for server type")
+	case images[image].DiskSize > float32(kind.Disk):
+		refuse(w, http.StatusUnprocessableEntity, "invalid_input", "image disk is bigger than server type disk")
+	case c.exceeded(kind) != "":
+		refuse(w, http.StatusForbidden, "resource_limit_exceeded", c.exceeded(kind)+" limit exceeded")
+	case stock == Refused || stock == SoldOut:
 		c.refusals++
 		refuse(w, http.StatusPreconditionFailed, "resource_unavailable", "error during placement")
+	case slices.ContainsFunc(c.servers, func(s *server) bool { return s.Name == request.Name }):
+		refuse(w, http.StatusConflict, "uniqueness_error", "server name is already used")
 	default:
 		c.creates = append(c.creates, request)
-		answer(w, http.StatusCreated, c.build(request, serverTypes[kind]))
+		answer(w, http.StatusCreated, c.build(request, kind))
 	}
+}
+
+// exceeded names the limit that one more server of that type would break.
+func (c *Cloud) exceeded(kind schema.ServerType) string {
+	servers, cores := 1, kind.Cores
+	for _, s := range c.servers {
+		if s.Status == "deleting" {
+			continue
+		}
+		if servers++; s.ServerType.CPUType == "shared" {
+			cores += s.ServerType.Cores
+		}
+	}
+	switch {
+	case c.limits.Servers > 0 && servers > c.limits.Servers:
+		return "server"
+	case c.limits.SharedCores > 0 && kind.CPUType == "shared" && cores > c.limits.SharedCores:
+		return "shared core"
+	}
+	return ""
 }
 
 func (c *Cloud) build(request schema.ServerCreateRequest, kind schema.ServerType) schema.ServerCreateResponse {
@@ -185,7 +217,7 @@ func (c *Cloud) build(request schema.ServerCreateRequest, kind schema.ServerType
 	c.servers = append(c.servers, s)
 	takes, end := c.boot, func(*action) { s.Status = "running" }
 	switch {
-	case c.stock[kind.Name] == FailsLater:
+	case c.stockOf(kind.Name, request.Location) == FailsLater:
 		takes, end = c.boot/5, func(a *action) {
 			a.Status, a.Error = "error", &schema.ActionError{Code: "resource_unavailable", Message: "error during placement"}
 			c.remove(s.ID)
