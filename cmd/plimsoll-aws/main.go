@@ -1,4 +1,4 @@
-// Command plimsoll-aws serves Auto Scaling groups to a Plimsoll backend.
+// Command plimsoll-aws serves Auto Scaling groups and pools of EC2 instances to a Plimsoll backend.
 package main
 
 import (
@@ -15,7 +15,7 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/sidecar"
 )
 
-const help = `Serve Auto Scaling groups and EKS managed node groups to a Plimsoll backend.
+const help = `Serve Auto Scaling groups, EKS managed node groups and pools of EC2 instances to a Plimsoll backend.
 
 The region and the credentials come from where AWS's own tools find them, such as AWS_REGION,
 AWS_PROFILE, EKS Pod Identity or a service account's role.`
@@ -35,6 +35,13 @@ func main() {
 				config.Tags[key] = value
 				return nil
 			})
+			flags.Func("pool", "a pool in `YAML`, such as '{name: general, launchTemplate: nodes, subnets: [subnet-1a2b]}'; repeat it for more", func(text string) error {
+				pool, err := aws.ParsePool(text)
+				config.Pools = append(config.Pools, pool)
+				return err
+			})
+			flags.BoolVar(&config.OnlyPools, "only-pools", false, "leave all Auto Scaling groups alone")
+			flags.StringVar(&config.Queue, "queue", "", "the `name` or URL of an SQS queue with notices of interruption and maintenance")
 		},
 		Open: func(ctx context.Context, log *slog.Logger) (_ cloudprovider.Provider, err error) {
 			if config.SDK, err = sdkconfig.LoadDefaultConfig(ctx); err != nil {

@@ -36,6 +36,12 @@ backend:
     cluster: ""
     # Tags, as key or key=value, that the groups must have.
     tags: []
+    # Groups that choose among all instance types, such as {name: general, launchTemplate: nodes, subnets: [subnet-1a2b]}. They need cluster.
+    pools: []
+    # Leaves all Auto Scaling groups alone.
+    onlyPools: false
+    # The name or URL of an SQS queue with notices of interruption and maintenance.
+    queue: ""
     # EKS supplies it together with a pod's role.
     region: ""
     env: []
@@ -43,7 +49,7 @@ backend:
     resources:
       requests:
         cpu: 20m
-        memory: 64Mi
+        memory: 128Mi
   # Runs plimsoll-hetzner beside the backend, once nodes is set. See docs/hetzner.md.
   hetzner:
     # A pool each, as min:max:type:location:name. Several types or locations, as in "0:20:cpx*:fsn1,nbg1:workers", make a catalogue.

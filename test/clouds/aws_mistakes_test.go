@@ -96,25 +96,29 @@ func TestAWSSettingsAreRefusedAtStart(t *testing.T) {
 	}
 }
 
-func TestAWSListsAreWholeOrAnError(t *testing.T) {
-	t.Parallel()
-	a := newAccount(t, web(1), fakeaws.Group{Name: "second", Type: "m5.large"}, fakeaws.Group{Name: "third", Type: "m5.large"},
-		fakeaws.Group{Name: "another-clusters", Type: "m5.large", Size: 1, Tags: []string{"k8s.io/cluster-autoscaler/enabled=true"}})
-	a.cloud.SetPageSize(2)
+func expectSecondPageToMatter(a *account, action string) {
 	for name, fault := range map[string]fakeaws.Fault{
 		"fails": {Code: "InternalFailure"}, "is throttled": {Code: "Throttling"}, "is lost": {LoseReply: true},
 		"is cut off": {Rewrite: func(body string) string { return body[:len(body)/2] }},
 		"is empty":   {Rewrite: func(string) string { return "" }},
 		"is a page":  {Rewrite: func(string) string { return "<html><body>Sign in</body></html>" }},
 	} {
-		fault.Action, fault.Skip = describeGroups, 1
+		fault.Action, fault.Skip = action, 1
 		a.cloud.Inject(&fault)
-		if groups, err := a.provider.NodeGroups(t.Context()); err == nil || errors.Is(err, cloudprovider.ErrThrottled) != (name == "is throttled") {
-			t.Errorf("when the second page %s: %d groups and %v", name, len(groups), err)
+		if groups, err := a.provider.NodeGroups(a.t.Context()); err == nil || errors.Is(err, cloudprovider.ErrThrottled) != (name == "is throttled") {
+			a.t.Errorf("when the second page %s: %d groups and %v", name, len(groups), err)
 		}
 		a.later()
 	}
 	a.cloud.Inject()
+}
+
+func TestAWSListsAreWholeOrAnError(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t, web(1), fakeaws.Group{Name: "second", Type: "m5.large"}, fakeaws.Group{Name: "third", Type: "m5.large"},
+		fakeaws.Group{Name: "another-clusters", Type: "m5.large", Size: 1, Tags: []string{"k8s.io/cluster-autoscaler/enabled=true"}})
+	a.cloud.SetPageSize(2)
+	expectSecondPageToMatter(a, describeGroups)
 	if groups, err := a.provider.NodeGroups(t.Context()); len(groups) != 3 {
 		t.Errorf("%d groups and %v", len(groups), err)
 	}
@@ -123,16 +127,16 @@ func TestAWSListsAreWholeOrAnError(t *testing.T) {
 
 func TestAWSCheckNamesEachMissingPermissionAndChangesNothing(t *testing.T) {
 	t.Parallel()
-	a := newAccount(t, spanning(1))
+	a := newAccount(t, spanning(1), parametric("parametric", 0))
 	addLegacyGroup(a)
 	addManagedGroup(a)
 	before := a.cloud.Group("web").String()
-	if findings := check(t, a.start()); strings.Count(findings, "\n") != strings.Count(findings, "<nil>\n") {
+	if findings := check(t, a.start()); strings.Count(findings, "\n") != strings.Count(findings, "<nil>\n")+1 || !strings.Contains(findings, "web: AZRebalance: unsupported") {
 		t.Errorf("with the whole policy:\n%s", findings)
 	}
 	var denials []*fakeaws.Fault
 	// Without these, the provider cannot get as far as the other calls, so each is tried by itself.
-	early := []string{describeGroups, "ec2:DescribeInstanceTypes", "ec2:DescribeLaunchTemplateVersions", "autoscaling:DescribeLaunchConfigurations"}
+	early := []string{describeGroups, "ec2:DescribeInstanceTypes", "ec2:DescribeLaunchTemplateVersions", "autoscaling:DescribeLaunchConfigurations", "ssm:GetParameters"}
 	expectNamed := func(denials ...*fakeaws.Fault) {
 		a.cloud.Inject(denials...)
 		findings := check(t, a.start())
@@ -142,7 +146,7 @@ func TestAWSCheckNamesEachMissingPermissionAndChangesNothing(t *testing.T) {
 			}
 		}
 	}
-	for _, action := range fakeaws.Policy(t) {
+	for _, action := range fakeaws.Policy(t, fakeaws.GroupsPolicy) {
 		if denial := (&fakeaws.Fault{Action: action, Code: "AccessDenied"}); slices.Contains(early, action) {
 			expectNamed(denial)
 		} else {

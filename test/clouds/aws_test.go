@@ -2,6 +2,7 @@ package clouds
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -59,6 +60,7 @@ func (a *account) start() *aws.Provider {
 		a.t.Fatal(err)
 	}
 	a.provider = provider
+	a.t.Cleanup(func() { _ = provider.Close() })
 	return provider
 }
 
@@ -98,6 +100,10 @@ func web(size int) fakeaws.Group { return fakeaws.Group{Name: "web", Type: "m5.x
 
 func spanning(size int) fakeaws.Group {
 	return fakeaws.Group{Name: "web", Type: "m5.xlarge", Size: size, Zones: "ab"}
+}
+
+func parametric(name string, size int) fakeaws.Group {
+	return fakeaws.Group{Name: name, Type: "m5.large", Size: size, Template: []string{"ImageId=" + fakeaws.Parameter}}
 }
 
 func TestAWSConforms(t *testing.T) {
@@ -187,6 +193,26 @@ func TestAWSNeverPicksAVictim(t *testing.T) {
 		a.start()
 		expectError(t, a.provider.Resize(t.Context(), "web", 2, 0), cloudprovider.ErrConflict, "does not list yet")
 	})
+	onAWS(t, "when a launch is under way on a later page", web(0), func(t *testing.T, a *account) {
+		a.cloud.FailLaunches("web", fakeaws.StockOut)
+		a.cloud.Record("web", "InProgress", "Launching a new EC2 instance: i-0123", "")
+		a.resize(2)
+		expectError(t, a.provider.Resize(t.Context(), "web", 2, 0), cloudprovider.ErrConflict, "does not list yet")
+	})
+	onAWS(t, "nor leaves its protection on, where others protect many", fakeaws.Group{Name: "web", Type: "m5.large", Size: 15, Max: 20}, func(t *testing.T, a *account) {
+		theirs, request := a.cloud.Group("web").Instances()[1:], []string{"AutoScalingGroupName=web", "ProtectedFromScaleIn=true"}
+		for i, id := range theirs {
+			request = append(request, fmt.Sprintf("InstanceIds.member.%d=%s", i+1, id))
+		}
+		a.cloud.Call(setProtection, request...)
+		a.cloud.FailLaunches("web", fakeaws.StockOut)
+		a.resize(16)
+		a.delete(a.instance(15))
+		a.cloud.Advance(4 * time.Minute)
+		if a.group("web"); !slices.Equal(a.protected(), theirs) {
+			t.Errorf("%q are protected, want %q", a.protected(), theirs)
+		}
+	})
 	onAWS(t, "when reads lag behind an order", web(1), func(t *testing.T, a *account) {
 		catchUp := a.cloud.Lag()
 		a.resize(4)
@@ -258,6 +284,7 @@ func TestAWSStatesAndHolds(t *testing.T) {
 		{"WarmPoolConfiguration/InstanceReusePolicy/ReuseOnScaleIn", "true", "target 2: running, running", "removals: its warm pool"},
 		{"SuspendedProcesses/member/ProcessName", "Terminate", "target 2: running, running", "removals: its Terminate"},
 		{"SuspendedProcesses/member/ProcessName", "Launch", "target 2: running, running", "all: its Launch"},
+		{"Operator/Principal", "eks.amazonaws.com", "target 2: running, running", "all: only eks.amazonaws.com"},
 		{"Status", "Delete in progress", "target 2: running, running", "all: AWS gives its status"},
 		{"Tags/member/Value", "false", "target 2: running, running", "all: its tag"},
 		{"Instances/member/WeightedCapacity", "1", "target 2: running, running", ""},
@@ -289,7 +316,7 @@ func TestAWSStatesAndHolds(t *testing.T) {
 // The fake refuses what the policy lacks in every test. This one shows that the policy has nothing to spare.
 func TestAWSPolicyHoldsExactlyTheCallsThatAreMade(t *testing.T) {
 	t.Parallel()
-	a := newAccount(t, spanning(2))
+	a := newAccount(t, spanning(2), parametric("parametric", 0))
 	addLegacyGroup(a)
 	addManagedGroup(a)
 	a.cloud.FailLaunches("web", fakeaws.StockOut)
@@ -298,7 +325,7 @@ func TestAWSPolicyHoldsExactlyTheCallsThatAreMade(t *testing.T) {
 	a.delete(a.instance(0))
 	a.cloud.Advance(time.Hour)
 	a.group("web")
-	if made, allowed := slices.Sorted(maps.Keys(a.cloud.Calls())), fakeaws.Policy(t); !slices.Equal(made, allowed) {
+	if made, allowed := slices.Sorted(maps.Keys(a.cloud.Calls())), fakeaws.Policy(t, fakeaws.GroupsPolicy); !slices.Equal(made, allowed) {
 		t.Errorf("made %q\nallowed %q", made, allowed)
 	}
 }

@@ -33,6 +33,8 @@ type standIn struct {
 	secrets   []string
 	// labels are those that the kubelet and the cloud's controllers give a node of dear.
 	labels map[string]string
+	// selects is the pods' node selector, as YAML.
+	selects string
 	// machines returns the provider IDs of dear's running machines, and owed what cheap still has on order.
 	machines func() []string
 	owed     func() int
@@ -47,6 +49,38 @@ func awsStandIn(t *testing.T) standIn {
 	cloud.Add(fakeaws.Group{Name: "cheap", Type: "m5a.xlarge"})
 	cloud.Add(fakeaws.Group{Name: "dear", Type: "m5.xlarge"})
 	cloud.FailLaunches("cheap", fakeaws.StockOut)
+	s := onAWS(cloud)
+	s.owed = func() int { return cloud.Group("cheap").At("DesiredCapacity").Int() }
+	s.triedCheap = func() bool { return cloud.Activities("cheap") > 0 }
+	s.interrupt = func(do func()) {
+		cloud.Inject(&fakeaws.Fault{Action: "autoscaling:SetDesiredCapacity", With: []string{"AutoScalingGroupName=dear"}, Times: 1, Before: do})
+	}
+	return s
+}
+
+// awsPoolStandIn has only the dearest of four offerings in stock. Its pods select labels that no kubelet sets.
+func awsPoolStandIn(t *testing.T) standIn {
+	cloud := fakeaws.New(t)
+	cloud.AddTemplate("nodes")
+	cloud.AddQueue("notices")
+	const cheapest = "m5a.xlarge"
+	cloud.SetStock(cheapest, 0, fakeaws.NoCapacity)
+	cloud.SetStock("m5.xlarge/eu-west-1a/spot", 0, fakeaws.NoCapacity)
+	s := onAWS(cloud)
+	s.values["queue"], s.values["pools"] = "notices", []map[string]any{{
+		"name": "dear", "launchTemplate": "nodes", "subnets": cloud.AddSubnets("aa"), "capacityTypes": []string{"spot", "on-demand"},
+		"selector": "karpenter.k8s.aws/instance-category=m, karpenter.k8s.aws/instance-cpu > 2", "labels": map[string]string{"tier": "web"},
+	}}
+	s.selects = "tier: web, karpenter.k8s.aws/instance-category: m"
+	s.owed = func() int { return 0 }
+	s.triedCheap = func() bool { return cloud.Refusals(cheapest) > 0 }
+	s.interrupt = func(do func()) {
+		cloud.Inject(&fakeaws.Fault{Action: "ec2:CreateFleet", With: []string{"InstanceType=m5.xlarge", "CapacityType=on-demand"}, Times: 1, Before: do})
+	}
+	return s
+}
+
+func onAWS(cloud *fakeaws.Cloud) standIn {
 	cloud.SetBoot(2 * time.Second)
 	var env []corev1.EnvVar
 	for _, variable := range fakeaws.Environment(cloud.URL) {
@@ -60,17 +94,12 @@ func awsStandIn(t *testing.T) standIn {
 			corev1.LabelInstanceTypeStable: "m5.xlarge", corev1.LabelTopologyRegion: fakeaws.Region, corev1.LabelTopologyZone: fakeaws.Region + "a",
 		},
 		machines: func() (ids []string) {
-			for _, instance := range cloud.Group("dear").At("Instances").Children {
-				if instance.At("LifecycleState").Text == "InService" {
-					ids = append(ids, "aws:///"+instance.At("AvailabilityZone").Text+"/"+instance.At("InstanceId").Text)
+			for _, m := range cloud.Machines() {
+				if m.Running {
+					ids = append(ids, "aws:///"+m.Zone+"/"+m.ID)
 				}
 			}
 			return ids
-		},
-		owed:       func() int { return cloud.Group("cheap").At("DesiredCapacity").Int() },
-		triedCheap: func() bool { return cloud.Activities("cheap") > 0 },
-		interrupt: func(do func()) {
-			cloud.Inject(&fakeaws.Fault{Action: "autoscaling:SetDesiredCapacity", Group: "dear", Times: 1, Before: do})
 		},
 	}
 }
@@ -116,7 +145,9 @@ func hetznerWith(t *testing.T, nodes ...string) standIn {
 
 func TestChartScalesOnEachCloud(t *testing.T) {
 	t.Parallel()
-	for name, newStandIn := range map[string]func(*testing.T) standIn{"aws": awsStandIn, "hetzner": hetznerStandIn, "hetzner-catalogue": hetznerCatalogueStandIn} {
+	for name, newStandIn := range map[string]func(*testing.T) standIn{
+		"aws": awsStandIn, "aws-pool": awsPoolStandIn, "hetzner": hetznerStandIn, "hetzner-catalogue": hetznerCatalogueStandIn,
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			provider, _, _ := strings.Cut(name, "-")
@@ -137,8 +168,8 @@ func scaleThroughAStockOutAndARestart(t *testing.T, name string, cloud standIn) 
 	seen := registerMachines(t, c, cloud)
 
 	const pods = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: %d, selector: {matchLabels: {app: web}},
-  template: {metadata: {labels: {app: web}}, spec: {containers: [{name: main, image: app, resources: {requests: {cpu: 3}}}]}}}}`
-	c.MustApply(t, fmt.Sprintf(pods, 3))
+  template: {metadata: {labels: {app: web}}, spec: {nodeSelector: {%s}, containers: [{name: main, image: app, resources: {requests: {cpu: 3}}}]}}}}`
+	c.MustApply(t, fmt.Sprintf(pods, 3, cloud.selects))
 	select {
 	case <-ordering:
 	case <-time.After(await.Patience):
@@ -159,7 +190,7 @@ func scaleThroughAStockOutAndARestart(t *testing.T, name string, cloud standIn) 
 		return fmt.Sprintf("%d pods, %d nodes, %d machines, %d owed", len(running.Items), len(nodes.Items), len(cloud.machines()), cloud.owed())
 	}
 	await.Equal(t, "the cluster", "3 pods, 3 nodes, 3 machines, 0 owed", state)
-	c.MustApply(t, fmt.Sprintf(pods, 1))
+	c.MustApply(t, fmt.Sprintf(pods, 1, cloud.selects))
 	await.Equal(t, "the cluster", "1 pods, 1 nodes, 1 machines, 0 owed", state)
 	if bought := seen(); bought != 3 {
 		t.Errorf("%d machines were bought for three pods", bought)
@@ -255,9 +286,10 @@ func TestChartNamesProvidersOnlyWhereThereAreSeveral(t *testing.T) {
 		}
 	}
 	for settings, cause := range map[string]string{
-		aws + ",backend.config.providers[0].type=sim": "needs a name",
-		"backend.hetzner.nodes={cpx32:fsn1:web}":      "/backend/hetzner/nodes",
-		"backend.aws.clusterName=shop":                "clusterName",
+		aws + ",backend.config.providers[0].type=sim":                       "needs a name",
+		"backend.hetzner.nodes={cpx32:fsn1:web}":                            "/backend/hetzner/nodes",
+		"backend.aws.pools[0].name=a,backend.aws.pools[0].launchTemplate=b": "needs backend.aws.cluster",
+		"backend.aws.clusterName=shop":                                      "clusterName",
 	} {
 		if output, err := helm(t, "", "template", chart, "--set", settings); err == nil || !strings.Contains(output, cause) {
 			t.Errorf("%s ended with %v and printed %.300q", settings, err, output)

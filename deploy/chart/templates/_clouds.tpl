@@ -7,6 +7,11 @@
 {{- $args := list -}}
 {{- with .cluster }}{{ $args = append $args (print "--cluster=" .) }}{{ end -}}
 {{- range .tags }}{{ $args = append $args (print "--tag=" .) }}{{ end -}}
+{{- if and (or .pools .onlyPools) (not .cluster) }}{{ fail "backend.aws.pools needs backend.aws.cluster" }}{{ end -}}
+{{- if and .queue (not $args) }}{{ fail "backend.aws.queue needs backend.aws.cluster or backend.aws.tags" }}{{ end -}}
+{{- range .pools }}{{ $args = append $args (print "--pool=" (toJson .)) }}{{ end -}}
+{{- if .onlyPools }}{{ $args = append $args "--only-pools" }}{{ end -}}
+{{- with .queue }}{{ $args = append $args (print "--queue=" .) }}{{ end -}}
 {{- $env := default (list) .env -}}
 {{- with .region }}{{ $env = prepend $env (dict "name" "AWS_REGION" "value" .) }}{{ end -}}
 {{- if $args }}{{ $_ := set $clouds "aws" (dict "args" $args "env" $env "port" 9191 "volumeMounts" .volumeMounts "resources" .resources) }}{{ end -}}

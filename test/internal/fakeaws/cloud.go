@@ -1,5 +1,5 @@
 // Package fakeaws is moto, an independent stand-in for AWS, behind a proxy that adds what moto lacks:
-// permissions, bounds, activities, stock-outs, prices, lag, throttling and lost replies.
+// permissions, bounds, activities, stock-outs, client tokens, reservations, prices, lag, throttling and lost replies.
 package fakeaws
 
 import (
@@ -39,7 +39,7 @@ func Environment(endpoint string) []string {
 		"AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull)
 }
 
-// Cloud is one account. It allows only the actions in the policy that Plimsoll ships.
+// Cloud is one account. It allows only the actions in the policies that Plimsoll ships.
 type Cloud struct {
 	// URL is on loopback.
 	URL string
@@ -53,13 +53,14 @@ type Cloud struct {
 	calls  map[string]int
 	faults []*Fault
 	scaling
+	compute
 }
 
 // A Fault changes the answer to an action, such as "ec2:DescribeInstanceTypes".
 type Fault struct {
 	Action string
-	// Group, if set, limits it to the calls that name that group.
-	Group string
+	// With, if set, limits it to the calls that have all of these parameters, each as the end of name=value.
+	With []string
 	// Skip is how many calls pass first. Times limits how often, and zero means always.
 	Skip, Times int
 	// Before runs first, and may use the cloud.
@@ -85,18 +86,28 @@ func New(t testing.TB) *Cloud {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := &Cloud{t: t, moto: moto, account: fmt.Sprintf("%012d", accounts.Add(1)), policy: Policy(t), calls: map[string]int{}, scaling: newScaling()}
+	c := &Cloud{t: t, moto: moto, account: fmt.Sprintf("%012d", accounts.Add(1)), calls: map[string]int{}, scaling: newScaling(), compute: newCompute()}
+	for _, file := range []string{GroupsPolicy, PoolsPolicy, QueuePolicy} {
+		c.policy = append(c.policy, Policy(t, file)...)
+	}
 	server := httptest.NewServer(c)
 	t.Cleanup(server.Close)
 	c.URL = server.URL
 	return c
 }
 
-// Policy returns the actions that the shipped policy allows, in order.
-func Policy(t testing.TB) (actions []string) {
+// The policies that Plimsoll ships.
+const (
+	GroupsPolicy = "deploy/aws/policy.json"
+	PoolsPolicy  = "deploy/aws/policy-pools.json"
+	QueuePolicy  = "deploy/aws/policy-queue.json"
+)
+
+// Policy returns the actions that a policy allows, in order.
+func Policy(t testing.TB, file string) (actions []string) {
 	t.Helper()
 	var policy struct{ Statement []struct{ Action []string } }
-	content, err := os.ReadFile(tool.InRepository("deploy/aws/policy.json"))
+	content, err := os.ReadFile(tool.InRepository(file))
 	if err == nil {
 		err = json.Unmarshal(content, &policy)
 	}
@@ -106,7 +117,7 @@ func Policy(t testing.TB) (actions []string) {
 	for _, statement := range policy.Statement {
 		actions = append(actions, statement.Action...)
 	}
-	return slices.Sorted(slices.Values(actions))
+	return slices.Compact(slices.Sorted(slices.Values(actions)))
 }
 
 // Now is the cloud's time, which Advance moves on.
@@ -154,9 +165,27 @@ func readCall(r *http.Request) call {
 	return c
 }
 
+// implied returns the further actions that AWS authorizes a call for. Every node's launch template has a role.
+func (c call) implied() []string {
+	switch {
+	case c.action == "ec2:RunInstances":
+		return []string{"ec2:CreateTags", "iam:PassRole"}
+	case c.action == "ec2:CreateFleet" && !c.form.Has("DryRun"):
+		return []string{"ec2:RunInstances", "ec2:CreateTags", "iam:PassRole"}
+	case c.form.Get("ResolveAlias") == "true":
+		return []string{"ssm:GetParameters"}
+	}
+	return nil
+}
+
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	call := readCall(r)
-	fault := c.note(call.action, call.form.Get("AutoScalingGroupName"))
+	call, message := readCall(r), "injected"
+	fault := c.note(call.action, string(call.body))
+	for _, action := range call.implied() {
+		if denial := c.note(action, ""); denial.Code != "" {
+			fault.Code, message = denial.Code, "not authorized to perform: "+action
+		}
+	}
 	if fault.Before != nil {
 		fault.Before()
 	}
@@ -169,7 +198,7 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		c.t.Errorf("the policy does not allow %s", call.action)
 		answer = call.refusal("AccessDenied", "not in the policy")
 	case fault.Code != "":
-		answer = call.refusal(fault.Code, "injected")
+		answer = call.refusal(fault.Code, message)
 	default:
 		answer = c.answer(call)
 	}
@@ -184,11 +213,13 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(w, answer.body)
 }
 
-func (c *Cloud) note(action, group string) Fault {
+func (c *Cloud) note(action, body string) Fault {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.calls[action]++
-	at := slices.IndexFunc(c.faults, func(f *Fault) bool { return f.Action == action && (f.Group == "" || f.Group == group) })
+	at := slices.IndexFunc(c.faults, func(f *Fault) bool {
+		return f.Action == action && !slices.ContainsFunc(f.With, func(parameter string) bool { return !strings.Contains(body+"&", parameter+"&") })
+	})
 	if at < 0 {
 		return Fault{}
 	}
@@ -224,6 +255,11 @@ func (c *Cloud) answer(call call) reply {
 		return products(call)
 	case "ec2:DescribeSpotPriceHistory":
 		return c.spotPrices(call)
+	case "sqs:ReceiveMessage":
+		return c.receive(call)
+	}
+	if strings.HasPrefix(call.action, "ec2:") && !call.form.Has("DryRun") {
+		return c.answerEC2(call)
 	}
 	if strings.HasPrefix(call.action, "autoscaling:") {
 		return c.scale(call)

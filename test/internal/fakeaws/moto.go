@@ -127,11 +127,7 @@ func ClusterTags(more ...string) []string {
 // Add creates a group whose first instances are in service.
 func (c *Cloud) Add(g Group) {
 	c.t.Helper()
-	template := []string{"LaunchTemplateName=" + g.Name}
-	for _, parameter := range append(g.Template, "ImageId=ami-12345678", "InstanceType="+g.Type, "UserData="+base64.StdEncoding.EncodeToString([]byte(g.UserData))) {
-		template = append(template, "LaunchTemplateData."+parameter)
-	}
-	c.Call("ec2:CreateLaunchTemplate", template...)
+	c.AddTemplate(g.Name, append([]string{"InstanceType=" + g.Type, "UserData=" + base64.StdEncoding.EncodeToString([]byte(g.UserData))}, g.Template...)...)
 	if g.Max == 0 {
 		g.Max = 10
 	}

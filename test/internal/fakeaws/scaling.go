@@ -116,7 +116,13 @@ func (c *Cloud) scale(call call) reply {
 	case "DescribeAutoScalingGroups":
 		return c.describeGroups(call)
 	case "DescribeScalingActivities":
-		result.At("Activities").Children = c.activities[name]
+		// Each page has one, as AWS's may.
+		from, _ := strconv.Atoi(call.form.Get("NextToken"))
+		rest := c.activities[name][min(from, len(c.activities[name])):]
+		result.At("Activities").Children = rest[:min(1, len(rest))]
+		if len(rest) > 1 {
+			result.At("NextToken").Text = strconv.Itoa(from + 1)
+		}
 	case "SetDesiredCapacity":
 		desired, _ := strconv.Atoi(call.form.Get("DesiredCapacity"))
 		c.setCapacity(name, desired)

@@ -20,6 +20,9 @@ const noInstance = "i-00000000000000000"
 func (g *Groups) Check(ctx context.Context, report func(subject string, err error)) {
 	readings, err := g.list(ctx)
 	report(fmt.Sprintf("find the groups in %s", g.SDK.Region), err)
+	if err == nil && len(readings) == 0 {
+		report("groups", fmt.Errorf("%w: none has the cluster's tags", errors.ErrUnsupported))
+	}
 	for _, r := range readings {
 		about := func(subject string, err error) { report(r.name+": "+subject, err) }
 		v, err := g.view(ctx, r, &state{})
@@ -33,6 +36,9 @@ func (g *Groups) Check(ctx context.Context, report func(subject string, err erro
 		about("read its price", err)
 		_, err = g.readLaunches(ctx, v)
 		about("read its activities", err)
+		if _, err = g.imagesOf(ctx, v); err != nil {
+			about("compare its instances' images", err)
+		}
 		g.tryWrites(ctx, r, about)
 	}
 }
@@ -63,6 +69,7 @@ func (g *Groups) tryWrites(ctx context.Context, r reading, report func(string, e
 		judge("autoscaling:DeleteTags", err)
 	}
 	if rebalances(r) {
+		report(rebalance, fmt.Errorf("%w: it will be suspended before the first removal, and stay so", errors.ErrUnsupported))
 		_, err = g.api.SuspendProcesses(ctx, &autoscaling.SuspendProcessesInput{AutoScalingGroupName: &r.name, ScalingProcesses: []string{"NoSuchProcess"}}, once)
 		judge("autoscaling:SuspendProcesses", err)
 	}

@@ -135,10 +135,7 @@ func (g *Groups) readConfiguration(ctx context.Context, name string) (machine.La
 	return launch, nil
 }
 
-var (
-	quantity = regexp.MustCompile(`^\d{1,18}(\.\d{1,9})?([KMGTPE]i|[mkMGTPE]|e\d)?$`)
-	taint    = regexp.MustCompile(`^(?:([^:]*):)?(NoSchedule|PreferNoSchedule|NoExecute)$`)
-)
+var taint = regexp.MustCompile(`^(?:([^:]*):)?(NoSchedule|PreferNoSchedule|NoExecute)$`)
 
 // applyTags reads the tags by which Cluster Autoscaler is told of a group's nodes.
 func applyTags(t *cloudprovider.NodeTemplate, tags map[string]string) error {
@@ -157,7 +154,7 @@ func applyTags(t *cloudprovider.NodeTemplate, tags map[string]string) error {
 			want = "a value such as batch:NoSchedule"
 		case kind == "resources" && value == "0":
 			delete(t.Allocatable, name)
-		case kind == "resources" && name != "" && quantity.MatchString(value):
+		case kind == "resources" && name != "" && machine.Quantity.MatchString(value):
 			t.Allocatable[name] = value
 		case kind == "resources" && name != "":
 			want = "a quantity such as 2 or 100Gi"

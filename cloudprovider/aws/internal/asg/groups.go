@@ -17,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/middleware"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"golang.org/x/sync/errgroup"
 
@@ -30,8 +31,6 @@ import (
 const (
 	// recent is how long a read serves lists. Writes always read anew.
 	recent = 2 * time.Second
-	// priceWait is how long a list waits for prices that were never read. A private cluster may have no route to them.
-	priceWait = 3 * time.Second
 	// mostAtOnce is how many groups are described at a time.
 	mostAtOnce = 8
 )
@@ -40,7 +39,10 @@ const (
 type Config struct {
 	SDK aws.Config
 	// Tags are those that a group must all have. An empty value matches any.
-	Tags     map[string]string
+	Tags map[string]string
+	// Optional makes it no mistake if no group has them.
+	Optional bool
+	Compute  *ec2.Client
 	Machines machine.Facts
 	Prices   price.Prices
 	Now      func() time.Time
@@ -53,6 +55,8 @@ type Groups struct {
 	api            *autoscaling.Client
 	configurations *cache.Cache[string, machine.Launch]
 	nodegroups     *cache.Cache[nodegroupName, nodegroup]
+	// images holds the image of each instance of a group, by their IDs.
+	images *cache.Cache[string, map[string]string]
 	// events orders reads and writes.
 	events atomic.Int64
 
@@ -69,14 +73,15 @@ type reading struct {
 	types.AutoScalingGroup
 	name string
 	tags map[string]string
-	// event is when the request was made. at is AWS's own time, to compare with that of activities.
-	event int64
-	at    time.Time
+	// event and asked are when the request was made. at is AWS's own time, to compare with that of activities.
+	event     int64
+	asked, at time.Time
 }
 
 func New(config Config) *Groups {
 	g := &Groups{Config: config, api: autoscaling.NewFromConfig(config.SDK), states: map[string]*state{}}
 	g.configurations = cache.New(time.Hour, config.Now, g.readConfiguration)
+	g.images = cache.New(5*time.Minute, config.Now, g.readImages)
 	managed := eks.NewFromConfig(config.SDK)
 	g.nodegroups = cache.New(time.Minute, config.Now, func(ctx context.Context, name nodegroupName) (nodegroup, error) {
 		return readNodegroup(ctx, managed, name)
@@ -89,7 +94,7 @@ func (g *Groups) NodeGroups(ctx context.Context) ([]cloudprovider.NodeGroup, err
 	if err != nil {
 		return nil, err
 	}
-	pricing, cancel := context.WithTimeout(ctx, priceWait)
+	pricing, cancel := context.WithTimeout(ctx, price.Wait)
 	defer cancel()
 	groups := make([]cloudprovider.NodeGroup, len(readings))
 	var work errgroup.Group
@@ -125,6 +130,7 @@ func (g *Groups) observe(ctx context.Context, r reading) (v *view, err error) {
 		return nil, err
 	}
 	g.releaseProtection(ctx, v)
+	g.markDrift(ctx, v)
 	return v, nil
 }
 
@@ -147,7 +153,7 @@ func (g *Groups) list(ctx context.Context) ([]reading, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case len(readings) == 0:
+	case len(readings) == 0 && !g.Optional:
 		return nil, failure.Misconfigured("no Auto Scaling group in %s has the tags %s", g.SDK.Region, strings.Join(wanted, " and "))
 	}
 	g.listed, g.expires = readings, g.Now().Add(recent)
@@ -169,7 +175,7 @@ func (g *Groups) readOne(ctx context.Context, name string) (reading, error) {
 func (g *Groups) read(ctx context.Context, request *autoscaling.DescribeAutoScalingGroupsInput) (readings []reading, _ error) {
 	const action = "autoscaling:DescribeAutoScalingGroups"
 	request.MaxRecords = new(int32(100))
-	event := g.events.Add(1)
+	event, asked := g.events.Add(1), g.Now()
 	for pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(g.api, request); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
@@ -183,7 +189,7 @@ func (g *Groups) read(ctx context.Context, request *autoscaling.DescribeAutoScal
 			at = g.Now()
 		}
 		for _, group := range page.AutoScalingGroups {
-			r := reading{AutoScalingGroup: group, name: aws.ToString(group.AutoScalingGroupName), tags: map[string]string{}, event: event, at: at}
+			r := reading{AutoScalingGroup: group, name: aws.ToString(group.AutoScalingGroupName), tags: map[string]string{}, event: event, asked: asked, at: at}
 			for _, tag := range group.Tags {
 				r.tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
 			}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/aws/internal/machine"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/aws/internal/price"
@@ -24,6 +25,11 @@ func (g *Groups) price(ctx context.Context, d design) (*float64, error) {
 		products = append(products, price.Product{Type: m.Type.Name, Windows: d.template.Labels[osLabel] == "windows"})
 	}
 	distribution := machine.OrZero(machine.OrZero(d.mix).InstancesDistribution)
+	for _, segment := range distribution.DistributionSegments {
+		if slices.Contains(segment.TargetCapacityTypes, types.TargetCapacityTypeCapacityBlock) {
+			return nil, errUnpriced
+		}
+	}
 	share := 1.0
 	switch {
 	case d.machines[0].Launch.Market == machine.Spot:
@@ -54,11 +60,11 @@ func (g *Groups) price(ctx context.Context, d design) (*float64, error) {
 func (g *Groups) lowestOnDemandPrice(ctx context.Context, products []price.Product) (float64, error) {
 	var prices []float64
 	for _, product := range products {
-		hourly, err := g.Prices.OnDemand.Get(ctx, product)
+		list, err := g.Prices.OnDemand.Get(ctx, product)
 		if err != nil {
 			return 0, err
 		}
-		prices = append(prices, hourly)
+		prices = append(prices, list.Hourly[price.Item{Type: product.Type}])
 	}
 	return slices.Min(prices), nil
 }
@@ -67,12 +73,12 @@ func (g *Groups) lowestOnDemandPrice(ctx context.Context, products []price.Produ
 func (g *Groups) meanSpotPrice(ctx context.Context, products []price.Product, zones []string) (float64, error) {
 	var sum, count float64
 	for _, product := range products {
-		byZone, err := g.Prices.Spot.Get(ctx, product)
+		list, err := g.Prices.Spot.Get(ctx, product)
 		if err != nil {
 			return 0, err
 		}
 		for _, zone := range zones {
-			if hourly, sold := byZone[zone]; sold {
+			if hourly, sold := list.Hourly[price.Item{Type: product.Type, Zone: zone}]; sold {
 				sum, count = sum+hourly, count+1
 			}
 		}

@@ -2,6 +2,7 @@ package asg
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,11 +17,13 @@ import (
 
 const (
 	// protectionTag is on a group while its instances are protected for a cancellation, so that the protection ends
-	// even after a restart. It holds the time in Unix seconds, and then the instances that someone else had protected.
+	// even after a restart. It holds the time in Unix seconds, and then a mark for each instance that someone else had protected.
 	protectionTag = "plimsoll.dev/protected"
 	// protectionWait is how long after a cancellation a late launch is expected to have shown.
 	protectionWait = 3 * time.Minute
 
+	// markLength is how much of an ID its mark is. Two that end alike only leave one more instance protected.
+	markLength          = 5
 	longestTagValue     = 256
 	instancesPerRequest = 50
 )
@@ -30,11 +33,16 @@ func (g *Groups) protect(ctx context.Context, v *view) error {
 	protected, exposed := inService(v.reading)
 	since, others, tagged := protection(v.reading)
 	if !tagged {
-		others = protected
+		for _, id := range protected {
+			others = append(others, mark(id))
+		}
 	}
 	value := strings.Join(append([]string{strconv.FormatInt(v.reading.at.Unix(), 10)}, others...), " ")
 	// A group in which protection is the rule keeps ours too, as the two could not be told apart.
-	temporary := !aws.ToBool(v.reading.NewInstancesProtectedFromScaleIn) && len(value) <= longestTagValue
+	temporary := !aws.ToBool(v.reading.NewInstancesProtectedFromScaleIn)
+	if temporary && len(exposed) > 0 && len(value) > longestTagValue {
+		return fmt.Errorf("%d instances of group %q are protected from scale-in already, too many to tell from those that a cancellation protects", len(others), v.ID)
+	}
 	if temporary && (tagged || len(exposed) > 0) && v.reading.at.Sub(since) > protectionWait/3 {
 		if _, err := g.api.CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: protectionTags(v.ID, &value)}); err != nil {
 			return failure.Of("autoscaling:CreateOrUpdateTags", err)
@@ -51,7 +59,7 @@ func (g *Groups) releaseProtection(ctx context.Context, v *view) {
 	}
 	v.state.event = g.events.Add(1)
 	protected, _ := inService(v.reading)
-	err := g.setProtection(ctx, v.ID, slices.DeleteFunc(protected, func(id string) bool { return slices.Contains(others, id) }), false)
+	err := g.setProtection(ctx, v.ID, slices.DeleteFunc(protected, func(id string) bool { return slices.Contains(others, mark(id)) }), false)
 	if err == nil {
 		_, err = g.api.DeleteTags(ctx, &autoscaling.DeleteTagsInput{Tags: protectionTags(v.ID, nil)})
 		err = failure.Of("autoscaling:DeleteTags", err)
@@ -70,6 +78,8 @@ func (g *Groups) setProtection(ctx context.Context, group string, instances []st
 	}
 	return nil
 }
+
+func mark(id string) string { return id[max(len(id)-markLength, 0):] }
 
 func protection(r reading) (since time.Time, others []string, tagged bool) {
 	stamp, rest, _ := strings.Cut(r.tags[protectionTag], " ")

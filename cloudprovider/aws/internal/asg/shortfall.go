@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -78,13 +79,32 @@ type launches struct {
 
 var instanceID = regexp.MustCompile(`\bi-[0-9a-f]+\b`)
 
-// readLaunches needs only the first page: AWS lists the activities in progress first, and then the newest.
-func (g *Groups) readLaunches(ctx context.Context, v *view) (found launches, _ error) {
-	reply, err := g.api.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &v.ID})
-	if err != nil {
-		return found, failure.Of("autoscaling:DescribeScalingActivities", err)
+// readActivities returns at least those of the last launchWait, newest first. AWS lists those in progress first, and then the newest.
+func (g *Groups) readActivities(ctx context.Context, v *view) (all []types.Activity, _ error) {
+	const action = "autoscaling:DescribeScalingActivities"
+	old := func(a types.Activity) bool {
+		return a.EndTime != nil && v.reading.at.Sub(aws.ToTime(a.StartTime)) >= launchWait
 	}
-	slices.SortStableFunc(reply.Activities, func(a, b types.Activity) int { return aws.ToTime(b.StartTime).Compare(aws.ToTime(a.StartTime)) })
+	pages := autoscaling.NewDescribeScalingActivitiesPaginator(g.api, &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &v.ID})
+	for pages.HasMorePages() && !slices.ContainsFunc(all, old) {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, failure.Of(action, err)
+		}
+		if page.Activities == nil {
+			return nil, errors.New(action + ": the reply has no list of activities")
+		}
+		all = append(all, page.Activities...)
+	}
+	slices.SortStableFunc(all, func(a, b types.Activity) int { return aws.ToTime(b.StartTime).Compare(aws.ToTime(a.StartTime)) })
+	return all, nil
+}
+
+func (g *Groups) readLaunches(ctx context.Context, v *view) (found launches, _ error) {
+	activities, err := g.readActivities(ctx, v)
+	if err != nil {
+		return found, err
+	}
 	since := v.reading.at.Add(-lookBack)
 	if v.state.since.After(since) {
 		since = v.state.since
@@ -93,7 +113,7 @@ func (g *Groups) readLaunches(ctx context.Context, v *view) (found launches, _ e
 	for _, instance := range v.reading.Instances {
 		accounted[aws.ToString(instance.InstanceId)] = true
 	}
-	for _, activity := range reply.Activities {
+	for _, activity := range activities {
 		description, began := aws.ToString(activity.Description), aws.ToTime(activity.StartTime)
 		id := instanceID.FindString(description)
 		switch {

@@ -22,6 +22,8 @@ type state struct {
 	changes []change
 	// terminated says when each instance's termination was accepted, and doubted when one got no answer.
 	terminated, doubted map[string]time.Time
+	// seen says when each instance was first listed.
+	seen map[string]time.Time
 	// rebalanceDenied is when AZRebalance could not be suspended.
 	rebalanceDenied time.Time
 

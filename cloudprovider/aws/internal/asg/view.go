@@ -38,7 +38,7 @@ func (g *Groups) view(ctx context.Context, r reading, s *state) (v *view, err er
 	}
 	s.event = r.event
 	s.expire(g.Now())
-	v = &view{reading: r, state: s, NodeGroup: cloudprovider.NodeGroup{ID: r.name, MinSize: machine.Int(r.MinSize), MaxSize: machine.Int(r.MaxSize)}}
+	v = &view{reading: r, state: s, NodeGroup: cloudprovider.NodeGroup{ID: r.name, MinSize: machine.Int(r.MinSize), MaxSize: machine.Int(r.MaxSize), Read: r.asked}}
 	if v.design, err = g.design(ctx, r); err != nil {
 		return nil, err
 	}
@@ -116,6 +116,8 @@ func (v *view) hold(rebalanceDenied bool) *cloudprovider.Hold {
 		return all("its tag " + EnabledTag + " is false")
 	case aws.ToString(r.Status) != "":
 		return all("AWS gives its status as " + aws.ToString(r.Status))
+	case aws.ToString(machine.OrZero(r.Operator).Principal) != "":
+		return all("only " + *r.Operator.Principal + " may change it")
 	case weighted(r):
 		return all("its capacity is not counted in instances, because of weights or its desired capacity type")
 	case suspended(r, "Launch"):

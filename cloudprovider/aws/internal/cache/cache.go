@@ -11,10 +11,14 @@ import (
 )
 
 const (
-	loadTimeout = 20 * time.Second
+	// loadTimeout allows for every page of a region's price list.
+	loadTimeout = time.Minute
 	// retryAfter is how long a failure stands.
 	retryAfter = 30 * time.Second
 )
+
+// ErrPending means that the first load has not ended.
+var ErrPending = errors.New("AWS has not answered yet")
 
 // Cache loads each key once at a time. Only the first load is waited for, and later ones happen in the background.
 type Cache[K comparable, V any] struct {
@@ -50,7 +54,7 @@ func (c *Cache[K, V]) Get(ctx context.Context, key K) (V, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !e.good && e.err == nil {
-		return e.value, errors.New("AWS has not answered yet")
+		return e.value, ErrPending
 	}
 	return e.value, e.err
 }

@@ -2,6 +2,7 @@
 package failure
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,8 +37,32 @@ var kinds = map[string]error{
 	"ValidationError":           cloudprovider.ErrRefused,
 	"LimitExceeded":             cloudprovider.ErrQuota,
 	"OptInRequired":             cloudprovider.ErrMisconfigured,
-	"InvalidInstanceType":       cloudprovider.ErrMisconfigured,
 	"ResourceNotFoundException": cloudprovider.ErrMisconfigured,
+
+	"InsufficientInstanceCapacity":      cloudprovider.ErrOutOfCapacity,
+	"InsufficientCapacity":              cloudprovider.ErrOutOfCapacity,
+	"InsufficientFreeAddressesInSubnet": cloudprovider.ErrOutOfCapacity,
+	"InsufficientVolumeCapacity":        cloudprovider.ErrOutOfCapacity,
+	"ReservationCapacityExceeded":       cloudprovider.ErrOutOfCapacity,
+	"SpotMaxPriceTooLow":                cloudprovider.ErrOutOfCapacity,
+	"UnfulfillableCapacity":             cloudprovider.ErrOutOfCapacity,
+	"Unsupported":                       cloudprovider.ErrOutOfCapacity,
+	"InstanceLimitExceeded":             cloudprovider.ErrQuota,
+	"MaxFleetCountExceeded":             cloudprovider.ErrQuota,
+	"MaxSpotInstanceCountExceeded":      cloudprovider.ErrQuota,
+	"VcpuLimitExceeded":                 cloudprovider.ErrQuota,
+	"VolumeLimitExceeded":               cloudprovider.ErrQuota,
+	"Blocked":                           cloudprovider.ErrMisconfigured,
+	"MissingParameter":                  cloudprovider.ErrMisconfigured,
+	"PendingVerification":               cloudprovider.ErrMisconfigured,
+	"UnsupportedOperation":              cloudprovider.ErrMisconfigured,
+	// An instance that was launched a moment ago may not be known yet.
+	"InvalidInstanceID.NotFound": cloudprovider.ErrConflict,
+	"IncorrectInstanceState":     cloudprovider.ErrConflict,
+	"OperationNotPermitted":      cloudprovider.ErrRefused,
+
+	"QueueDoesNotExist":                       cloudprovider.ErrMisconfigured,
+	"AWS.SimpleQueueService.NonExistentQueue": cloudprovider.ErrMisconfigured,
 }
 
 // Of classifies the error of a call, which it names as IAM does, such as "ec2:DescribeInstanceTypes".
@@ -63,10 +88,35 @@ func kindOf(code string) error {
 	if _, throttled := retry.DefaultThrottleErrorCodes[code]; throttled {
 		return cloudprovider.ErrThrottled
 	}
-	if slices.Contains(badCredentials, code) || strings.HasPrefix(code, "InvalidLaunchTemplate") {
+	if kind, known := kinds[code]; known {
+		return kind
+	}
+	// EC2 has a code that starts with Invalid for each kind of parameter and resource.
+	if slices.Contains(badCredentials, code) || strings.HasPrefix(code, "Invalid") || strings.HasPrefix(code, "AuthFailure.") {
 		return cloudprovider.ErrMisconfigured
 	}
-	return kinds[code]
+	return nil
+}
+
+// Code returns AWS's code for the error of a call, if it has one.
+func Code(err error) string {
+	if refusal, refused := errors.AsType[smithy.APIError](err); refused {
+		return refusal.ErrorCode()
+	}
+	return ""
+}
+
+// OfFleet classifies an error that EC2 gives inside a reply. It is certain that the instance was not launched.
+func OfFleet(code, message string) error {
+	return fmt.Errorf("%w: %s", cmp.Or(kindOf(code), cloudprovider.ErrOutOfCapacity), words(&smithy.GenericAPIError{Code: code, Message: message}))
+}
+
+// OfDryRun returns nil if EC2 would have carried the call out.
+func OfDryRun(action string, err error) error {
+	if Code(err) == "DryRunOperation" {
+		return nil
+	}
+	return Of(action, err)
 }
 
 // words leaves out what differs from one request to the next, so that a lasting failure is not news each time.
@@ -96,9 +146,13 @@ func OfLaunch(message string) error {
 	switch {
 	case has("requestlimitexceeded", "request limit exceeded"):
 		kind = cloudprovider.ErrThrottled
-	case has("limitexceeded", "countexceeded", "count exceeded", "vcpu limit", "instance limit", "quota"):
+	case has("limitexceeded", "countexceeded", "count exceeded", "vcpu limit", "instance limit", "quota", "are already running"):
 		kind = cloudprovider.ErrQuota
-	case has("insufficient", "capacity", "spotmaxpricetoolow", "spot request price", "not enough free addresses"):
+	case has("insufficient", "capacity", "spotmaxpricetoolow", "spot request price", "not enough free addresses",
+		"not supported in your requested availability zone"):
+		kind = cloudprovider.ErrOutOfCapacity
+	case has("server.internalerror", "serviceunavailable", "became unhealthy"):
+		// These need no person, and another group may do better.
 		kind = cloudprovider.ErrOutOfCapacity
 	}
 	return fmt.Errorf("%w: %s", kind, firstLine(message))
@@ -135,5 +189,6 @@ func Marking(source aws.CredentialsProvider) aws.CredentialsProvider {
 func Certain(err error) bool {
 	return slices.ContainsFunc([]error{
 		cloudprovider.ErrMisconfigured, cloudprovider.ErrThrottled, cloudprovider.ErrConflict, cloudprovider.ErrRefused, cloudprovider.ErrQuota,
+		cloudprovider.ErrOutOfCapacity,
 	}, func(kind error) bool { return errors.Is(err, kind) })
 }

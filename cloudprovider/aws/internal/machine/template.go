@@ -3,6 +3,7 @@ package machine
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"strconv"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
@@ -18,12 +19,16 @@ const (
 	kubeletMaxPods    = 110
 )
 
+// Quantity matches the amounts of a resource that a user may state.
+var Quantity = regexp.MustCompile(`^\d{1,18}(\.\d{1,9})?([KMGTPE]i|[mkMGTPE]|e\d)?$`)
+
 // Machine is one kind of instance that may be launched.
 type Machine struct {
 	Type   Type
 	Launch Launch
 	// Managed is set in an EKS managed node group.
 	Managed bool
+	Windows bool
 }
 
 // Template describes a node that could be any of the machines: it has the least of each resource, and the labels that all share.
@@ -73,6 +78,10 @@ func (m Machine) allocatable() map[string]int {
 func (m Machine) addressablePods() int {
 	if m.Type.Interfaces == 0 {
 		return 0
+	}
+	if m.Windows {
+		// Its pods share the first interface.
+		return m.Type.Addresses - 1
 	}
 	return m.Type.Interfaces*(m.Type.Addresses-1) + 2
 }

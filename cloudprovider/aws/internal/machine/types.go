@@ -2,17 +2,22 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
+	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/aws/internal/cache"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/aws/internal/failure"
 )
@@ -27,7 +32,18 @@ type Type struct {
 
 // Launch is what a launch template or a launch configuration says of a node. It keeps no user data, which may hold secrets.
 type Launch struct {
-	Type string
+	// TemplateID and Version name the launch template, and Read is when it was asked for.
+	TemplateID, Version string
+	Read                time.Time
+	// Image is an ID, or empty if the parameter that names it cannot be read. Parameter is set if one does.
+	Image, Parameter string
+	// Unresolved says why that parameter cannot be read.
+	Unresolved error
+	// Unfit says what would keep EC2 Fleet from choosing the type, the subnet and the market, or an instance from being terminated.
+	Unfit string
+	// Interfaces is set if it describes network interfaces.
+	Interfaces bool
+	Type       string
 	// Least is set where attributes choose the type.
 	Least *Type
 	// Market is empty for on demand.
@@ -54,7 +70,12 @@ func NewFacts(api *ec2.Client, now func() time.Time) Facts {
 	return Facts{
 		Types: cache.New(24*time.Hour, now, func(ctx context.Context, name string) (Type, error) { return readType(ctx, api, name) }),
 		// $Latest and $Default move.
-		Templates: cache.New(time.Minute, now, func(ctx context.Context, v TemplateVersion) (Launch, error) { return readTemplate(ctx, api, v) }),
+		Templates: cache.New(time.Minute, now, func(ctx context.Context, v TemplateVersion) (Launch, error) {
+			asked := now()
+			launch, err := readTemplate(ctx, api, v)
+			launch.Read = asked
+			return launch, err
+		}),
 	}
 }
 
@@ -66,10 +87,11 @@ func readType(ctx context.Context, api *ec2.Client, name string) (Type, error) {
 	if len(reply.InstanceTypes) != 1 || reply.InstanceTypes[0].VCpuInfo == nil || reply.InstanceTypes[0].MemoryInfo == nil {
 		return Type{}, failure.Misconfigured("the region has no instance type %q", name)
 	}
-	return typeOf(reply.InstanceTypes[0]), nil
+	return TypeOf(reply.InstanceTypes[0]), nil
 }
 
-func typeOf(info types.InstanceTypeInfo) Type {
+// TypeOf needs the CPUs and the memory to be stated.
+func TypeOf(info types.InstanceTypeInfo) Type {
 	t := Type{Name: string(info.InstanceType), Arch: "amd64", CPUs: Int(info.VCpuInfo.DefaultVCpus), MemoryMiB: int(aws.ToInt64(info.MemoryInfo.SizeInMiB))}
 	if slices.Contains(OrZero(info.ProcessorInfo).SupportedArchitectures, types.ArchitectureTypeArm64) {
 		t.Arch = "arm64"
@@ -101,12 +123,18 @@ func readTemplate(ctx context.Context, api *ec2.Client, v TemplateVersion) (Laun
 		return Launch{}, failure.Of("ec2:DescribeLaunchTemplateVersions", err)
 	}
 	if len(reply.LaunchTemplateVersions) != 1 || reply.LaunchTemplateVersions[0].LaunchTemplateData == nil {
-		return Launch{}, failure.Misconfigured("launch template %q has no version %s", v.Name, v.Version)
+		return Launch{}, failure.Misconfigured("launch template %q has no version %s", cmp.Or(v.Name, v.ID), v.Version)
 	}
-	data := reply.LaunchTemplateVersions[0].LaunchTemplateData
+	version := reply.LaunchTemplateVersions[0]
+	data := version.LaunchTemplateData
 	launch := Launch{
+		TemplateID: aws.ToString(version.LaunchTemplateId), Version: strconv.FormatInt(aws.ToInt64(version.VersionNumber), 10),
+		Image: aws.ToString(data.ImageId), Unfit: unfit(data), Interfaces: len(data.NetworkInterfaces) > 0,
 		Type: string(data.InstanceType), Market: string(OrZero(data.InstanceMarketOptions).MarketType), MaxPods: MaxPodsIn(aws.ToString(data.UserData)),
 		CPUs: Int(OrZero(data.CpuOptions).CoreCount) * Int(OrZero(data.CpuOptions).ThreadsPerCore), Disks: map[string]int{},
+	}
+	if launch.Market == "on-demand" {
+		launch.Market = ""
 	}
 	for _, device := range data.BlockDeviceMappings {
 		launch.Disks[aws.ToString(device.DeviceName)] = Int(OrZero(device.Ebs).VolumeSize)
@@ -117,7 +145,63 @@ func readTemplate(ctx context.Context, api *ec2.Client, v TemplateVersion) (Laun
 			launch.Least.NvidiaGPUs = max(Int(OrZero(asked.AcceleratorCount).Min), 1)
 		}
 	}
+	if strings.HasPrefix(launch.Image, "resolve:ssm:") {
+		// Only this needs a permission of Systems Manager, so it is asked for apart.
+		request.Versions, request.ResolveAlias = []string{launch.Version}, new(true)
+		launch.Parameter = launch.Image
+		launch.Image, err = resolveImage(ctx, api, request)
+		if !errors.Is(err, cloudprovider.ErrMisconfigured) {
+			return launch, err
+		}
+		launch.Unresolved = err
+	}
 	return launch, nil
+}
+
+func resolveImage(ctx context.Context, api *ec2.Client, request *ec2.DescribeLaunchTemplateVersionsInput) (string, error) {
+	reply, err := api.DescribeLaunchTemplateVersions(ctx, request)
+	if err != nil {
+		return "", failure.Of("ssm:GetParameters, by way of ec2:DescribeLaunchTemplateVersions", err)
+	}
+	for _, version := range reply.LaunchTemplateVersions {
+		if image := aws.ToString(OrZero(version.LaunchTemplateData).ImageId); strings.HasPrefix(image, "ami-") {
+			return image, nil
+		}
+	}
+	return "", failure.Misconfigured("the launch template's parameter names no image")
+}
+
+func unfit(data *types.ResponseLaunchTemplateData) string {
+	placed := slices.ContainsFunc(data.NetworkInterfaces, func(n types.LaunchTemplateInstanceNetworkInterfaceSpecification) bool {
+		return aws.ToString(n.SubnetId) != "" || aws.ToString(n.NetworkInterfaceId) != ""
+	})
+	switch {
+	case aws.ToBool(data.DisableApiTermination):
+		return "termination protection"
+	case OrZero(data.InstanceMarketOptions).MarketType != "" && data.InstanceMarketOptions.MarketType != "on-demand":
+		return "a market type"
+	case data.InstanceRequirements != nil:
+		return "instance requirements"
+	case Int(OrZero(data.CpuOptions).CoreCount) > 0:
+		return "a number of cores"
+	case placed:
+		return "a subnet or an existing network interface"
+	}
+	return ""
+}
+
+// Drift says how an instance differs from what a launch template gives now. What is not known of it is empty, and no difference.
+func (l Launch) Drift(templateID, version, image string) string {
+	_, err := strconv.Atoi(version)
+	switch {
+	case templateID != "" && templateID != l.TemplateID:
+		return "it comes from another launch template, " + templateID
+	case err == nil && version != l.Version:
+		return fmt.Sprintf("it has version %s of its launch template, and new instances get %s", version, l.Version)
+	case image != "" && l.Image != "" && image != l.Image:
+		return fmt.Sprintf("it has the image %s, and new instances get %s", image, l.Image)
+	}
+	return ""
 }
 
 // maxPods finds the kubelet's flag, the key of its config file, and Bottlerocket's setting, outside comments.

@@ -2,6 +2,7 @@
 package price
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -20,9 +21,10 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/aws/internal/cache"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/aws/internal/failure"
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/aws/internal/paging"
 )
 
-// Product is an instance type with an operating system.
+// Product is an instance type, or with none every type, with an operating system.
 type Product struct {
 	Type    string
 	Windows bool
@@ -30,10 +32,17 @@ type Product struct {
 
 // Prices are list prices in the region's currency.
 type Prices struct {
-	OnDemand *cache.Cache[Product, float64]
-	// Spot holds prices by zone.
-	Spot *cache.Cache[Product, map[string]float64]
+	OnDemand, Spot *cache.Cache[Product, *List]
 }
+
+// List holds hourly prices. It never changes.
+type List struct{ Hourly map[Item]float64 }
+
+// Item has a zone only as spot.
+type Item struct{ Type, Zone string }
+
+// Wait is how long a list of groups waits for prices that were never read. A private cluster may have no route to them.
+const Wait = 3 * time.Second
 
 func New(config aws.Config, compute *ec2.Client, now func() time.Time, log *slog.Logger) Prices {
 	r := reader{region: config.Region, compute: compute, now: now}
@@ -42,11 +51,11 @@ func New(config aws.Config, compute *ec2.Client, now func() time.Time, log *slog
 }
 
 // logged is the only sign of why a group has no price, since that is no error.
-func logged[V any](log *slog.Logger, read func(context.Context, Product) (V, error)) func(context.Context, Product) (V, error) {
-	return func(ctx context.Context, product Product) (V, error) {
+func logged(log *slog.Logger, read func(context.Context, Product) (*List, error)) func(context.Context, Product) (*List, error) {
+	return func(ctx context.Context, product Product) (*List, error) {
 		value, err := read(ctx, product)
 		if err != nil {
-			log.Warn("a price cannot be read", "type", product.Type, "error", err)
+			log.Warn("a price cannot be read", "type", cmp.Or(product.Type, "all"), "error", err)
 		}
 		return value, err
 	}
@@ -76,56 +85,67 @@ type reader struct {
 	now     func() time.Time
 }
 
-func (r reader) onDemand(ctx context.Context, product Product) (float64, error) {
+func (r reader) onDemand(ctx context.Context, product Product) (*List, error) {
 	terms := map[string]string{
-		"regionCode": r.region, "instanceType": product.Type, "operatingSystem": "Linux", "tenancy": "Shared",
+		"regionCode": r.region, "operatingSystem": "Linux", "tenancy": "Shared",
 		"preInstalledSw": "NA", "licenseModel": "No License required", "capacitystatus": "Used", "marketoption": "OnDemand",
+	}
+	if product.Type != "" {
+		terms["instanceType"] = product.Type
 	}
 	if product.Windows {
 		terms["operatingSystem"] = "Windows"
 	}
-	request := &pricing.GetProductsInput{ServiceCode: new("AmazonEC2")}
+	request := &pricing.GetProductsInput{ServiceCode: new("AmazonEC2"), MaxResults: new(int32(100))}
 	for _, field := range slices.Sorted(maps.Keys(terms)) {
 		request.Filters = append(request.Filters, types.Filter{Type: types.FilterTypeTermMatch, Field: &field, Value: new(terms[field])})
 	}
+	prices := map[Item]float64{}
 	for pages := pricing.NewGetProductsPaginator(r.list, request); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return 0, failure.Of("pricing:GetProducts", err)
+			return nil, failure.Of("pricing:GetProducts", err)
 		}
 		for _, entry := range page.PriceList {
-			if price := hourly(entry); price > 0 {
-				return price, nil
+			if kind, price := hourly(entry); price > 0 {
+				prices[Item{Type: kind}] = max(prices[Item{Type: kind}], price)
 			}
 		}
 	}
-	return 0, fmt.Errorf("the price list has no %s in %s", product.Type, r.region)
+	if len(prices) == 0 {
+		return nil, fmt.Errorf("the price list has no %s in %s", cmp.Or(product.Type, "instances"), r.region)
+	}
+	return &List{prices}, nil
 }
 
-// hourly returns the price in one entry of the price list, or zero.
-func hourly(entry string) float64 {
+// hourly returns the type and the price in one entry of the price list, or zero.
+func hourly(entry string) (kind string, price float64) {
 	var product struct {
-		Terms struct {
+		Product struct{ Attributes struct{ InstanceType string } }
+		Terms   struct {
 			OnDemand map[string]struct {
 				PriceDimensions map[string]struct {
 					Unit         string
-					PricePerUnit struct{ USD, CNY string }
+					PricePerUnit map[string]string
 				}
 			}
 		}
 	}
 	if json.Unmarshal([]byte(entry), &product) != nil {
-		return 0
+		return "", 0
 	}
 	highest := 0.0
 	for _, term := range product.Terms.OnDemand {
 		for _, dimension := range term.PriceDimensions {
-			if dimension.Unit == "Hrs" {
-				highest = max(highest, amount(dimension.PricePerUnit.USD), amount(dimension.PricePerUnit.CNY))
+			// A region has one currency.
+			for _, text := range dimension.PricePerUnit {
+				if dimension.Unit == "Hrs" {
+					highest = max(highest, amount(text))
+				}
 			}
 		}
 	}
-	return highest
+	return product.Product.Attributes.InstanceType, highest
 }
 
 // amount is zero for what is not a price.
@@ -137,27 +157,27 @@ func amount(text string) float64 {
 	return 0
 }
 
-func (r reader) spot(ctx context.Context, product Product) (map[string]float64, error) {
+func (r reader) spot(ctx context.Context, product Product) (*List, error) {
 	system := "Linux/UNIX"
 	if product.Windows {
 		system = "Windows"
 	}
 	// A start of now gives the price in force in each zone.
-	request := &ec2.DescribeSpotPriceHistoryInput{
-		InstanceTypes: []ec2types.InstanceType{ec2types.InstanceType(product.Type)}, ProductDescriptions: []string{system, system + " (Amazon VPC)"}, StartTime: new(r.now()),
+	request := &ec2.DescribeSpotPriceHistoryInput{ProductDescriptions: []string{system, system + " (Amazon VPC)"}, StartTime: new(r.now())}
+	if product.Type != "" {
+		request.InstanceTypes = []ec2types.InstanceType{ec2types.InstanceType(product.Type)}
 	}
-	prices, changed := map[string]float64{}, map[string]time.Time{}
-	for pages := ec2.NewDescribeSpotPriceHistoryPaginator(r.compute, request); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, failure.Of("ec2:DescribeSpotPriceHistory", err)
-		}
-		for _, change := range page.SpotPriceHistory {
-			zone, at, price := aws.ToString(change.AvailabilityZone), aws.ToTime(change.Timestamp), amount(aws.ToString(change.SpotPrice))
-			if price > 0 && !at.Before(changed[zone]) {
-				prices[zone], changed[zone] = price, at
-			}
+	history, err := paging.All(ctx, "ec2:DescribeSpotPriceHistory", ec2.NewDescribeSpotPriceHistoryPaginator(r.compute, request),
+		func(page *ec2.DescribeSpotPriceHistoryOutput) []ec2types.SpotPrice { return page.SpotPriceHistory })
+	if err != nil {
+		return nil, err
+	}
+	prices, changed := map[Item]float64{}, map[Item]time.Time{}
+	for _, change := range history {
+		item := Item{Type: string(change.InstanceType), Zone: aws.ToString(change.AvailabilityZone)}
+		if at, price := aws.ToTime(change.Timestamp), amount(aws.ToString(change.SpotPrice)); price > 0 && !at.Before(changed[item]) {
+			prices[item], changed[item] = price, at
 		}
 	}
-	return prices, nil
+	return &List{prices}, nil
 }

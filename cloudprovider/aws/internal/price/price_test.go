@@ -18,7 +18,7 @@ func FuzzHourly(f *testing.F) {
 		f.Add(`{"terms": {"OnDemand": {"a": {"priceDimensions": {"b": {"unit": "Hrs", "pricePerUnit": {"USD": "` + price + `"}}}}}}}`)
 	}
 	f.Fuzz(func(t *testing.T, entry string) {
-		if price := hourly(entry); !(price >= 0 && price < 1e6) {
+		if _, price := hourly(entry); !(price >= 0 && price < 1e6) {
 			t.Errorf("got %v", price)
 		}
 	})
