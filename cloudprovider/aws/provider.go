@@ -19,7 +19,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/aws/internal/asg"
@@ -139,18 +138,20 @@ func newRetryer() sdk.Retryer {
 func (p *Provider) NodeGroups(ctx context.Context) ([]cloudprovider.NodeGroup, error) {
 	var (
 		groups, pools []cloudprovider.NodeGroup
-		work          errgroup.Group
+		err           error
+		work          sync.WaitGroup
 	)
 	if p.queue != nil {
 		p.watching.Do(p.watch)
 	}
 	if p.groups != nil {
-		work.Go(func() (err error) { groups, err = p.groups.NodeGroups(ctx); return err })
+		work.Go(func() { groups, err = p.groups.NodeGroups(ctx) })
 	}
 	if p.pools != nil {
-		work.Go(func() (err error) { pools, err = p.pools.NodeGroups(ctx); return err })
+		work.Go(func() { pools = p.pools.NodeGroups(ctx) })
 	}
-	if err := work.Wait(); err != nil {
+	work.Wait()
+	if err != nil {
 		return nil, err
 	}
 	for _, pool := range pools {

@@ -105,8 +105,8 @@ func expectSecondPageToMatter(a *account, action string) {
 	} {
 		fault.Action, fault.Skip = action, 1
 		a.cloud.Inject(&fault)
-		if groups, err := a.provider.NodeGroups(a.t.Context()); err == nil || errors.Is(err, cloudprovider.ErrThrottled) != (name == "is throttled") {
-			a.t.Errorf("when the second page %s: %d groups and %v", name, len(groups), err)
+		if err := a.failure(); err == nil || errors.Is(err, cloudprovider.ErrThrottled) != (name == "is throttled") {
+			a.t.Errorf("when the second page %s: %v", name, err)
 		}
 		a.later()
 	}

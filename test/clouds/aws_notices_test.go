@@ -118,6 +118,15 @@ func TestAWSDrift(t *testing.T) {
 		}
 		expectLater(a, "it has version 2 of its launch template, and new instances get 1")
 	})
+	onAWS(t, "is not an image that the group overrides", parametric("web", 1), func(t *testing.T, a *account) {
+		a.cloud.SetParameter(fakeaws.NewImage)
+		a.cloud.Edit(func(g *fakeaws.Element) {
+			g.At("MixedInstancesPolicy/LaunchTemplate/Overrides/member/ImageId").Text = fakeaws.Image
+		})
+		if got := a.drifts(); got != "" {
+			t.Errorf("the drift is %q", got)
+		}
+	})
 	onAWS(t, "is a launch configuration that was replaced", web(1), func(_ *testing.T, a *account) {
 		a.cloud.Edit(func(g *fakeaws.Element) { g.At("Instances/member/LaunchConfigurationName").Text = "old" })
 		expectLater(a, "it comes from the launch configuration old, which its group no longer uses")

@@ -38,6 +38,7 @@ func TestAWSPoolMistakesAreOneLineAndNoDeletion(t *testing.T) {
 		"ami-0123":                            template("ImageId=ami-0123"),
 		"sets termination protection":         template("DisableApiTermination=true"),
 		"sets a market type":                  template("InstanceMarketOptions.MarketType=spot"),
+		"sets tags in instance metadata":      template("MetadataOptions.InstanceMetadataTags=enabled"),
 		"sets a subnet":                       template("NetworkInterface.1.SubnetId=subnet-0123"),
 	} {
 		a.config = good
@@ -91,6 +92,14 @@ func TestAWSPoolListsAreWholeOrAnError(t *testing.T) {
 	a.start()
 	expectSecondPageToMatter(a, describeInstances)
 	a.has(largeInA, largeInB)
+
+	a.cloud.Add(fakeaws.Group{Name: "group", Type: "m5.large"})
+	a.cloud.Inject(&fakeaws.Fault{Action: describeInstances, Code: "InternalFailure"})
+	a.config.OnlyPools = false
+	a.start()
+	if pool, group := a.group("web"), a.group("group"); pool.Err == nil || group.Err != nil {
+		t.Errorf("without EC2's list, the pool is %q and the group %q", summary(pool), summary(group))
+	}
 }
 
 func TestAWSPoolPolicyHoldsExactlyTheCallsThatAreMade(t *testing.T) {

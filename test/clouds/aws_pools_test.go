@@ -238,6 +238,12 @@ func TestAWSFleetErrorsAreShortages(t *testing.T) {
 		a.cloud.SetStock(spotInA, 0, "AuthFailure.ServiceLinkedRoleCreationNotPermitted")
 		a.launch(some(1, spotInA, largeInA))
 		a.expectShortages("misconfigured [spot]")
+		a.send(a.request(some(1, spotInA)), cloudprovider.ErrOutOfCapacity)
+	})
+	inPool(t, "of a capacity type, without a permission", func(_ *testing.T, a *account) {
+		a.cloud.Inject(&fakeaws.Fault{Action: "iam:PassRole", Code: "UnauthorizedOperation"})
+		a.send(a.request(some(1, largeInA)), cloudprovider.ErrMisconfigured)
+		a.expectShortages("misconfigured [on-demand]")
 	})
 	inPool(t, "of a zone, once all its subnets are full", func(t *testing.T, a *account) {
 		subnets := a.config.Pools[0].Subnets
@@ -329,6 +335,15 @@ func TestAWSPoolsLeakNothingAndBuyNothingTwice(t *testing.T) {
 			a.has(spotInA, largeInA, largeInA)
 		})
 	}
+	inPool(t, "when a fleet that was refused outright is granted at the repeat", func(_ *testing.T, a *account) {
+		a.cloud.HideNew()
+		request := a.request(some(2, spotInA, largeInA))
+		a.cloud.Inject(&fakeaws.Fault{Action: createFleet, Times: 1, Code: "MaxFleetCountExceeded"})
+		a.send(request, cloudprovider.ErrQuota)
+		a.start()
+		a.send(request, nil)
+		a.has(spotInA, spotInA)
+	})
 	inPool(t, "when the launch template changes before the repeat", func(_ *testing.T, a *account) {
 		catchUp := a.cloud.HideNew()
 		request := a.request(some(2, spotInA, largeInA))

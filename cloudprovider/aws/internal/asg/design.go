@@ -94,6 +94,10 @@ func (g *Groups) machine(ctx context.Context, r reading, choice types.LaunchTemp
 	default:
 		err = failure.Misconfigured("it has neither a launch template nor a launch configuration")
 	}
+	if aws.ToString(choice.ImageId) != "" {
+		// The launch template's image is not used, so its instances have not drifted from it.
+		m.Launch.Image, m.Launch.Parameter = "", ""
+	}
 	switch name := cmp.Or(aws.ToString(choice.InstanceType), m.Launch.Type); {
 	case err != nil:
 	case choice.InstanceRequirements != nil:

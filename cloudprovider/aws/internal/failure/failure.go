@@ -59,6 +59,8 @@ var kinds = map[string]error{
 	// An instance that was launched a moment ago may not be known yet.
 	"InvalidInstanceID.NotFound": cloudprovider.ErrConflict,
 	"IncorrectInstanceState":     cloudprovider.ErrConflict,
+	"InvalidNextToken":           cloudprovider.ErrConflict,
+	"InvalidPaginationToken":     cloudprovider.ErrConflict,
 	"OperationNotPermitted":      cloudprovider.ErrRefused,
 
 	"QueueDoesNotExist":                       cloudprovider.ErrMisconfigured,

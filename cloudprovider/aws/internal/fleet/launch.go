@@ -45,10 +45,12 @@ type outcome struct {
 	launched int
 	// refused is why some were not, and unknown is set if more may have been.
 	refused, unknown error
+	// unspent is set if EC2 made no fleet of the token, so that a repeat of the request could still get one.
+	unspent bool
 }
 
 func (o outcome) plus(other outcome) outcome {
-	return outcome{o.launched + other.launched, cmp.Or(other.refused, o.refused), cmp.Or(o.unknown, other.unknown)}
+	return outcome{launched: o.launched + other.launched, refused: cmp.Or(other.refused, o.refused), unknown: cmp.Or(o.unknown, other.unknown)}
 }
 
 // Launch may be repeated at any point, also by a new process: each fleet's token follows from the request, and tags its instances.
@@ -134,12 +136,17 @@ func (ps *Pools) launch(ctx context.Context, p *pool, v *view, launch cloudprovi
 			break
 		}
 		o := order{token: prefix + offerings[0].capacity, count: launch.Count - all.launched, offerings: offerings}
-		all = all.plus(ps.order(ctx, p, v, o))
+		result := ps.order(ctx, p, v, o)
+		if errors.Is(result.refused, cloudprovider.ErrMisconfigured) && o.capacity() != cloudprovider.OnDemand {
+			// The shortage names the cause. As the request's error, it would stop the pool from buying on demand too.
+			result.refused = fmt.Errorf("%w: no %s capacity can be bought: %s", cloudprovider.ErrOutOfCapacity, o.capacity(), result.refused.Error())
+		}
+		all = all.plus(result)
 		if all.launched >= launch.Count {
 			return outcome{launched: all.launched}
 		}
-		// Neither is a reason to pay for the next capacity type.
-		if all.unknown != nil || errors.Is(all.refused, cloudprovider.ErrThrottled) {
+		// After the first two, the next capacity type could come on top of this one. Throttling is no reason to pay for it.
+		if all.unknown != nil || result.unspent || errors.Is(all.refused, cloudprovider.ErrThrottled) {
 			break
 		}
 	}
@@ -179,9 +186,9 @@ func (ps *Pools) order(ctx context.Context, p *pool, v *view, o order) outcome {
 	reply, err := ps.API.CreateFleet(ctx, request, once)
 	if refused := failure.Of(createFleet, err); failure.Certain(refused) {
 		if !errors.Is(refused, cloudprovider.ErrThrottled) {
-			p.note(v, refusal{o.token, failure.Code(err), refused, o.offerings}, ps.Now())
+			p.note(v, refusal{token: o.token, code: failure.Code(err), err: refused, offerings: o.offerings, total: true}, ps.Now())
 		}
-		return outcome{launched: listed, refused: refused}
+		return outcome{launched: listed, refused: refused, unspent: true}
 	}
 	if err != nil {
 		reply, err = ps.API.CreateFleet(ctx, request, once)
@@ -206,9 +213,15 @@ func (ps *Pools) record(p *pool, v *view, o order, reply *ec2.CreateFleetOutput)
 		}
 	}
 	ps.instances.add(launched)
+	oneCause := !slices.ContainsFunc(reply.Errors, func(failed types.CreateFleetError) bool {
+		return aws.ToString(failed.ErrorCode) != aws.ToString(reply.Errors[0].ErrorCode)
+	})
 	for _, failed := range reply.Errors {
 		code := aws.ToString(failed.ErrorCode)
-		r := refusal{o.token, code, failure.OfFleet(code, aws.ToString(failed.ErrorMessage)), v.matching(o, failed.LaunchTemplateAndOverrides)}
+		r := refusal{
+			token: o.token, code: code, err: failure.OfFleet(code, aws.ToString(failed.ErrorMessage)),
+			offerings: v.matching(o, failed.LaunchTemplateAndOverrides), total: result.launched == 0 && oneCause,
+		}
 		p.note(v, r, ps.Now())
 		if !errors.Is(result.refused, cloudprovider.ErrThrottled) {
 			result.refused = r.err

@@ -43,7 +43,7 @@ type Config struct {
 	Now      func() time.Time
 }
 
-// Pools is a cloudprovider.Provider and Launcher.
+// Pools are one cluster's.
 type Pools struct {
 	Config
 	pools     map[string]*pool
@@ -91,12 +91,16 @@ func (ps *Pools) Holds(providerID string) bool {
 	return known
 }
 
-func (ps *Pools) NodeGroups(ctx context.Context) ([]cloudprovider.NodeGroup, error) {
+// NodeGroups fails pool by pool. EC2's list fails while any zone is impaired, which need not stop other groups.
+func (ps *Pools) NodeGroups(ctx context.Context) []cloudprovider.NodeGroup {
+	groups := make([]cloudprovider.NodeGroup, len(ps.Specs))
 	byPool, read, err := ps.instances.list(ctx)
 	if err != nil {
-		return nil, err
+		for i, spec := range ps.Specs {
+			groups[i] = cloudprovider.NodeGroup{ID: spec.Name, Err: err}
+		}
+		return groups
 	}
-	groups := make([]cloudprovider.NodeGroup, len(ps.Specs))
 	var work sync.WaitGroup
 	for i, spec := range ps.Specs {
 		work.Go(func() {
@@ -113,7 +117,7 @@ func (ps *Pools) NodeGroups(ctx context.Context) ([]cloudprovider.NodeGroup, err
 		})
 	}
 	work.Wait()
-	return append(groups, ps.abandoned(byPool, read)...), nil
+	return append(groups, ps.abandoned(byPool, read)...)
 }
 
 // abandoned shows the instances of pools that the settings no longer have, so that they are not forgotten.

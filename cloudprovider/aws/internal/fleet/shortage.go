@@ -29,6 +29,8 @@ type refusal struct {
 	token, code string
 	err         error
 	offerings   []offering
+	// total is set if the fleet launched nothing, and this was the cause for all its offerings.
+	total bool
 }
 
 // note turns a refusal into a shortage, whose scope is all that would fail for the same cause.
@@ -37,21 +39,22 @@ func (p *pool) note(v *view, r refusal, now time.Time) {
 	defer p.mu.Unlock()
 	for _, o := range r.offerings {
 		scope, shortage := o.id(), cloudprovider.Shortage{Err: r.err, Time: now, Retry: now.Add(shortageLife)}
-		switch r.code {
-		case "InsufficientFreeAddressesInSubnet":
+		switch {
+		case r.code == "InsufficientFreeAddressesInSubnet":
 			// The zone may have another.
 			p.full[pick(v.roomy[o.zone], r.token)] = now
 			continue
-		case "VcpuLimitExceeded", "MaxSpotInstanceCountExceeded":
+		case r.code == "VcpuLimitExceeded", r.code == "MaxSpotInstanceCountExceeded":
 			scope = quotaOf(o)
 			shortage.Offerings = v.catalogue.overQuota(o)
 			if earlier := p.shortages[scope]; now.Sub(earlier.Time) < shortageLife && len(earlier.Offerings) > len(shortage.Offerings) {
 				continue
 			}
-		case "AuthFailure.ServiceLinkedRoleCreationNotPermitted", "MaxFleetCountExceeded":
+		// A missing permission or role would fail thousands of other offerings, one fleet after another.
+		case r.code == "MaxFleetCountExceeded", r.total && errors.Is(r.err, cloudprovider.ErrMisconfigured):
 			scope = o.capacity
 			shortage.Labels = map[string]string{cloudprovider.CapacityTypeLabel: o.capacity}
-		case "VolumeLimitExceeded":
+		case r.code == "VolumeLimitExceeded":
 			scope = ""
 		default:
 			shortage.Offerings = []string{o.id()}

@@ -184,6 +184,9 @@ func unfit(data *types.ResponseLaunchTemplateData) string {
 		return "instance requirements"
 	case Int(OrZero(data.CpuOptions).CoreCount) > 0:
 		return "a number of cores"
+	case OrZero(data.MetadataOptions).InstanceMetadataTags == types.LaunchTemplateInstanceMetadataTagsStateEnabled:
+		// EC2 then refuses a tag with a slash, as Kubernetes' own for the cluster has.
+		return "tags in instance metadata"
 	case placed:
 		return "a subnet or an existing network interface"
 	}

@@ -36,6 +36,9 @@ type Queue struct {
 	now  func() time.Time
 	log  *slog.Logger
 
+	// puzzled is when a message that is not understood was last logged. Only Watch uses it.
+	puzzled time.Time
+
 	mu      sync.Mutex
 	entries map[key]entry
 }
@@ -113,7 +116,10 @@ func (q *Queue) poll(ctx context.Context, url string) error {
 		entries, expected := parse(aws.ToString(message.Body))
 		if !expected {
 			// The queue may be somebody else's.
-			q.log.Warn("a message is no event of EC2 or AWS Health, and is left in the queue", "queue", q.name, "id", aws.ToString(message.MessageId))
+			if q.now().Sub(q.puzzled) > time.Hour {
+				q.puzzled = q.now()
+				q.log.Warn("a message is no event of EC2 or AWS Health, and is left in the queue", "queue", q.name, "id", aws.ToString(message.MessageId))
+			}
 			continue
 		}
 		if q.take(entries) {
