@@ -32,7 +32,14 @@ const diveEffort = 12
 func (s *solver) dives(effort int) (best []Bin, left int) {
 	x := newRelaxation(s)
 	best, left = x.dive(tactics[0], nil, s.packable())
-	for try := 1; try < 6*len(tactics) && left == 0 && x.steps < effort*diveEffort; try++ {
+	// In a large problem one dive takes all the effort, and may be by a tactic that does not suit it.
+	const fewTactics, nearBound = 3, 1.04
+	x.rooms = x.usableRoom(s.packable(), 0)
+	_, bound := x.solve(x.newRemainder(s.packable()), s.stockAfter(nil).kindsLeft())
+	worthIt := func(try int) bool {
+		return x.steps < effort*diveEffort || (try < fewTactics && s.price(best) > bound*nearBound)
+	}
+	for try := 1; try < 6*len(tactics) && left == 0 && worthIt(try); try++ {
 		var kept []Bin
 		counts := s.packable()
 		if try >= len(tactics) {
@@ -69,12 +76,7 @@ func (x *relaxation) dive(t tactic, kept []Bin, counts []int) (bins []Bin, left 
 	x.rooms = x.usableRoom(counts, t.blend)
 	st, rest := x.stockAfter(kept), x.newRemainder(counts)
 	for {
-		var kinds []int
-		for k := range x.Kinds {
-			if st.available(k) > 0 {
-				kinds = append(kinds, k)
-			}
-		}
+		kinds := st.kindsLeft()
 		mix, _ := x.solve(rest, kinds)
 		bin := x.nextBin(t, rest, mix, kinds, st)
 		if bin.Repeat == 0 {

@@ -171,6 +171,16 @@ func (st *stock) available(kind int) int {
 	return max(most, 0)
 }
 
+func (st *stock) kindsLeft() []int {
+	kinds := make([]int, 0, len(st.kinds))
+	for k := range st.kinds {
+		if st.available(k) > 0 {
+			kinds = append(kinds, k)
+		}
+	}
+	return kinds
+}
+
 func (st *stock) take(kind, count int) {
 	st.left[kind] -= count
 	take(st.limits, st.kinds[kind].Uses, count)

@@ -50,7 +50,7 @@ func (c *chooser) choices(planned *inventory.Offering, node *model.Node, forSavi
 		if len(choices) == mostChoices || (forSaving && o.Cost > planned.Cost*(1+Likeness)) {
 			break
 		}
-		if (!c.domainsMatter || c.model.SameDomains(planned.Template, o.Template)) && contents.fitsInstead(c.model, planned.Template, o.Template) {
+		if contents.fitsInstead(c.model, planned.Template, o.Template) {
 			choices = append(choices, o)
 		}
 	}
@@ -67,7 +67,8 @@ func (c *chooser) peersOf(planned *inventory.Offering) (peers []*inventory.Offer
 	}
 	for _, o := range all[:sort.Search(len(all), func(i int) bool { return all[i].Cost > dearest })] {
 		if o != planned && o.Blocker == nil && !o.Reserved() && o.Spot == planned.Spot && c.withinLimits(planned, o) &&
-			sameLabels(planned.Template, o.Template, corev1.LabelOSStable, corev1.LabelArchStable, cloudprovider.CapacityTypeLabel) {
+			sameLabels(planned.Template, o.Template, corev1.LabelOSStable, corev1.LabelArchStable, cloudprovider.CapacityTypeLabel) &&
+			(!c.domainsMatter || c.model.SameDomains(planned.Template, o.Template)) {
 			peers = append(peers, o)
 		}
 	}
