@@ -39,7 +39,7 @@ func (s *solver) dives(effort int) (best []Bin, left int) {
 	worthIt := func(try int) bool {
 		return x.steps < effort*diveEffort || (try < fewTactics && s.price(best) > bound*nearBound)
 	}
-	for try := 1; try < 6*len(tactics) && left == 0 && worthIt(try); try++ {
+	for try := 1; try < 12*len(tactics) && left == 0 && worthIt(try); try++ {
 		var kept []Bin
 		counts := s.packable()
 		if try >= len(tactics) {
@@ -75,9 +75,23 @@ func (x *relaxation) dive(t tactic, kept []Bin, counts []int) (bins []Bin, left 
 	bins = kept
 	x.rooms = x.usableRoom(counts, t.blend)
 	st, rest := x.stockAfter(kept), x.newRemainder(counts)
-	for {
-		kinds := st.kindsLeft()
-		mix, _ := x.solve(rest, kinds)
+	var mix []portion
+	for step := 0; ; step++ {
+		// Of hundreds of kinds few are ever wanted, so most programmes are over those alone. For the last bins any may be best.
+		const recheck, lastBins = 12, 3
+		kinds, narrow := st.kindsLeft(), len(x.Kinds) >= manyKinds && amountOf(mix) > lastBins
+		if mix = nil; narrow && step%recheck > 0 {
+			mix, _ = x.solve(rest, x.wantedOf(kinds))
+		}
+		if len(mix) == 0 {
+			mix, _ = x.solve(rest, kinds)
+		}
+		for _, p := range mix {
+			x.wanted[p.kind] = true
+		}
+		if narrow {
+			kinds = x.wantedOf(kinds)
+		}
 		bin := x.nextBin(t, rest, mix, kinds, st)
 		if bin.Repeat == 0 {
 			break
@@ -90,6 +104,17 @@ func (x *relaxation) dive(t tactic, kept []Bin, counts []int) (bins []Bin, left 
 		left += count
 	}
 	return bins, left
+}
+
+func amountOf(mix []portion) (bins float64) {
+	for _, p := range mix {
+		bins += p.amount
+	}
+	return bins
+}
+
+func (x *relaxation) wantedOf(kinds []int) []int {
+	return slices.DeleteFunc(slices.Clone(kinds), func(k int) bool { return !x.wanted[k] })
 }
 
 func (x *relaxation) nextBin(t tactic, rest *remainder, mix []portion, kinds []int, st *stock) (best Bin) {

@@ -23,6 +23,8 @@ type relaxation struct {
 	rooms [][]float64
 	// roomiest holds the most of each item that any bin takes.
 	roomiest []int
+	// wanted is set for the kinds that have been in a mix.
+	wanted []bool
 	// binding holds the conditions that the last solution needed. The next starts from those, and adds what it breaks.
 	binding []condition
 	steps   int
@@ -45,7 +47,7 @@ type family []bool
 type condition struct{ family, dimension, item int }
 
 func newRelaxation(s *solver) *relaxation {
-	x := &relaxation{solver: s, familiesOf: make([][]int, len(s.Items)), roomiest: make([]int, len(s.Items))}
+	x := &relaxation{solver: s, familiesOf: make([][]int, len(s.Items)), roomiest: make([]int, len(s.Items)), wanted: make([]bool, len(s.Kinds))}
 	x.families = []family{slices.Repeat(family{true}, len(s.Kinds))}
 	var fitting []family
 	shapeOf := make([]int, len(s.Items))
