@@ -113,6 +113,9 @@ func (p *Provider) create(ctx context.Context, pool *pool, l *launch, repeat boo
 	}
 	doing := fmt.Sprintf("create a %s in %s", o.serverType.Name, o.location.Name)
 	result, _, err := p.api.Server.Create(ctx, options)
+	if err == nil && result.Server.ID == 0 {
+		err = errors.New("the reply names no server")
+	}
 	taken, answer := hcloud.IsError(err, hcloud.ErrorCodeUniquenessError), classify(doing, err)
 	// An attempt whose reply was lost may itself have used up the stock or the limit.
 	if !taken && (!repeat || !final(answer)) {

@@ -2,6 +2,8 @@ package hetzner
 
 import (
 	"errors"
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -27,10 +29,18 @@ type refusals []refusal
 func (all *refusals) add(from *pool, refused *offering, err error, now time.Time) {
 	*all = slices.DeleteFunc(*all, func(r refusal) bool { return now.Sub(r.at) >= refusalLife })
 	// The servers of one order tend to fail together.
-	if known := all.of(from, refused, now); known == nil {
-		*all = append(*all, refusal{err, now, scope(from, refused, err)})
+	if all.of(from, refused, now) != nil {
+		return
 	}
+	if errors.Is(err, cloudprovider.ErrMisconfigured) && ofTheOffering.MatchString(err.Error()) {
+		// As a wrong setting, it would stop the pool's other offerings too.
+		err = fmt.Errorf("%w: %s", cloudprovider.ErrOutOfCapacity, err.Error())
+	}
+	*all = append(*all, refusal{err, now, scope(from, refused, err)})
 }
+
+// ofTheOffering finds an invalid_input that another choice may avoid, such as "unsupported location for server type".
+var ofTheOffering = regexp.MustCompile(`server.type|location|image`)
 
 func scope(from *pool, refused *offering, err error) func(*pool, *offering) bool {
 	// The SDK drops the details that name a limit, which leaves the message, such as "shared core limit exceeded".
@@ -43,7 +53,7 @@ func scope(from *pool, refused *offering, err error) func(*pool, *offering) bool
 		return func(*pool, *offering) bool { return true }
 	case says(hcloud.ErrorCodeResourceUnavailable):
 		return func(_ *pool, o *offering) bool { return o.id == refused.id }
-	case says(hcloud.ErrorCodeNoSubnetAvailable), says(hcloud.ErrorCodeTokenReadonly), says(hcloud.ErrorCodeForbidden), says(hcloud.ErrorCodeUnauthorized):
+	case errors.Is(err, cloudprovider.ErrMisconfigured), says(hcloud.ErrorCodeNoSubnetAvailable):
 		return func(p *pool, _ *offering) bool { return p == from }
 	}
 	// The pool's own image or placement group may be the cause.

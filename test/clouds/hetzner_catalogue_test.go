@@ -110,6 +110,10 @@ func TestHetznerCatalogueOffersWhatCanBeOrdered(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestHetznerCatalogueIsKept(t *testing.T) {
+	t.Parallel()
 	onHetznerCatalogue(t, "with a price and a template, and adopts a pool's servers", func(t *testing.T, p *project) {
 		p.config.Pools[0].Labels = map[string]string{"tier": "web"}
 		p.cloud.Add("web-5f3a9c", "web")
@@ -146,7 +150,7 @@ func TestHetznerCatalogueOffersWhatCanBeOrdered(t *testing.T) {
 		time.Sleep(6 * time.Minute)
 		p.expectLaunched("")
 	})
-	onHetznerCatalogue(t, "and keeps it when a list of types is cut short", func(t *testing.T, p *project) {
+	onHetznerCatalogue(t, "when a list of types is cut short", func(t *testing.T, p *project) {
 		p.start()
 		p.group("web")
 		p.cloud.Inject(&fakehetzner.Fault{Request: "GET /server_types", Rewrite: func(body []byte) []byte {
@@ -220,6 +224,20 @@ func TestHetznerCatalogueShortages(t *testing.T) {
 		p.expect("target 2: ")
 		p.await("target 2: out of capacity, out of capacity")
 		p.expectLaunched("cpx22/fsn1 cpx22/fsn1; out of capacity [cpx22/fsn1]")
+	})
+	onHetznerCatalogue(t, "of a type that was retired since the look-up spare the others", func(t *testing.T, p *project) {
+		p.start()
+		request := p.order("a", 1, "cpx22/fsn1")
+		p.cloud.Deprecate("cpx22", time.Now())
+		expectError(t, p.send(request), cloudprovider.ErrOutOfCapacity, "unsupported location for server type")
+		p.mustSend(p.order("b", 1, "cpx22/fsn1", "ccx23/fsn1"))
+		p.expectLaunched("ccx23/fsn1; out of capacity [cpx22/fsn1]")
+	})
+	onHetznerCatalogue(t, "of a wrong setting cover the pool", func(t *testing.T, p *project) {
+		p.cloud.Inject(&fakehetzner.Fault{Request: "POST /servers", Code: "invalid_input", Status: http.StatusUnprocessableEntity})
+		p.start()
+		expectError(t, p.send(p.order("a", 3, p.offered()...)), cloudprovider.ErrMisconfigured, "invalid_input")
+		p.expectLaunched("; misconfigured [ccx23/fsn1 cpx22/fsn1 cpx32/fsn1 cpx32/nbg1]")
 	})
 	onHetznerCatalogue(t, "name a token that may not write, after one request", func(t *testing.T, p *project) {
 		p.config.Token = fakehetzner.ReadOnlyToken

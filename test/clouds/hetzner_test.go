@@ -183,7 +183,8 @@ func TestHetznerLaunches(t *testing.T) {
 	}
 	for name, fault := range map[string]fakehetzner.Fault{
 		"lost replies": {LoseReply: true}, "throttling": {Code: "rate_limit_exceeded", Status: http.StatusTooManyRequests},
-		"an outage": {Code: "server_error", Status: http.StatusInternalServerError},
+		"empty replies": {Rewrite: func([]byte) []byte { return []byte("{}") }},
+		"an outage":     {Code: "server_error", Status: http.StatusInternalServerError},
 	} {
 		onHetzner(t, "make each server once through "+name, func(t *testing.T, p *project) {
 			fault.Request, fault.Times = "POST /servers", 7
