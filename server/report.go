@@ -84,6 +84,10 @@ func (s *service) reportGroups(ctx context.Context) *plimsollv1.GetPlanResponse 
 		if settings.HourlyPrice != nil {
 			entry.HourlyPrice = settings.HourlyPrice
 		}
+		if wire.HasCatalogue(group) {
+			// Its nodes are priced by the planner, one by one.
+			entry.HourlyPrice = nil
+		}
 		if entry.HourlyPrice != nil {
 			report.Totals.HourlyCost = new(report.Totals.GetHourlyCost() + entry.GetHourlyPrice()*float64(group.GetTargetSize()))
 		}

@@ -94,7 +94,7 @@ func (s *sheet) verdictRows(verdicts []*plimsollv1.GroupVerdict) (rows []row) {
 			s.suggest(v.GetReason().GetRemedy())
 			remedied[code] = code != ""
 		}
-		rows = append(rows, row{cells: []string{v.GetGroupId(), wordsOf(v.GetReason())}})
+		rows = append(rows, row{cells: []string{v.GetGroupId(), verdictWords(v)}})
 		if more := int(v.GetUnlistedGroups()); more > 0 {
 			rows = append(rows, row{cells: []string{Count(more, "more group"), "refused for a like cause, and no nearer"}})
 		}
@@ -111,7 +111,7 @@ func (s *sheet) node(name string, report *plimsollv1.Report) string {
 		s.linef(plain, "Why: %s.", s.why(node.GetReason()))
 		s.blank()
 		s.table("  ", append([]row{
-			{cells: []string{"Group", orDash(node.GetGroupId())}},
+			{cells: []string{"Group", originWords(node)}},
 			{cells: []string{"Pods", fmt.Sprint(node.GetPods())}},
 			{cells: []string{"Requested", loadWords(node)}},
 		}, s.lifeRows(node)...))
@@ -180,6 +180,9 @@ func (s *sheet) group(id string, reply *plimsollv1.GetPlanResponse) string {
 		}
 		s.blank()
 		s.table("  ", s.groupFacts(g))
+		if g.GetCatalogue() != nil {
+			s.offerings(g)
+		}
 	}
 	var rows []row
 	for _, node := range report.GetNodes() {
@@ -201,7 +204,7 @@ func waitingFor(group string, waiting []*plimsollv1.WaitingPods) (rows []row) {
 		}
 		for _, verdict := range w.GetGroups() {
 			if verdict.GetGroupId() == group {
-				rows = append(rows, row{bad, []string{demandWords(w), demandOwner(w), wordsOf(verdict.GetReason())}})
+				rows = append(rows, row{bad, []string{demandWords(w), demandOwner(w), verdictWords(verdict)}})
 			}
 		}
 	}
@@ -220,8 +223,9 @@ func (s *sheet) groupFacts(g *plimsollv1.GroupReport) []row {
 		{cells: []string{"Bounds", fmt.Sprintf("%d to %d", g.GetMinSize(), g.GetMaxSize())}},
 		{cells: []string{"Mode", g.GetMode()}},
 		{cells: []string{"Priority", fmt.Sprint(g.GetPriority())}},
-		{cells: []string{"Price of a node an hour", priceOf(g.HourlyPrice, 1)}},
-		{cells: []string{"Room on a new node", orDash(strings.Join(room, ", "))}},
+	}
+	if g.GetCatalogue() == nil {
+		rows = append(rows, row{cells: []string{"Price of a node an hour", priceOf(g.HourlyPrice, 1)}}, row{cells: []string{"Room on a new node", orDash(strings.Join(room, ", "))}})
 	}
 	if end := g.GetBackoffEndTime(); end != nil {
 		rows = append(rows, row{notable, []string{"Back-off ends", s.due(end.AsTime())}})

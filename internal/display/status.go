@@ -41,7 +41,7 @@ func (s *sheet) withoutPlan(report *plimsollv1.Report) string {
 	}
 	rows := []row{{strong, strings.Fields("GROUP MODE SIZE BOUNDS COST/H")}}
 	for _, g := range report.GetGroups() {
-		rows = append(rows, row{cells: []string{g.GetId(), g.GetMode(), sizeWords(g), boundsWords(g), priceOf(g.HourlyPrice, g.GetTargetSize())}})
+		rows = append(rows, row{cells: []string{g.GetId(), g.GetMode(), sizeWords(g), boundsWords(g), groupCost(g)}})
 	}
 	if len(rows) > 1 {
 		s.blank()
@@ -111,9 +111,7 @@ func omissionWords(report *plimsollv1.Report) string {
 	var unpriced int32
 	var unread, omitted []string
 	for _, g := range report.GetGroups() {
-		if g.HourlyPrice == nil {
-			unpriced += g.GetTargetSize()
-		}
+		unpriced += unpricedNodes(g)
 		// A group that has been read before counts as it was then.
 		if g.GetTargetSize() == 0 && slices.ContainsFunc(g.GetReasons(), reason.GroupUnreadable.Is) {
 			unread = append(unread, g.GetId())
@@ -141,7 +139,8 @@ func (s *sheet) groupTable(groups []*plimsollv1.GroupReport) {
 		return
 	}
 	rows := []row{{strong, strings.Fields("GROUP MODE SIZE BOUNDS READY COMING UNREADY DRAINING COST/H BACK-OFF")}}
-	for _, g := range groups {
+	shown := activeGroups(groups)
+	for _, g := range shown {
 		r, backoff := row{}, "-"
 		if end := g.GetBackoffEndTime(); end != nil {
 			r.tone, backoff = notable, span(end.AsTime().Sub(s.Now))
@@ -149,11 +148,27 @@ func (s *sheet) groupTable(groups []*plimsollv1.GroupReport) {
 		r.cells = []string{
 			g.GetId(), g.GetMode(), sizeWords(g), boundsWords(g),
 			fmt.Sprint(g.GetReadyNodes()), fmt.Sprint(g.GetUpcomingNodes()), fmt.Sprint(g.GetUnreadyNodes()),
-			fmt.Sprint(g.GetDrainingNodes()), priceOf(g.HourlyPrice, g.GetTargetSize()), backoff,
+			fmt.Sprint(g.GetDrainingNodes()), groupCost(g), backoff,
 		}
 		rows = append(rows, r)
 	}
 	s.table("", rows)
+	if idle := len(groups) - len(shown); idle > 0 {
+		s.linef(faint, "and %s; -o yaml shows all", Count(idle, "idle group"))
+	}
+	for _, g := range shown {
+		if g.GetCatalogue() != nil {
+			s.offerings(g)
+		}
+	}
+}
+
+// activeGroups leaves out the groups that are empty and have nothing to report, once there are more than a screenful.
+func activeGroups(groups []*plimsollv1.GroupReport) []*plimsollv1.GroupReport {
+	return slices.DeleteFunc(slices.Clone(groups), func(g *plimsollv1.GroupReport) bool {
+		return len(groups) > listLimit && g.GetTargetSize()+g.GetPlannedSize()+g.GetDrainingNodes() == 0 && g.GetCatalogue() == nil &&
+			!slices.ContainsFunc(g.GetReasons(), func(r *plimsollv1.Reason) bool { return !reason.SizeFitsDemand.Is(r) })
+	})
 }
 
 func boundsWords(g *plimsollv1.GroupReport) string {
@@ -168,7 +183,7 @@ func sizeWords(g *plimsollv1.GroupReport) string {
 }
 
 func (s *sheet) groupReasonRows(groups []*plimsollv1.GroupReport) (rows []row) {
-	for _, g := range groups {
+	for _, g := range activeGroups(groups) {
 		for _, r := range g.GetReasons() {
 			rows = append(rows, row{cells: []string{g.GetId(), s.why(r)}})
 		}

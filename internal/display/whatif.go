@@ -65,19 +65,24 @@ func (s *sheet) orders(groups []*plimsollv1.GroupReport) {
 	rows := []row{{strong, strings.Fields("GROUP NODES SIZE EACH/H ADDED/H")}}
 	var nodes, unpriced int32
 	var cost float64
+	add := func(name, size string, each *float64, count int32) {
+		nodes += count
+		if each == nil {
+			unpriced += count
+		} else {
+			cost += *each * float64(count)
+		}
+		rows = append(rows, row{cells: []string{name, fmt.Sprintf("%+d", count), size, priceOf(each, 1), priceOf(each, count)}})
+	}
 	for _, g := range groups {
-		added := g.GetPlannedSize() - g.GetTargetSize()
-		if added <= 0 {
-			continue
+		if added := g.GetPlannedSize() - g.GetTargetSize(); added > 0 && g.GetCatalogue() == nil {
+			add(g.GetId(), sizeWords(g), g.HourlyPrice, added)
 		}
-		nodes += added
-		cost += g.GetHourlyPrice() * float64(added)
-		if g.HourlyPrice == nil {
-			unpriced += added
+		for _, o := range g.GetCatalogue().GetOfferings() {
+			if has := o.GetNodes() + o.GetUpcomingNodes(); o.GetAddedNodes() > 0 {
+				add(g.GetId()+": "+choiceWords(o), fmt.Sprintf("%d -> %d", has, has+o.GetAddedNodes()), addedPrice(o), o.GetAddedNodes())
+			}
 		}
-		rows = append(rows, row{cells: []string{
-			g.GetId(), fmt.Sprintf("%+d", added), sizeWords(g), priceOf(g.HourlyPrice, 1), priceOf(g.HourlyPrice, added),
-		}})
 	}
 	switch {
 	case nodes == 0:

@@ -853,8 +853,12 @@ type GroupReport struct {
 	Rotations []*Rotation `protobuf:"bytes,16,rep,name=rotations,proto3" json:"rotations,omitempty"`
 	// When its oldest node was created.
 	OldestNodeTime *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=oldest_node_time,json=oldestNodeTime,proto3" json:"oldest_node_time,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The price of its target, as far as that is known.
+	HourlyCost *float64 `protobuf:"fixed64,18,opt,name=hourly_cost,json=hourlyCost,proto3,oneof" json:"hourly_cost,omitempty"`
+	// Set if it has a catalogue. It then has no hourly_price and no new_node_room.
+	Catalogue     *CatalogueReport `protobuf:"bytes,19,opt,name=catalogue,proto3" json:"catalogue,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GroupReport) Reset() {
@@ -1006,6 +1010,192 @@ func (x *GroupReport) GetOldestNodeTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *GroupReport) GetHourlyCost() float64 {
+	if x != nil && x.HourlyCost != nil {
+		return *x.HourlyCost
+	}
+	return 0
+}
+
+func (x *GroupReport) GetCatalogue() *CatalogueReport {
+	if x != nil {
+		return x.Catalogue
+	}
+	return nil
+}
+
+// CatalogueReport sums up a group's catalogue.
+type CatalogueReport struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The offerings that the provider lists.
+	Listed int32 `protobuf:"varint,1,opt,name=listed,proto3" json:"listed,omitempty"`
+	// Those of them that meet the group's requirements and can hold the DaemonSets.
+	Usable int32 `protobuf:"varint,2,opt,name=usable,proto3" json:"usable,omitempty"`
+	// Those of the usable ones that are hidden for now, after a shortage or a failure.
+	Unavailable int32 `protobuf:"varint,3,opt,name=unavailable,proto3" json:"unavailable,omitempty"`
+	// Only those that have nodes, or are to get some. The dearest in all is first.
+	Offerings     []*OfferingReport `protobuf:"bytes,4,rep,name=offerings,proto3" json:"offerings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CatalogueReport) Reset() {
+	*x = CatalogueReport{}
+	mi := &file_plimsoll_v1_report_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CatalogueReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CatalogueReport) ProtoMessage() {}
+
+func (x *CatalogueReport) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_report_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CatalogueReport.ProtoReflect.Descriptor instead.
+func (*CatalogueReport) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *CatalogueReport) GetListed() int32 {
+	if x != nil {
+		return x.Listed
+	}
+	return 0
+}
+
+func (x *CatalogueReport) GetUsable() int32 {
+	if x != nil {
+		return x.Usable
+	}
+	return 0
+}
+
+func (x *CatalogueReport) GetUnavailable() int32 {
+	if x != nil {
+		return x.Unavailable
+	}
+	return 0
+}
+
+func (x *CatalogueReport) GetOfferings() []*OfferingReport {
+	if x != nil {
+		return x.Offerings
+	}
+	return nil
+}
+
+// OfferingReport is what a group has of one offering.
+type OfferingReport struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for the instances that name none.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// on-demand, spot or reserved.
+	CapacityType string `protobuf:"bytes,2,opt,name=capacity_type,json=capacityType,proto3" json:"capacity_type,omitempty"`
+	// Of one node, as the settings correct it.
+	HourlyPrice *float64 `protobuf:"fixed64,3,opt,name=hourly_price,json=hourlyPrice,proto3,oneof" json:"hourly_price,omitempty"`
+	Nodes       int32    `protobuf:"varint,4,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	// Ordered, and not yet registered.
+	UpcomingNodes int32 `protobuf:"varint,5,opt,name=upcoming_nodes,json=upcomingNodes,proto3" json:"upcoming_nodes,omitempty"`
+	// The nodes of the plan's launches for which it is the first choice.
+	AddedNodes int32 `protobuf:"varint,6,opt,name=added_nodes,json=addedNodes,proto3" json:"added_nodes,omitempty"`
+	// The other offerings that the cloud may give for those.
+	Alternatives  int32 `protobuf:"varint,7,opt,name=alternatives,proto3" json:"alternatives,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OfferingReport) Reset() {
+	*x = OfferingReport{}
+	mi := &file_plimsoll_v1_report_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OfferingReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OfferingReport) ProtoMessage() {}
+
+func (x *OfferingReport) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_report_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OfferingReport.ProtoReflect.Descriptor instead.
+func (*OfferingReport) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *OfferingReport) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *OfferingReport) GetCapacityType() string {
+	if x != nil {
+		return x.CapacityType
+	}
+	return ""
+}
+
+func (x *OfferingReport) GetHourlyPrice() float64 {
+	if x != nil && x.HourlyPrice != nil {
+		return *x.HourlyPrice
+	}
+	return 0
+}
+
+func (x *OfferingReport) GetNodes() int32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return 0
+}
+
+func (x *OfferingReport) GetUpcomingNodes() int32 {
+	if x != nil {
+		return x.UpcomingNodes
+	}
+	return 0
+}
+
+func (x *OfferingReport) GetAddedNodes() int32 {
+	if x != nil {
+		return x.AddedNodes
+	}
+	return 0
+}
+
+func (x *OfferingReport) GetAlternatives() int32 {
+	if x != nil {
+		return x.Alternatives
+	}
+	return 0
+}
+
 // Rotation counts a group's nodes that are to be replaced for one cause.
 type Rotation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1021,7 +1211,7 @@ type Rotation struct {
 
 func (x *Rotation) Reset() {
 	*x = Rotation{}
-	mi := &file_plimsoll_v1_report_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1033,7 +1223,7 @@ func (x *Rotation) String() string {
 func (*Rotation) ProtoMessage() {}
 
 func (x *Rotation) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_report_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1046,7 +1236,7 @@ func (x *Rotation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rotation.ProtoReflect.Descriptor instead.
 func (*Rotation) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{6}
+	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Rotation) GetCause() string {
@@ -1095,7 +1285,7 @@ type WaitingPods struct {
 
 func (x *WaitingPods) Reset() {
 	*x = WaitingPods{}
-	mi := &file_plimsoll_v1_report_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1107,7 +1297,7 @@ func (x *WaitingPods) String() string {
 func (*WaitingPods) ProtoMessage() {}
 
 func (x *WaitingPods) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_report_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1120,7 +1310,7 @@ func (x *WaitingPods) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitingPods.ProtoReflect.Descriptor instead.
 func (*WaitingPods) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{7}
+	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *WaitingPods) GetKind() DemandKind {
@@ -1212,7 +1402,7 @@ type NodeRefusal struct {
 
 func (x *NodeRefusal) Reset() {
 	*x = NodeRefusal{}
-	mi := &file_plimsoll_v1_report_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1224,7 +1414,7 @@ func (x *NodeRefusal) String() string {
 func (*NodeRefusal) ProtoMessage() {}
 
 func (x *NodeRefusal) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_report_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1237,7 +1427,7 @@ func (x *NodeRefusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeRefusal.ProtoReflect.Descriptor instead.
 func (*NodeRefusal) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{8}
+	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *NodeRefusal) GetReason() *Reason {
@@ -1261,13 +1451,17 @@ type GroupVerdict struct {
 	Reason  *Reason                `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	// How many further groups refuse for a like cause and come no nearer. Among many groups, only the nearest of each cause are listed.
 	UnlistedGroups int32 `protobuf:"varint,3,opt,name=unlisted_groups,json=unlistedGroups,proto3" json:"unlisted_groups,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// A group with a catalogue has a verdict for each cause of refusal, on the offering that comes nearest.
+	OfferingId string `protobuf:"bytes,4,opt,name=offering_id,json=offeringId,proto3" json:"offering_id,omitempty"`
+	// How many further offerings of the group refuse for a like cause.
+	UnlistedOfferings int32 `protobuf:"varint,5,opt,name=unlisted_offerings,json=unlistedOfferings,proto3" json:"unlisted_offerings,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *GroupVerdict) Reset() {
 	*x = GroupVerdict{}
-	mi := &file_plimsoll_v1_report_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1279,7 +1473,7 @@ func (x *GroupVerdict) String() string {
 func (*GroupVerdict) ProtoMessage() {}
 
 func (x *GroupVerdict) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_report_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1292,7 +1486,7 @@ func (x *GroupVerdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupVerdict.ProtoReflect.Descriptor instead.
 func (*GroupVerdict) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{9}
+	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GroupVerdict) GetGroupId() string {
@@ -1312,6 +1506,20 @@ func (x *GroupVerdict) GetReason() *Reason {
 func (x *GroupVerdict) GetUnlistedGroups() int32 {
 	if x != nil {
 		return x.UnlistedGroups
+	}
+	return 0
+}
+
+func (x *GroupVerdict) GetOfferingId() string {
+	if x != nil {
+		return x.OfferingId
+	}
+	return ""
+}
+
+func (x *GroupVerdict) GetUnlistedOfferings() int32 {
+	if x != nil {
+		return x.UnlistedOfferings
 	}
 	return 0
 }
@@ -1338,14 +1546,17 @@ type NodeReport struct {
 	// Why it is to be replaced, whatever it waits for. Unset if only its price could make it go.
 	Cause *Reason `protobuf:"bytes,12,opt,name=cause,proto3" json:"cause,omitempty"`
 	// When it should be gone: the end of a notice, or of its group's maxAge.
-	DeadlineTime  *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=deadline_time,json=deadlineTime,proto3" json:"deadline_time,omitempty"`
+	DeadlineTime *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=deadline_time,json=deadlineTime,proto3" json:"deadline_time,omitempty"`
+	// Set in a group with a catalogue.
+	OfferingId    string   `protobuf:"bytes,14,opt,name=offering_id,json=offeringId,proto3" json:"offering_id,omitempty"`
+	HourlyPrice   *float64 `protobuf:"fixed64,15,opt,name=hourly_price,json=hourlyPrice,proto3,oneof" json:"hourly_price,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeReport) Reset() {
 	*x = NodeReport{}
-	mi := &file_plimsoll_v1_report_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1357,7 +1568,7 @@ func (x *NodeReport) String() string {
 func (*NodeReport) ProtoMessage() {}
 
 func (x *NodeReport) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_report_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1370,7 +1581,7 @@ func (x *NodeReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeReport.ProtoReflect.Descriptor instead.
 func (*NodeReport) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{10}
+	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *NodeReport) GetName() string {
@@ -1464,6 +1675,20 @@ func (x *NodeReport) GetDeadlineTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *NodeReport) GetOfferingId() string {
+	if x != nil {
+		return x.OfferingId
+	}
+	return ""
+}
+
+func (x *NodeReport) GetHourlyPrice() float64 {
+	if x != nil && x.HourlyPrice != nil {
+		return *x.HourlyPrice
+	}
+	return 0
+}
+
 // WorkloadReport is a workload's counts.
 type WorkloadReport struct {
 	state            protoimpl.MessageState `protogen:"open.v1"`
@@ -1478,7 +1703,7 @@ type WorkloadReport struct {
 
 func (x *WorkloadReport) Reset() {
 	*x = WorkloadReport{}
-	mi := &file_plimsoll_v1_report_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1490,7 +1715,7 @@ func (x *WorkloadReport) String() string {
 func (*WorkloadReport) ProtoMessage() {}
 
 func (x *WorkloadReport) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_report_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1503,7 +1728,7 @@ func (x *WorkloadReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkloadReport.ProtoReflect.Descriptor instead.
 func (*WorkloadReport) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{11}
+	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *WorkloadReport) GetWorkload() *Workload {
@@ -1547,7 +1772,7 @@ type BoundPod struct {
 
 func (x *BoundPod) Reset() {
 	*x = BoundPod{}
-	mi := &file_plimsoll_v1_report_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1559,7 +1784,7 @@ func (x *BoundPod) String() string {
 func (*BoundPod) ProtoMessage() {}
 
 func (x *BoundPod) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_report_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_report_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1572,7 +1797,7 @@ func (x *BoundPod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BoundPod.ProtoReflect.Descriptor instead.
 func (*BoundPod) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{12}
+	return file_plimsoll_v1_report_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *BoundPod) GetKey() string {
@@ -1652,7 +1877,7 @@ const file_plimsoll_v1_report_proto_rawDesc = "" +
 	" \x01(\x05R\x0eunmanagedNodesB\x0e\n" +
 	"\f_hourly_costB\x14\n" +
 	"\x12_added_hourly_costB\x10\n" +
-	"\x0e_hourly_saving\"\x93\x06\n" +
+	"\x0e_hourly_saving\"\x85\a\n" +
 	"\vGroupReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\tR\x04mode\x12\x19\n" +
@@ -1673,10 +1898,29 @@ const file_plimsoll_v1_report_proto_rawDesc = "" +
 	"\rnew_node_room\x18\x0e \x03(\v2).plimsoll.v1.GroupReport.NewNodeRoomEntryR\vnewNodeRoom\x12-\n" +
 	"\areasons\x18\x0f \x03(\v2\x13.plimsoll.v1.ReasonR\areasons\x123\n" +
 	"\trotations\x18\x10 \x03(\v2\x15.plimsoll.v1.RotationR\trotations\x12D\n" +
-	"\x10oldest_node_time\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\x0eoldestNodeTime\x1a>\n" +
+	"\x10oldest_node_time\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\x0eoldestNodeTime\x12$\n" +
+	"\vhourly_cost\x18\x12 \x01(\x01H\x01R\n" +
+	"hourlyCost\x88\x01\x01\x12:\n" +
+	"\tcatalogue\x18\x13 \x01(\v2\x1c.plimsoll.v1.CatalogueReportR\tcatalogue\x1a>\n" +
 	"\x10NewNodeRoomEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x0f\n" +
+	"\r_hourly_priceB\x0e\n" +
+	"\f_hourly_cost\"\x9e\x01\n" +
+	"\x0fCatalogueReport\x12\x16\n" +
+	"\x06listed\x18\x01 \x01(\x05R\x06listed\x12\x16\n" +
+	"\x06usable\x18\x02 \x01(\x05R\x06usable\x12 \n" +
+	"\vunavailable\x18\x03 \x01(\x05R\vunavailable\x129\n" +
+	"\tofferings\x18\x04 \x03(\v2\x1b.plimsoll.v1.OfferingReportR\tofferings\"\x80\x02\n" +
+	"\x0eOfferingReport\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
+	"\rcapacity_type\x18\x02 \x01(\tR\fcapacityType\x12&\n" +
+	"\fhourly_price\x18\x03 \x01(\x01H\x00R\vhourlyPrice\x88\x01\x01\x12\x14\n" +
+	"\x05nodes\x18\x04 \x01(\x05R\x05nodes\x12%\n" +
+	"\x0eupcoming_nodes\x18\x05 \x01(\x05R\rupcomingNodes\x12\x1f\n" +
+	"\vadded_nodes\x18\x06 \x01(\x05R\n" +
+	"addedNodes\x12\"\n" +
+	"\falternatives\x18\a \x01(\x05R\falternativesB\x0f\n" +
 	"\r_hourly_price\"n\n" +
 	"\bRotation\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12#\n" +
@@ -1698,11 +1942,14 @@ const file_plimsoll_v1_report_proto_rawDesc = "" +
 	"\brefusals\x18\v \x03(\v2\x18.plimsoll.v1.NodeRefusalR\brefusals\"P\n" +
 	"\vNodeRefusal\x12+\n" +
 	"\x06reason\x18\x01 \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason\x12\x14\n" +
-	"\x05nodes\x18\x02 \x03(\tR\x05nodes\"\x7f\n" +
+	"\x05nodes\x18\x02 \x03(\tR\x05nodes\"\xcf\x01\n" +
 	"\fGroupVerdict\x12\x19\n" +
 	"\bgroup_id\x18\x01 \x01(\tR\agroupId\x12+\n" +
 	"\x06reason\x18\x02 \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason\x12'\n" +
-	"\x0funlisted_groups\x18\x03 \x01(\x05R\x0eunlistedGroups\"\x9f\x04\n" +
+	"\x0funlisted_groups\x18\x03 \x01(\x05R\x0eunlistedGroups\x12\x1f\n" +
+	"\voffering_id\x18\x04 \x01(\tR\n" +
+	"offeringId\x12-\n" +
+	"\x12unlisted_offerings\x18\x05 \x01(\x05R\x11unlistedOfferings\"\xf9\x04\n" +
 	"\n" +
 	"NodeReport\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
@@ -1719,8 +1966,12 @@ const file_plimsoll_v1_report_proto_rawDesc = "" +
 	"\vcreate_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"createTime\x12)\n" +
 	"\x05cause\x18\f \x01(\v2\x13.plimsoll.v1.ReasonR\x05cause\x12?\n" +
-	"\rdeadline_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\fdeadlineTimeB\x0f\n" +
-	"\r_device_share\"\xca\x01\n" +
+	"\rdeadline_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\fdeadlineTime\x12\x1f\n" +
+	"\voffering_id\x18\x0e \x01(\tR\n" +
+	"offeringId\x12&\n" +
+	"\fhourly_price\x18\x0f \x01(\x01H\x01R\vhourlyPrice\x88\x01\x01B\x0f\n" +
+	"\r_device_shareB\x0f\n" +
+	"\r_hourly_price\"\xca\x01\n" +
 	"\x0eWorkloadReport\x121\n" +
 	"\bworkload\x18\x01 \x01(\v2\x15.plimsoll.v1.WorkloadR\bworkload\x12+\n" +
 	"\x11existing_replicas\x18\x02 \x01(\x05R\x10existingReplicas\x12)\n" +
@@ -1774,7 +2025,7 @@ func file_plimsoll_v1_report_proto_rawDescGZIP() []byte {
 }
 
 var file_plimsoll_v1_report_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_plimsoll_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_plimsoll_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_plimsoll_v1_report_proto_goTypes = []any{
 	(PlanView)(0),                 // 0: plimsoll.v1.PlanView
 	(DemandKind)(0),               // 1: plimsoll.v1.DemandKind
@@ -1786,70 +2037,74 @@ var file_plimsoll_v1_report_proto_goTypes = []any{
 	(*Report)(nil),                // 7: plimsoll.v1.Report
 	(*Totals)(nil),                // 8: plimsoll.v1.Totals
 	(*GroupReport)(nil),           // 9: plimsoll.v1.GroupReport
-	(*Rotation)(nil),              // 10: plimsoll.v1.Rotation
-	(*WaitingPods)(nil),           // 11: plimsoll.v1.WaitingPods
-	(*NodeRefusal)(nil),           // 12: plimsoll.v1.NodeRefusal
-	(*GroupVerdict)(nil),          // 13: plimsoll.v1.GroupVerdict
-	(*NodeReport)(nil),            // 14: plimsoll.v1.NodeReport
-	(*WorkloadReport)(nil),        // 15: plimsoll.v1.WorkloadReport
-	(*BoundPod)(nil),              // 16: plimsoll.v1.BoundPod
-	nil,                           // 17: plimsoll.v1.GroupReport.NewNodeRoomEntry
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
-	(*Plan)(nil),                  // 19: plimsoll.v1.Plan
-	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
-	(*ClusterChanges)(nil),        // 21: plimsoll.v1.ClusterChanges
-	(*NodeGroup)(nil),             // 22: plimsoll.v1.NodeGroup
-	(*Outcome)(nil),               // 23: plimsoll.v1.Outcome
-	(*Reason)(nil),                // 24: plimsoll.v1.Reason
-	(*Workload)(nil),              // 25: plimsoll.v1.Workload
+	(*CatalogueReport)(nil),       // 10: plimsoll.v1.CatalogueReport
+	(*OfferingReport)(nil),        // 11: plimsoll.v1.OfferingReport
+	(*Rotation)(nil),              // 12: plimsoll.v1.Rotation
+	(*WaitingPods)(nil),           // 13: plimsoll.v1.WaitingPods
+	(*NodeRefusal)(nil),           // 14: plimsoll.v1.NodeRefusal
+	(*GroupVerdict)(nil),          // 15: plimsoll.v1.GroupVerdict
+	(*NodeReport)(nil),            // 16: plimsoll.v1.NodeReport
+	(*WorkloadReport)(nil),        // 17: plimsoll.v1.WorkloadReport
+	(*BoundPod)(nil),              // 18: plimsoll.v1.BoundPod
+	nil,                           // 19: plimsoll.v1.GroupReport.NewNodeRoomEntry
+	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(*Plan)(nil),                  // 21: plimsoll.v1.Plan
+	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
+	(*ClusterChanges)(nil),        // 23: plimsoll.v1.ClusterChanges
+	(*NodeGroup)(nil),             // 24: plimsoll.v1.NodeGroup
+	(*Outcome)(nil),               // 25: plimsoll.v1.Outcome
+	(*Reason)(nil),                // 26: plimsoll.v1.Reason
+	(*Workload)(nil),              // 27: plimsoll.v1.Workload
 }
 var file_plimsoll_v1_report_proto_depIdxs = []int32{
 	0,  // 0: plimsoll.v1.GetPlanRequest.view:type_name -> plimsoll.v1.PlanView
 	6,  // 1: plimsoll.v1.GetPlanRequest.snapshot:type_name -> plimsoll.v1.Snapshot
-	18, // 2: plimsoll.v1.GetPlanRequest.since_time:type_name -> google.protobuf.Timestamp
-	19, // 3: plimsoll.v1.GetPlanResponse.plan:type_name -> plimsoll.v1.Plan
-	20, // 4: plimsoll.v1.GetPlanResponse.age:type_name -> google.protobuf.Duration
+	20, // 2: plimsoll.v1.GetPlanRequest.since_time:type_name -> google.protobuf.Timestamp
+	21, // 3: plimsoll.v1.GetPlanResponse.plan:type_name -> plimsoll.v1.Plan
+	22, // 4: plimsoll.v1.GetPlanResponse.age:type_name -> google.protobuf.Duration
 	7,  // 5: plimsoll.v1.GetPlanResponse.report:type_name -> plimsoll.v1.Report
 	6,  // 6: plimsoll.v1.GetPlanResponse.snapshot:type_name -> plimsoll.v1.Snapshot
-	18, // 7: plimsoll.v1.Snapshot.time:type_name -> google.protobuf.Timestamp
-	21, // 8: plimsoll.v1.Snapshot.cluster:type_name -> plimsoll.v1.ClusterChanges
-	22, // 9: plimsoll.v1.Snapshot.groups:type_name -> plimsoll.v1.NodeGroup
+	20, // 7: plimsoll.v1.Snapshot.time:type_name -> google.protobuf.Timestamp
+	23, // 8: plimsoll.v1.Snapshot.cluster:type_name -> plimsoll.v1.ClusterChanges
+	24, // 9: plimsoll.v1.Snapshot.groups:type_name -> plimsoll.v1.NodeGroup
 	8,  // 10: plimsoll.v1.Report.totals:type_name -> plimsoll.v1.Totals
 	9,  // 11: plimsoll.v1.Report.groups:type_name -> plimsoll.v1.GroupReport
-	11, // 12: plimsoll.v1.Report.waiting:type_name -> plimsoll.v1.WaitingPods
-	14, // 13: plimsoll.v1.Report.nodes:type_name -> plimsoll.v1.NodeReport
-	15, // 14: plimsoll.v1.Report.workloads:type_name -> plimsoll.v1.WorkloadReport
-	23, // 15: plimsoll.v1.Report.outcomes:type_name -> plimsoll.v1.Outcome
-	24, // 16: plimsoll.v1.Report.warnings:type_name -> plimsoll.v1.Reason
-	16, // 17: plimsoll.v1.Report.bound_pod:type_name -> plimsoll.v1.BoundPod
-	18, // 18: plimsoll.v1.Report.history_start_time:type_name -> google.protobuf.Timestamp
-	18, // 19: plimsoll.v1.GroupReport.backoff_end_time:type_name -> google.protobuf.Timestamp
-	17, // 20: plimsoll.v1.GroupReport.new_node_room:type_name -> plimsoll.v1.GroupReport.NewNodeRoomEntry
-	24, // 21: plimsoll.v1.GroupReport.reasons:type_name -> plimsoll.v1.Reason
-	10, // 22: plimsoll.v1.GroupReport.rotations:type_name -> plimsoll.v1.Rotation
-	18, // 23: plimsoll.v1.GroupReport.oldest_node_time:type_name -> google.protobuf.Timestamp
-	1,  // 24: plimsoll.v1.WaitingPods.kind:type_name -> plimsoll.v1.DemandKind
-	18, // 25: plimsoll.v1.WaitingPods.since_time:type_name -> google.protobuf.Timestamp
-	2,  // 26: plimsoll.v1.WaitingPods.prospect:type_name -> plimsoll.v1.Prospect
-	24, // 27: plimsoll.v1.WaitingPods.reason:type_name -> plimsoll.v1.Reason
-	13, // 28: plimsoll.v1.WaitingPods.groups:type_name -> plimsoll.v1.GroupVerdict
-	12, // 29: plimsoll.v1.WaitingPods.refusals:type_name -> plimsoll.v1.NodeRefusal
-	24, // 30: plimsoll.v1.NodeRefusal.reason:type_name -> plimsoll.v1.Reason
-	24, // 31: plimsoll.v1.GroupVerdict.reason:type_name -> plimsoll.v1.Reason
-	3,  // 32: plimsoll.v1.NodeReport.state:type_name -> plimsoll.v1.NodeState
-	24, // 33: plimsoll.v1.NodeReport.reason:type_name -> plimsoll.v1.Reason
-	18, // 34: plimsoll.v1.NodeReport.due_time:type_name -> google.protobuf.Timestamp
-	18, // 35: plimsoll.v1.NodeReport.create_time:type_name -> google.protobuf.Timestamp
-	24, // 36: plimsoll.v1.NodeReport.cause:type_name -> plimsoll.v1.Reason
-	18, // 37: plimsoll.v1.NodeReport.deadline_time:type_name -> google.protobuf.Timestamp
-	25, // 38: plimsoll.v1.WorkloadReport.workload:type_name -> plimsoll.v1.Workload
-	24, // 39: plimsoll.v1.WorkloadReport.reasons:type_name -> plimsoll.v1.Reason
-	24, // 40: plimsoll.v1.BoundPod.reason:type_name -> plimsoll.v1.Reason
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	13, // 12: plimsoll.v1.Report.waiting:type_name -> plimsoll.v1.WaitingPods
+	16, // 13: plimsoll.v1.Report.nodes:type_name -> plimsoll.v1.NodeReport
+	17, // 14: plimsoll.v1.Report.workloads:type_name -> plimsoll.v1.WorkloadReport
+	25, // 15: plimsoll.v1.Report.outcomes:type_name -> plimsoll.v1.Outcome
+	26, // 16: plimsoll.v1.Report.warnings:type_name -> plimsoll.v1.Reason
+	18, // 17: plimsoll.v1.Report.bound_pod:type_name -> plimsoll.v1.BoundPod
+	20, // 18: plimsoll.v1.Report.history_start_time:type_name -> google.protobuf.Timestamp
+	20, // 19: plimsoll.v1.GroupReport.backoff_end_time:type_name -> google.protobuf.Timestamp
+	19, // 20: plimsoll.v1.GroupReport.new_node_room:type_name -> plimsoll.v1.GroupReport.NewNodeRoomEntry
+	26, // 21: plimsoll.v1.GroupReport.reasons:type_name -> plimsoll.v1.Reason
+	12, // 22: plimsoll.v1.GroupReport.rotations:type_name -> plimsoll.v1.Rotation
+	20, // 23: plimsoll.v1.GroupReport.oldest_node_time:type_name -> google.protobuf.Timestamp
+	10, // 24: plimsoll.v1.GroupReport.catalogue:type_name -> plimsoll.v1.CatalogueReport
+	11, // 25: plimsoll.v1.CatalogueReport.offerings:type_name -> plimsoll.v1.OfferingReport
+	1,  // 26: plimsoll.v1.WaitingPods.kind:type_name -> plimsoll.v1.DemandKind
+	20, // 27: plimsoll.v1.WaitingPods.since_time:type_name -> google.protobuf.Timestamp
+	2,  // 28: plimsoll.v1.WaitingPods.prospect:type_name -> plimsoll.v1.Prospect
+	26, // 29: plimsoll.v1.WaitingPods.reason:type_name -> plimsoll.v1.Reason
+	15, // 30: plimsoll.v1.WaitingPods.groups:type_name -> plimsoll.v1.GroupVerdict
+	14, // 31: plimsoll.v1.WaitingPods.refusals:type_name -> plimsoll.v1.NodeRefusal
+	26, // 32: plimsoll.v1.NodeRefusal.reason:type_name -> plimsoll.v1.Reason
+	26, // 33: plimsoll.v1.GroupVerdict.reason:type_name -> plimsoll.v1.Reason
+	3,  // 34: plimsoll.v1.NodeReport.state:type_name -> plimsoll.v1.NodeState
+	26, // 35: plimsoll.v1.NodeReport.reason:type_name -> plimsoll.v1.Reason
+	20, // 36: plimsoll.v1.NodeReport.due_time:type_name -> google.protobuf.Timestamp
+	20, // 37: plimsoll.v1.NodeReport.create_time:type_name -> google.protobuf.Timestamp
+	26, // 38: plimsoll.v1.NodeReport.cause:type_name -> plimsoll.v1.Reason
+	20, // 39: plimsoll.v1.NodeReport.deadline_time:type_name -> google.protobuf.Timestamp
+	27, // 40: plimsoll.v1.WorkloadReport.workload:type_name -> plimsoll.v1.Workload
+	26, // 41: plimsoll.v1.WorkloadReport.reasons:type_name -> plimsoll.v1.Reason
+	26, // 42: plimsoll.v1.BoundPod.reason:type_name -> plimsoll.v1.Reason
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_report_proto_init() }
@@ -1869,14 +2124,15 @@ func file_plimsoll_v1_report_proto_init() {
 	}
 	file_plimsoll_v1_report_proto_msgTypes[4].OneofWrappers = []any{}
 	file_plimsoll_v1_report_proto_msgTypes[5].OneofWrappers = []any{}
-	file_plimsoll_v1_report_proto_msgTypes[10].OneofWrappers = []any{}
+	file_plimsoll_v1_report_proto_msgTypes[7].OneofWrappers = []any{}
+	file_plimsoll_v1_report_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_report_proto_rawDesc), len(file_plimsoll_v1_report_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   14,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

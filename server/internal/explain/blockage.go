@@ -2,6 +2,7 @@ package explain
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
@@ -21,12 +22,29 @@ type blockage struct {
 // AskWhatIf finds out why pods are left, while the pass's what-if still stands.
 func (p *Pass) AskWhatIf() {
 	p.blockages = map[*placement.Batch]blockage{}
+	// Pods to which only a node's size and labels matter share an answer.
+	byNeed := map[*model.Need]blockage{}
 	for _, b := range p.Demand.Batches {
-		if b.Left() > 0 {
-			why, groups := p.whyBlocked(b.Rest()[0])
-			p.blockages[b] = blockage{why, groups}
+		if b.Left() == 0 {
+			continue
+		}
+		pod := b.Rest()[0]
+		if obstacle := p.Model.Obstacle(pod); obstacle != nil {
+			p.blockages[b] = blockage{reason: obstacle}
+			continue
+		}
+		answer, known := byNeed[pod.Need]
+		if !known || !selfContained(pod) {
+			answer.reason, answer.groups = p.whyBlocked(pod)
+		}
+		if p.blockages[b] = answer; selfContained(pod) {
+			byNeed[pod.Need] = answer
 		}
 	}
+}
+
+func selfContained(pod *model.Pod) bool {
+	return pod.Class.FreeOfInterPodRules() && !pod.Class.HasClaims()
 }
 
 // With more groups than listedGroups, only the nearestGroups of each cause of refusal are listed. Thousands of
@@ -39,6 +57,8 @@ type miss struct {
 	// offering is the nearest of the group's, and nil if it has no template.
 	offering *inventory.Offering
 	nearness float64
+	// others counts the group's further offerings that refuse for the same cause.
+	others int
 }
 
 // The causes of refusal, from the farthest. Too small counts up to nearly the next, by how little.
@@ -52,9 +72,6 @@ const (
 
 // whyBlocked asks each group, and leads with the one that comes nearest to helping.
 func (p *Pass) whyBlocked(pod *model.Pod) (*plimsollv1.Reason, []*plimsollv1.GroupVerdict) {
-	if obstacle := p.Model.Obstacle(pod); obstacle != nil {
-		return obstacle, nil
-	}
 	if len(p.Inventory.Groups) == 0 {
 		return reason.NoGroups.With(), nil
 	}
@@ -64,8 +81,7 @@ func (p *Pass) whyBlocked(pod *model.Pod) (*plimsollv1.Reason, []*plimsollv1.Gro
 	if len(p.Inventory.Groups) > listedGroups {
 		most = nearestGroups
 	}
-	for _, g := range p.Inventory.Groups {
-		m := p.nearestMiss(g, pod)
+	for m := range p.misses(pod) {
 		cause := int(m.nearness)
 		at := len(byCause[cause])
 		for at > 0 && byCause[cause][at-1].nearness < m.nearness {
@@ -80,7 +96,11 @@ func (p *Pass) whyBlocked(pod *model.Pod) (*plimsollv1.Reason, []*plimsollv1.Gro
 	var verdicts []*plimsollv1.GroupVerdict
 	for cause, misses := range slices.Backward(byCause[:]) {
 		for _, m := range misses {
-			verdicts = append(verdicts, &plimsollv1.GroupVerdict{GroupId: m.group.ID, Reason: p.refusal(m, pod)})
+			verdict := &plimsollv1.GroupVerdict{GroupId: m.group.ID, Reason: p.refusal(m, pod)}
+			if m.offering != nil && m.group.HasCatalogue() {
+				verdict.OfferingId, verdict.UnlistedOfferings = m.offering.ID, wire.Int32(m.others)
+			}
+			verdicts = append(verdicts, verdict)
 		}
 		if unlisted[cause] > 0 {
 			verdicts[len(verdicts)-1].UnlistedGroups = wire.Int32(unlisted[cause])
@@ -94,24 +114,77 @@ func (p *Pass) whyBlocked(pod *model.Pod) (*plimsollv1.Reason, []*plimsollv1.Gro
 	return reason.NoGroupFits.With("detail", detail, "remedy", lead.GetReason().GetRemedy()), verdicts
 }
 
-func (p *Pass) nearestMiss(g *inventory.Group, pod *model.Pod) miss {
-	nearest := miss{group: g, nearness: unknown}
-	for _, offering := range g.Offerings {
-		if nearness := p.nearness(offering.Template, pod); nearest.offering == nil || nearness > nearest.nearness {
-			nearest.offering, nearest.nearness = offering, nearness
+// misses yields the nearest miss of each fixed group, and of each catalogue the nearest for each cause.
+func (p *Pass) misses(pod *model.Pod) iter.Seq[miss] {
+	return func(yield func(miss) bool) {
+		for _, g := range p.Inventory.Groups {
+			if len(g.Offerings) == 0 && !yield(miss{group: g, nearness: unknown}) {
+				return
+			}
+			for _, m := range slices.Backward(p.missesByCause(g, pod)) {
+				if !yield(m) {
+					return
+				}
+				if !g.HasCatalogue() {
+					break
+				}
+			}
 		}
 	}
-	return nearest
 }
 
-// nearness words nothing, and adds a node only where the template alone cannot tell.
+// missesByCause returns the nearest of a group's offerings for each cause that applies, the farthest first.
+func (p *Pass) missesByCause(g *inventory.Group, pod *model.Pod) []miss {
+	var byCause [unavailable + 1]miss
+	var tried []miss
+	for _, offering := range g.Offerings {
+		nearness := p.nearness(offering.Template, pod)
+		if nearness == unavailable && !selfContained(pod) {
+			nearness, tried = p.nearnessAmongPods(offering, pod, tried)
+		}
+		switch m := &byCause[int(nearness)]; {
+		case m.offering == nil:
+			*m = miss{group: g, offering: offering, nearness: nearness}
+		case nearness > m.nearness:
+			m.offering, m.nearness = offering, nearness
+			fallthrough
+		default:
+			m.others++
+		}
+	}
+	var misses []miss
+	for _, m := range byCause {
+		if m.offering != nil {
+			misses = append(misses, m)
+		}
+	}
+	return misses
+}
+
+// nearnessAmongPods adds a node, unless one has been tried that other pods' rules cannot tell from it.
+func (p *Pass) nearnessAmongPods(offering *inventory.Offering, pod *model.Pod, tried []miss) (float64, []miss) {
+	t := offering.Template
+	for _, earlier := range tried {
+		if other := earlier.offering.Template; t.SameDaemons(other) && p.Model.SameDomains(t, other) {
+			return earlier.nearness, tried
+		}
+	}
+	defer p.Model.Rollback(p.Model.Mark())
+	m := miss{offering: offering, nearness: refusedByPods}
+	if p.Model.Fits(pod, p.Model.AddNode(t)) {
+		m.nearness = unavailable
+	}
+	const mostRemembered = 16
+	if !pod.Class.HasClaims() && len(tried) < mostRemembered {
+		tried = append(tried, m)
+	}
+	return m.nearness, tried
+}
+
+// nearness words nothing, and goes by the template alone.
 func (p *Pass) nearness(t *model.Template, pod *model.Pod) float64 {
 	if p.Model.Admits(t, pod) {
-		defer p.Model.Rollback(p.Model.Mark())
-		if p.Model.Fits(pod, p.Model.AddNode(t)) {
-			return unavailable
-		}
-		return refusedByPods
+		return unavailable
 	}
 	if !p.Model.Suits(t, pod) {
 		return unsuitable

@@ -12,6 +12,7 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/inventory"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/template"
 )
 
 func (p *Pass) groupReport(g *inventory.Group) *plimsollv1.GroupReport {
@@ -21,8 +22,9 @@ func (p *Pass) groupReport(g *inventory.Group) *plimsollv1.GroupReport {
 		ReadyNodes: wire.Int32(g.States[inventory.Ready]), UpcomingNodes: wire.Int32(g.Upcoming + g.States[inventory.Starting]),
 		UnreadyNodes: wire.Int32(g.States[inventory.Unready]), DrainingNodes: wire.Int32(g.States[inventory.Interrupted] + g.States[inventory.Draining] + g.States[inventory.Leaving]),
 	}
-	if price, known := g.Usual().ListPrice(); known {
-		report.HourlyPrice = &price
+	report.HourlyPrice, report.Catalogue = listPrice(g.Usual()), p.catalogueReport(g)
+	if cost, known := g.HourlyCost(); known {
+		report.HourlyCost = &cost
 	}
 	if until := p.Inventory.Backoff(g).Until; until.After(p.Now) {
 		report.BackoffEndTime = timestamppb.New(until)
@@ -67,8 +69,8 @@ func (p *Pass) resizeOf(g *inventory.Group) *plimsollv1.Resize {
 	return nil
 }
 
-// listedShortages is how many of a group's shortages its report names.
-const listedShortages = 5
+// A group's report names so many of its shortages, and the lessons of so many instance types.
+const listedShortages, listedTypes = 5, 10
 
 // unavailableReasons says which of the group's offerings cannot be had, apart from a reason that has been given.
 func unavailableReasons(g *inventory.Group, given *plimsollv1.Reason) []*plimsollv1.Reason {
@@ -83,12 +85,22 @@ func unavailableReasons(g *inventory.Group, given *plimsollv1.Reason) []*plimsol
 
 // lessonReasons says what the group's nodes have taught about the next one.
 func lessonReasons(g *inventory.Group) (reasons []*plimsollv1.Reason) {
-	for _, lesson := range g.Templates.Lessons() {
-		source := "an earlier node"
-		if lesson.Node != "" {
-			source = "node " + lesson.Node + " at " + reason.Time(lesson.Time)
+	add := func(lessons []template.Lesson, of string) {
+		for _, lesson := range lessons {
+			source := "an earlier node"
+			if lesson.Node != "" {
+				source = "node " + lesson.Node + " at " + reason.Time(lesson.Time)
+			}
+			reasons = append(reasons, reason.TemplateLearned.With("source", source+of, "detail", strings.Join(lesson.Facts, ", ")))
 		}
-		reasons = append(reasons, reason.TemplateLearned.With("source", source, "detail", strings.Join(lesson.Facts, ", ")))
+	}
+	if g.HasCatalogue() {
+		taught := g.Taught()
+		for _, t := range taught[:min(len(taught), listedTypes)] {
+			add(t.Lessons(), ", for the type "+t.Name)
+		}
+	} else {
+		add(g.Templates.Lessons(), "")
 	}
 	if g.SpansZones() {
 		zones := make([]string, len(g.Offerings))

@@ -20,6 +20,9 @@ func (p *Pass) nodeReport(n *inventory.Node) *plimsollv1.NodeReport {
 		Name: n.Name, GroupId: n.GroupID, Pods: wire.Int32(len(n.Pods)), Cordoned: n.Wire.GetUnschedulable(),
 		Reason: cmp.Or(planned.Delay, planned.Removal.GetReason()), DueTime: planned.Removal.GetDueTime(),
 	}
+	if n.Instance != nil {
+		report.OfferingId, report.HourlyPrice = n.Offering().ID, listPrice(n.Offering().Terms)
+	}
 	cause, deadline := p.Disruption.Cause(n)
 	report.Cause, report.CreateTime = cause, n.Wire.GetCreateTime()
 	if !deadline.IsZero() {

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +16,9 @@ import (
 
 // namedPods is how many pods of one entry a report names, unless it is a full one.
 const namedPods = 100
+
+// namedOrigins is how many groups or offerings are named for the nodes that some pods wait for.
+const namedOrigins = 4
 
 func (p *Pass) waiting(include func(*placement.Batch) bool, full bool) (entries []*plimsollv1.WaitingPods) {
 	for _, b := range p.Demand.All() {
@@ -66,15 +70,19 @@ var prospectsInOrder = [...]plimsollv1.Prospect{
 }
 
 func (p *Pass) explainProspect(entry *plimsollv1.WaitingPods, b *placement.Batch) {
-	var nodes, groups []string
+	var nodes, origins []string
+	var first string
 	for _, l := range b.Landings {
 		if l.Node.Wire != nil {
 			nodes = append(nodes, l.Node.Name)
-		} else if !slices.Contains(groups, l.Node.GroupID) {
-			groups = append(groups, l.Node.GroupID)
+		} else if len(origins) <= namedOrigins && !slices.Contains(origins, l.Node.Origin()) {
+			origins, first = append(origins, l.Node.Origin()), min(cmp.Or(first, l.Node.GroupID), l.Node.GroupID)
 		}
 	}
-	slices.Sort(groups)
+	slices.Sort(origins)
+	if len(origins) > namedOrigins {
+		origins[namedOrigins] = "another"
+	}
 	switch {
 	case b.Blocker != nil:
 		entry.Reason = b.Blocker
@@ -87,7 +95,7 @@ func (p *Pass) explainProspect(entry *plimsollv1.WaitingPods, b *placement.Batch
 	case entry.GetProspect() == plimsollv1.Prospect_PROSPECT_FITS:
 		entry.Reason = reason.FitsExistingNode.With("node", nodes[0])
 	case entry.GetProspect() == plimsollv1.Prospect_PROSPECT_NODE_COMING:
-		entry.Reason = reason.NodeOnItsWay.With("group", strings.Join(groups, " or "), "timeout", p.Inventory.Group(groups[0]).Waits.Provision.String())
+		entry.Reason = reason.NodeOnItsWay.With("group", strings.Join(origins, " or "), "timeout", p.Inventory.Group(first).Waits.Provision.String())
 	default:
 		entry.Reason, entry.Groups = p.blockages[b].reason, p.blockages[b].groups
 	}

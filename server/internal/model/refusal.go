@@ -93,9 +93,9 @@ func (m *Model) roomRefusal(pod *Pod, node *Node) *plimsollv1.Reason {
 		case node.Wire != nil:
 			return reason.InsufficientResource.With("resource", name, "needed", needed, "available", m.Format(r, free))
 		case node.Allocatable.Of(r) == 0:
-			return reason.TemplateLacksResource.With("resource", name, "needed", needed, "group", node.GroupID)
+			return reason.TemplateLacksResource.With("resource", name, "needed", needed, "group", node.Origin())
 		}
-		return reason.NodeTooSmall.With("resource", name, "needed", needed, "available", m.Format(r, free), "group", node.GroupID)
+		return reason.NodeTooSmall.With("resource", name, "needed", needed, "available", m.Format(r, free), "group", node.Origin())
 	}
 	return nil
 }

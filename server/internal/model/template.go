@@ -97,6 +97,14 @@ func (t *Template) SetOffering(id string) { t.node.offering = id }
 // OfferingID returns that name for a node that was added from such a template, and is otherwise empty.
 func (n *Node) OfferingID() string { return n.offering }
 
+// Origin names the node's group, and its offering if it was added from a catalogue.
+func (n *Node) Origin() string {
+	if n.offering == "" {
+		return n.GroupID
+	}
+	return n.offering + " in " + n.GroupID
+}
+
 // AttachLimits returns the most volumes that a new node can attach, by CSI driver.
 func (t *Template) AttachLimits() map[string]int32 { return t.node.Drivers.Limits }
 

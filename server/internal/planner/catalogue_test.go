@@ -1,6 +1,7 @@
 package planner_test
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -236,5 +237,28 @@ func TestNoteDoesNotGrowWithTheCatalogue(t *testing.T) {
 	}
 	if small, large := size(0), size(200); large != small {
 		t.Errorf("the note has %d bytes with a large catalogue, and %d with a small one", large, small)
+	}
+}
+
+func TestRefusalByACatalogueIsSummedUpByCause(t *testing.T) {
+	group := shop()
+	for cores := range 300 {
+		group.Offerings = append(group.Offerings, pt.Offering{Type: "x", Price: 0.09}.Sizes(threeZones, 20+cores)...)
+	}
+	group.Shortages = []*plimsollv1.Shortage{{Failure: &plimsollv1.Failure{Message: "sold out"}, OfferingIds: []string{"x318/b/on-demand", "x319/b/on-demand"}}}
+	w := pt.NewWorld(t, group)
+	w.Deploy(pt.App{Name: "huge", Replicas: 1, CPU: "318", Selector: map[string]string{pt.Zone: "b"}})
+	w.Run(0)
+	var got []string
+	report := w.Report()
+	for _, verdict := range report.GetWaiting()[0].GetGroups() {
+		got = append(got, fmt.Sprint(verdict.GetOfferingId(), " ", verdict.GetReason().GetCode(), " ", verdict.GetUnlistedOfferings()))
+	}
+	want := []string{"x318/b/on-demand OFFERING_UNAVAILABLE 1", "x317/b/on-demand NODE_TOO_SMALL 297", "m2/a/on-demand " + reason.SelectorMismatch.Code + " 602"}
+	if !slices.Equal(got, want) {
+		t.Errorf("verdicts %q, want %q", got, want)
+	}
+	if c := report.GetGroups()[0].GetCatalogue(); c.GetUsable() != 903 || c.GetUnavailable() != 2 || len(c.GetOfferings()) != 0 {
+		t.Errorf("the catalogue is reported as %v", c)
 	}
 }

@@ -91,6 +91,6 @@ func (in *input) emptyGroups(snapshot *plimsollv1.Snapshot) {
 		if group.GetTargetSize() > 0 {
 			in.note("The input has no Nodes, so every group counts as empty.")
 		}
-		group.MinSize, group.TargetSize, group.Instances = 0, 0, nil
+		group.MinSize, group.TargetSize, group.Instances, group.PendingLaunches = 0, 0, nil, nil
 	}
 }

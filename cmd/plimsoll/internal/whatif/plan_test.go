@@ -103,3 +103,24 @@ func TestAddedObjectsCountAsTheirControllersWouldMakeThem(t *testing.T) {
 		})
 	}
 }
+
+func TestPlanSaysWhatACatalogueWillSell(t *testing.T) {
+	snapshot, _, err := assemble(readFile(t, "../../../../examples/what-if/catalogue.yaml"),
+		manifest("Deployment", "api", "4", "replicas: 4", ""), manifest("Deployment", "huge", "20", "replicas: 1", ""))
+	if err != nil {
+		t.Fatal(err)
+	}
+	reply, err := Plan(t.Context(), snapshot, &plimsollv1.GetPlanRequest{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := display.WhatIf(reply, display.Style{}) + display.Status(reply, display.Style{})
+	for _, want := range []string{
+		"2 nodes would be ordered, for 0.26 an hour", "general: standard-8/spot", "general: memory-8/spot", "Offerings of general: 4 listed, 4 usable",
+		"standard-16 in general has 16 after DaemonSets; 3 more offerings refused",
+	} {
+		if !strings.Contains(text, want) {
+			t.Errorf("%q is missing from:\n%s", want, text)
+		}
+	}
+}
