@@ -1,6 +1,6 @@
 package reason
 
-// Why an offering, or a whole catalogue, cannot be had.
+// Reasons that concern a catalogue.
 var (
 	OfferingUnavailable = define(TopicGroup, "OFFERING_UNAVAILABLE",
 		"{offerings} of {group} cannot be had until {until}: {message}",
@@ -14,6 +14,9 @@ var (
 	NoOfferings = define(TopicGroup, "NO_OFFERINGS",
 		"none of the {count} offering(s) of {group} can be used: {detail}",
 		"Check planning.groups[].requirements against the provider's catalogue.")
+	WouldShareOnePool = define(TopicStaying, "WOULD_SHARE_ONE_POOL",
+		"all replicas of {workload} would be on {offering}, where one spot interruption could take them all",
+		"Nothing: the node keeps the workload available. It can go once a replica runs on another type or in another zone.")
 	OfferingsLeftOut = define(TopicWarning, "OFFERINGS_LEFT_OUT",
 		"part of the catalogue of {group} is left out: {detail}",
 		"Correct the catalogue at the provider. The other offerings are used.")

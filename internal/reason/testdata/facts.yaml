@@ -108,3 +108,4 @@ NODE_DRIFTED.detail: its image is out of date
 NODE_AGED.duration: 720h0m0s
 NODES_TO_REPLACE.cause: drift
 REPLACEMENT_NODES.cause: drift
+workload: Deployment/shop/web

@@ -5,7 +5,6 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
-	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/stored"
 )
 
@@ -75,7 +74,7 @@ func (r *round) vacate(x *candidate) (refusal *plimsollv1.Reason) {
 		refusal = r.refusedAgain(x)
 	}
 	if refusal == nil {
-		x.moved, refusal = r.pass.simulator.Drain([]*model.Node{x.node}, r.lineup)
+		x.moved, refusal = r.pass.drainUnexposed(x.node, r.lineup)
 	}
 	if refusal == nil {
 		r.take(x)

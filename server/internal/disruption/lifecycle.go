@@ -206,7 +206,7 @@ func (p *Pass) orderReplacement(why *cause, c *command, refusal *plimsollv1.Reas
 	p.beginReplacing(c, stored.Ordering)
 	order := provision.NewOrder(d.model, d.inventory, p.supply.Growth, p.supply.Staying, p.supply.Coming)
 	order.Add(chosen.nodes)
-	p.supply.Replacing(order.Nodes, why.forSaving)
+	p.supply.Replacing(order.Nodes, chosen.leeway(why))
 	moved, _ := p.simulator.Drain(nodes, order.Lineups...)
 	for i := 0; why.rotates && i < len(order.Nodes); i++ {
 		// The nodes that follow it in this pass share what is left.

@@ -186,7 +186,7 @@ func (p *Pass) cheaperOfferings(nodes []*model.Node) (price float64, from []*inv
 			from = append(from, o)
 		}
 	}
-	return price, from
+	return price, p.withoutExposing(nodes, from)
 }
 
 func alike(a, b *inventory.Offering) bool {

@@ -2,35 +2,38 @@ package inventory
 
 import "github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
 
-// Pool returns the spot offering of a catalogue that a node is of, or nil. One interruption can take all nodes of a pool.
-func (n *Node) Pool() *Offering {
-	if n.Instance == nil || !n.Offering().Spot || !n.Group().HasCatalogue() {
+// A cloud takes spot machines back by the pool: one type in one zone, which is one offering of a catalogue.
+
+// IsPool reports whether one interruption can take all of the offering's nodes.
+func (o *Offering) IsPool() bool { return o.Spot && o.ID != "" }
+
+// PoolOf returns the pool that a node is in, real or added, or nil.
+func (inv *Inventory) PoolOf(node *model.Node) *Offering {
+	var o *Offering
+	if node.Wire == nil && node.OfferingID() != "" {
+		o = inv.OfferingOf(node)
+	} else if node.Wire != nil && inv.Node(node).Instance != nil {
+		o = inv.Node(node).Offering()
+	}
+	if o == nil || !o.IsPool() {
 		return nil
 	}
-	return n.Group().catalogue.usable[n.Offering().ID]
+	return o.Group.catalogue.usable[o.ID]
 }
 
-// SpotPools returns, for each of some workloads that has a pod on a node that stays, the one pool that all such pods are in.
-// It is nil if one interruption cannot take them all.
-func (inv *Inventory) SpotPools(workloads []*model.Workload) map[*model.Workload]*Offering {
-	wanted, pools := make(map[*model.Workload]bool, len(workloads)), map[*model.Workload]*Offering{}
-	for _, w := range workloads {
-		wanted[w] = true
-	}
-	for _, node := range inv.model.Nodes() {
-		n := inv.Node(node)
-		if node.Fenced || n.State > Starting {
+// Exposure looks at the replicas of a pod's workload that are on nodes which stay, apart from some. Safe reports
+// that one interruption cannot take them all. Otherwise they are all in the pool, which is nil if there are none.
+func (inv *Inventory) Exposure(pod *model.Pod, leaving func(*model.Node) bool) (pool *Offering, safe bool) {
+	for _, other := range pod.Class.Pods() {
+		node := other.Node
+		if other.Workload != pod.Workload || other.Terminating || node == nil || node.Wire == nil || node.Fenced || leaving(node) {
 			continue
 		}
-		for _, pod := range node.Pods {
-			if w := pod.Workload; wanted[w] && !pod.Terminating {
-				if pool, known := pools[w]; !known {
-					pools[w] = n.Pool()
-				} else if pool != n.Pool() {
-					pools[w], wanted[w] = nil, false
-				}
-			}
+		here := inv.PoolOf(node)
+		if here == nil || (pool != nil && here != pool) {
+			return nil, true
 		}
+		pool = here
 	}
-	return pools
+	return pool, false
 }

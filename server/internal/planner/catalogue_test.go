@@ -254,7 +254,7 @@ func TestRefusalByACatalogueIsSummedUpByCause(t *testing.T) {
 	for _, verdict := range report.GetWaiting()[0].GetGroups() {
 		got = append(got, fmt.Sprint(verdict.GetOfferingId(), " ", verdict.GetReason().GetCode(), " ", verdict.GetUnlistedOfferings()))
 	}
-	want := []string{"x318/b/on-demand OFFERING_UNAVAILABLE 1", "x317/b/on-demand NODE_TOO_SMALL 297", "m2/a/on-demand " + reason.SelectorMismatch.Code + " 602"}
+	want := []string{"x318/b/on-demand OFFERING_UNAVAILABLE 1", "x317/b/on-demand NODE_TOO_SMALL 297", "m2/a/on-demand " + reason.NodeAffinityMismatch.Code + " 602"}
 	if !slices.Equal(got, want) {
 		t.Errorf("verdicts %q, want %q", got, want)
 	}

@@ -47,9 +47,13 @@ type rudeCluster struct {
 }
 
 func newRudeCluster(t *testing.T, seed int) *rudeCluster {
+	return newRudeClusterOf(t, seed, (*rudeCluster).drawGroups)
+}
+
+func newRudeClusterOf(t *testing.T, seed int, drawGroups func(*rudeCluster)) *rudeCluster {
 	c := &rudeCluster{random: rand.New(rand.NewPCG(uint64(seed), 2))}
 	c.zoneLabel = pick(c.random, pt.Zone, csiZoneLabel)
-	c.drawGroups()
+	drawGroups(c)
 	c.World = pt.NewWorld(t, c.groups...)
 	c.Paced, c.Lifelike, c.Patience = true, true, mostBoots*c.boot
 	c.Random = rand.New(rand.NewPCG(uint64(seed), 3))

@@ -138,9 +138,13 @@ func TestNothingMoreIsBoughtWhenTheCloudPicksAlternatives(t *testing.T) {
 }
 
 func TestOneInterruptionCannotTakeAWholeWorkload(t *testing.T) {
-	for name, app := range map[string]pt.App{"large replicas": {Replicas: 6, CPU: "4"}, "two large ones": {Replicas: 2, CPU: "8"}} {
+	for name, app := range map[string]pt.App{
+		"several nodes": {Replicas: 6, CPU: "4"}, "a node each": {Replicas: 2, CPU: "8"}, "one node would do": {Replicas: 6, CPU: "1"},
+	} {
 		t.Run(name, func(t *testing.T) {
-			w := pt.NewWorld(t, spotMarket())
+			group := spotMarket()
+			group.Offerings = append(group.Offerings, pt.Offering{Type: "bargain", Price: 0.018, Spot: true}.Sizes(zoneA, 4, 8)...)
+			w := pt.NewWorld(t, group)
 			app.Name, app.Selector = "web", map[string]string{pt.Zone: "a"}
 			w.Deploy(app)
 			for _, wait := range []time.Duration{boot, 6 * hour} {
@@ -152,4 +156,16 @@ func TestOneInterruptionCannotTakeAWholeWorkload(t *testing.T) {
 			w.WantStill(hour)
 		})
 	}
+}
+
+func TestNoSavingGathersAWorkloadInOnePool(t *testing.T) {
+	group := spotMarket()
+	group.Nodes = 2
+	w := pt.NewWorld(t, group)
+	w.Deploy(pt.App{Name: "web", On: []string{"shop-1", "shop-2"}})
+	w.WantStill(2 * hour)
+	w.WantReason(reason.WouldShareOnePool)
+	w.Scale("web", 1)
+	w.Run(hour)
+	w.WantSizes(pt.Sizes{"shop": 1})
 }

@@ -39,15 +39,15 @@ func (p *Provisioner) newChooser(s *Supply, g *inventory.Group, batches []*place
 }
 
 // choices returns the planned offering, and then the others that would hold the node's pods. Only spot may cost more, and
-// not where the node is ordered for a saving.
-func (c *chooser) choices(planned *inventory.Offering, node *model.Node, forSaving bool) []*inventory.Offering {
+// by no more than the leeway.
+func (c *chooser) choices(planned *inventory.Offering, node *model.Node, leeway float64) []*inventory.Offering {
 	if _, known := c.peers[planned]; !known {
 		c.peers[planned] = c.peersOf(planned)
 	}
 	choices := []*inventory.Offering{planned}
 	contents := contentsOf(c.model, node.Scheduled())
 	for _, o := range c.peers[planned] {
-		if len(choices) == mostChoices || (forSaving && o.Cost > planned.Cost*(1+Likeness)) {
+		if len(choices) == mostChoices || o.Cost > planned.Cost+leeway {
 			break
 		}
 		if contents.fitsInstead(c.model, planned.Template, o.Template) {

@@ -3,6 +3,7 @@ package provision
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -16,13 +17,13 @@ import (
 // replacingNode is a node that is ordered to take over from others.
 type replacingNode struct {
 	*model.Node
-	forSaving bool
+	leeway float64
 }
 
-// Replacing notes nodes that a removal has added to the pass's order.
-func (s *Supply) Replacing(nodes []*model.Node, forSaving bool) {
+// Replacing notes nodes that a removal has added to the pass's order, and how much more each may cost than planned.
+func (s *Supply) Replacing(nodes []*model.Node, leeway float64) {
 	for _, node := range nodes {
-		s.replacing = append(s.replacing, replacingNode{node, forSaving})
+		s.replacing = append(s.replacing, replacingNode{node, leeway})
 	}
 }
 
@@ -40,17 +41,17 @@ func (p *Provisioner) launches(s *Supply, g *inventory.Group, batches []*placeme
 	}
 	left, chooser := s.Growth.Launches(g), p.newChooser(s, g, batches)
 	var purchases []*purchase
-	add := func(node *model.Node, forSaving bool) {
+	add := func(node *model.Node, leeway float64) {
 		if planned := p.inventory.OfferingOf(node); left[planned] > 0 {
 			left[planned]--
-			purchases = append(purchases, &purchase{node, chooser.choices(planned, node, forSaving)})
+			purchases = append(purchases, &purchase{node, chooser.choices(planned, node, leeway)})
 		}
 	}
 	for _, node := range s.Ordered {
-		add(node, false)
+		add(node, math.Inf(1))
 	}
 	for _, node := range s.replacing {
-		add(node.Node, node.forSaving)
+		add(node.Node, node.leeway)
 	}
 	p.spreadSpot(purchases)
 

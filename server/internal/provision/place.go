@@ -28,6 +28,8 @@ type approach struct {
 	reserveFirst bool
 	// presumed holds nodes to add before any pod is placed.
 	presumed []*inventory.Offering
+	// tooLarge, if set, is what no one new node may have room for.
+	tooLarge []model.Request
 }
 
 // Provision finds room for all demand and orders what is missing. Most passes need one attempt.
@@ -65,6 +67,13 @@ func (p *Provisioner) Provision(s *Supply, d *demand.Demand, removals Removals) 
 		a.byUrgency = true
 		attempt()
 	}
+	if p.holdsWholeWorkload(o, batches) {
+		p.halve(o, batches, func(tooLarge []model.Request) *Order {
+			a.tooLarge = tooLarge
+			attempt()
+			return o
+		})
+	}
 	if len(o.Nodes) > 0 && domainCount(batches) != domains && slices.ContainsFunc(batches, mayBeSkewed) {
 		// The first node of a zone lowers a spread's minimum, which can forbid what was placed before it.
 		a.presumed = o.offerings
@@ -84,6 +93,7 @@ func (p *Provisioner) attempt(s *Supply, d *demand.Demand, removals Removals, a 
 	p.lineUp(s, removals.Avoided)
 	o := NewOrder(p.model, p.inventory, s.Growth, s.Usable, s.Coming)
 	o.fromAll(fullEffort, p.alarm.Now)
+	o.without(a.tooLarge)
 	reclaimer := &placement.Reclaimer{
 		Model: p.model, Alarm: p.alarm, ExpendableBelow: p.expendableBelow, Unusable: p.inventory.Unusable, Successors: d.Successors, LineupsFor: s.lineupsFor,
 	}

@@ -61,7 +61,7 @@ type Supply struct {
 	Ordered []*model.Node
 
 	groups []groupSupply
-	// replacing holds the nodes that are ordered to take over from others, and whether that is for a saving.
+	// replacing holds the nodes that are ordered to take over from others.
 	replacing []replacingNode
 	// arriving counts the nodes on their way towards their zones, and undecided holds those whose zone is a guess.
 	arriving  *inventory.Growth

@@ -5,42 +5,73 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/inventory"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/placement"
 )
-
-// A cloud takes spot machines back by the pool: one type in one zone, which is one offering.
 
 // spreadSpot narrows the choices of new spot nodes, so that whichever the cloud makes, they are not all of one pool.
 // It does so for the order as a whole, since the scheduler may put a pod on any of its nodes, and then for each workload.
 func (p *Provisioner) spreadSpot(purchases []*purchase) {
-	var spot []*purchase
-	var workloads []*model.Workload
-	byWorkload, sheltered := map[*model.Workload][]*purchase{}, map[*model.Workload]bool{}
-	for _, each := range purchases {
-		if each.choices[0].Spot {
-			spot = append(spot, each)
-		}
-		for _, simulated := range each.node.Scheduled() {
-			w := simulated.Pod.Workload
-			if homes := byWorkload[w]; w != nil && (len(homes) == 0 || homes[len(homes)-1] != each) {
-				if len(homes) == 0 {
-					workloads = append(workloads, w)
-				}
-				byWorkload[w], sheltered[w] = append(homes, each), sheltered[w] || !each.choices[0].Spot
-			}
-		}
-	}
+	spot := slices.DeleteFunc(slices.Clone(purchases), func(each *purchase) bool { return !each.choices[0].IsPool() })
 	if len(spot) == 0 {
 		return
 	}
 	split(spot)
-	running := p.inventory.SpotPools(workloads)
-	for _, w := range workloads {
-		switch pool, known := running[w]; {
-		case sheltered[w] || (known && pool == nil):
-		case known:
-			avoid(byWorkload[w], pool)
-		default:
-			split(byWorkload[w])
+	var samples []*model.Pod
+	homes := map[*model.Workload][]*purchase{}
+	for _, each := range purchases {
+		for _, simulated := range each.node.Scheduled() {
+			w := simulated.Pod.Workload
+			if known := homes[w]; w != nil && (len(known) == 0 || known[len(known)-1] != each) {
+				if homes[w] = append(known, each); len(known) == 0 {
+					samples = append(samples, simulated.Pod)
+				}
+			}
+		}
+	}
+	for _, pod := range samples {
+		nodes := homes[pod.Workload]
+		if slices.ContainsFunc(nodes, func(each *purchase) bool { return !each.choices[0].IsPool() }) {
+			continue
+		}
+		switch pool, safe := p.inventory.Exposure(pod, noNode); {
+		case pool != nil:
+			avoid(nodes, pool)
+		case !safe:
+			split(nodes)
+		}
+	}
+}
+
+func noNode(*model.Node) bool { return false }
+
+// holdsWholeWorkload reports whether an order is one spot node, for several replicas of a workload that runs nowhere else.
+func (p *Provisioner) holdsWholeWorkload(o *Order, batches []*placement.Batch) bool {
+	if len(o.Nodes) != 1 || !o.offerings[0].IsPool() {
+		return false
+	}
+	return slices.ContainsFunc(batches, func(b *placement.Batch) bool {
+		if b.Placed < 2 || b.Pods[0].Workload == nil || slices.ContainsFunc(b.Landings, func(l placement.Landing) bool { return l.Node != o.Nodes[0] }) {
+			return false
+		}
+		pool, safe := p.inventory.Exposure(b.Pods[0], noNode)
+		return pool == nil && !safe
+	})
+}
+
+// halve attempts an order of one spot node again, on nodes too small for all of its pods. It keeps that if it costs at most spotPremium more.
+func (p *Provisioner) halve(single *Order, batches []*placement.Batch, attempt func(tooLarge []model.Request) *Order) {
+	cost, left := single.cost(), placement.PodsLeft(batches)
+	halved := attempt(contentsOf(p.model, single.Nodes[0].Scheduled()).requests)
+	if len(halved.Nodes) < 2 || placement.PodsLeft(batches) > left || halved.cost() > cost*(1+spotPremium) {
+		attempt(nil)
+	}
+}
+
+// without keeps Provide from the offerings that have room for some requests.
+func (o *Order) without(requests []model.Request) {
+	if from := o.from; len(requests) > 0 {
+		o.from = func() []*inventory.Offering {
+			return slices.DeleteFunc(from(), func(offering *inventory.Offering) bool { return offering.Template.Room.Copies(requests) > 0 })
 		}
 	}
 }
