@@ -97,7 +97,7 @@ func (n *Node) Price() (float64, bool) {
 // stands in, which makes the cheapest choice the least wasteful one. In a catalogue the highest rate does, or
 // the offerings that have no price would beat most of those that have one.
 func (inv *Inventory) estimateCosts() {
-	inv.requoted = false
+	inv.requoted, inv.admitted = false, nil
 	var offerings []*Offering
 	for _, g := range inv.Groups {
 		if offerings = append(offerings, g.usual); g.catalogue != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"time"
+	"unique"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
@@ -49,6 +50,8 @@ type Inventory struct {
 	limits    []limit
 	// requoted is set when a price or a size has changed since costs were last estimated.
 	requoted bool
+	// admitted holds, by a pod's need, whether any offering has the room and the labels for it. It is dropped with the costs.
+	admitted map[unique.Handle[string]]bool
 
 	templates *template.Cluster
 	// templatesVersion is that of templates when the groups were last counted.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"time"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -35,7 +36,7 @@ type Offering struct {
 	Templates *template.Group
 	// Registered counts the group's nodes in the zone. In a catalogue it counts the offering's instances, those to come included.
 	Registered int
-	// Missed is set if the nodes last ordered for the zone came up elsewhere.
+	// Missed is set if the nodes last ordered for the zone came up elsewhere, or if the cloud is taking its spot nodes back.
 	Missed bool
 	// Blocker is set while it is out of stock or given up. FailedAt is when it last failed, if that is remembered.
 	Blocker  *plimsollv1.Reason
@@ -92,6 +93,24 @@ func (inv *Inventory) SetNeeded(o *Offering, count int) {
 		o.Group.lessons.ZoneOrders[o.Name] = order
 		inv.revision++
 	}
+}
+
+// AnyAdmits reports whether an empty node of some offering passes a pod's static filters and has the room.
+// Pods that none admits may wait for days, and would otherwise be tried on every offering in every pass.
+func (inv *Inventory) AnyAdmits(pod *model.Pod) bool {
+	const mostRemembered = 10_000
+	admits, known := inv.admitted[pod.Need.Key]
+	if known {
+		return admits
+	}
+	admits = slices.ContainsFunc(inv.Groups, func(g *Group) bool {
+		return slices.ContainsFunc(g.Offerings, func(o *Offering) bool { return inv.model.Admits(o.Template, pod) })
+	})
+	if inv.admitted == nil || len(inv.admitted) == mostRemembered {
+		inv.admitted = map[unique.Handle[string]]bool{}
+	}
+	inv.admitted[pod.Need.Key] = admits
+	return admits
 }
 
 // SpansZones reports whether the cloud chooses among several offerings.

@@ -27,7 +27,7 @@ type shortfall struct {
 	shortage stored.Retry
 	// Unavailable has a reason for each shortage or failure that hides some of its offerings.
 	Unavailable []*plimsollv1.Reason
-	// failed are the offerings that have a FailedAt, and hiddenUntil is when the last of them came back or will.
+	// failed are the offerings that are marked for any of that, and hiddenUntil is when the last of them came back or will.
 	failed      []*Offering
 	hiddenUntil time.Time
 }
@@ -74,7 +74,7 @@ func (inv *Inventory) failOfferings(g *Group, ids []string, kind plimsollv1.Fail
 // reviewShortages hides the offerings that the provider says it cannot give, and those that have failed.
 func (inv *Inventory) reviewShortages(g *Group) {
 	for _, o := range g.failed {
-		o.Blocker, o.FailedAt = nil, time.Time{}
+		o.Blocker, o.FailedAt, o.Missed = nil, time.Time{}, false
 	}
 	g.shortfall = shortfall{}
 	firstSeen := g.timers.Shortages
@@ -94,6 +94,12 @@ func (inv *Inventory) reviewShortages(g *Group) {
 	}
 	if g.catalogue == nil {
 		return
+	}
+	for i := 0; g.Dead > 0 && i < len(g.Nodes); i++ {
+		// A node from the same pool would likely be the next to go.
+		if pool := inv.PoolOf(g.Nodes[i].Node); pool != nil && g.Nodes[i].Ending && g.Nodes[i].Noticed() {
+			pool.Missed, g.failed = true, append(g.failed, pool)
+		}
 	}
 	for _, failure := range inv.retries.Under(stored.Launch, g.ID+" ") {
 		if o := g.catalogue.usable[strings.TrimPrefix(failure.Scope, g.ID+" ")]; o != nil {

@@ -169,3 +169,14 @@ func TestNoSavingGathersAWorkloadInOnePool(t *testing.T) {
 	w.Run(hour)
 	w.WantSizes(pt.Sizes{"shop": 1})
 }
+
+func TestInterruptedSpotNodeIsReplacedFromAnotherPool(t *testing.T) {
+	group := spotMarket()
+	group.Nodes = 1
+	w := pt.NewWorld(t, group)
+	w.Deploy(pt.App{Name: "web", On: []string{"shop-1"}, CPU: "3", Selector: map[string]string{pt.Zone: "a"}})
+	w.Run(minute)
+	w.ReclaimSpot("shop-1", 2*minute, false)
+	w.Run(3 * minute)
+	wantMachines(t, w, map[string]int{"b4/a/spot": 1})
+}

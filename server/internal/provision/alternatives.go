@@ -66,7 +66,7 @@ func (c *chooser) peersOf(planned *inventory.Offering) (peers []*inventory.Offer
 		dearest = planned.Cost * (1 + spotPremium)
 	}
 	for _, o := range all[:sort.Search(len(all), func(i int) bool { return all[i].Cost > dearest })] {
-		if o != planned && o.Blocker == nil && !o.Reserved() && o.Spot == planned.Spot && c.withinLimits(planned, o) &&
+		if o != planned && o.Blocker == nil && !o.Missed && !o.Reserved() && o.Spot == planned.Spot && c.withinLimits(planned, o) &&
 			sameLabels(planned.Template, o.Template, corev1.LabelOSStable, corev1.LabelArchStable, cloudprovider.CapacityTypeLabel) &&
 			(!c.domainsMatter || c.model.SameDomains(planned.Template, o.Template)) {
 			peers = append(peers, o)

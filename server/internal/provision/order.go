@@ -114,7 +114,8 @@ func (o *Order) dropUnused() {
 
 // Provide orders nodes for what is left of the batches, from the best rank of offerings that can serve each.
 func (o *Order) Provide(batches []*placement.Batch) {
-	if placement.PodsLeft(batches) == 0 {
+	batches = slices.DeleteFunc(slices.Clone(batches), func(b *placement.Batch) bool { return b.Left() == 0 || !o.inventory.AnyAdmits(b.Rest()[0]) })
+	if len(batches) == 0 {
 		return
 	}
 	offered := slices.DeleteFunc(o.from(), func(offering *inventory.Offering) bool { return o.growth.Available(offering) == 0 })
