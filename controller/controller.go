@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/answer"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/events"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/execute"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/forecast"
@@ -67,6 +68,7 @@ type controller struct {
 	stream    *stream.Stream
 	executor  *execute.Executor
 	explainer *events.Explainer
+	answers   *answer.Writer
 }
 
 func (c *controller) assemble(ctx context.Context) (err error) {
@@ -96,6 +98,9 @@ func (c *controller) assemble(ctx context.Context) (err error) {
 		return fmt.Errorf("watching VolumeAttachment objects: %w", err)
 	}
 	c.wireNodes(ctx, volumes)
+	if err := c.wireBatch(ctx); err != nil {
+		return err
+	}
 	// The caches fill before the election, so that a standby can take over at once.
 	if err := c.watch.Attach(ctx, c.manager.GetCache()); err != nil {
 		return err
@@ -123,10 +128,12 @@ func (c *controller) wireNodes(ctx context.Context, volumes execute.Volumes) {
 		OnPlan: func(plan *plimsollv1.Plan) {
 			c.executor.Offer(plan)
 			c.explainer.Offer(plan)
+			c.answers.Offer(plan)
 		},
 		OnEnd: func(cause error) {
 			c.executor.Disconnect(cause)
 			c.explainer.Disconnect()
+			c.answers.Offer(nil)
 		},
 	})
 	c.executor = execute.New(execute.Options{
@@ -147,6 +154,7 @@ func (c *controller) lead(ctx context.Context) error {
 	parts.Go(func() { c.warnings.WatchClusterAutoscaler(ctx, c.cluster) })
 	if !c.DryRun {
 		parts.Go(func() { c.explainer.Run(ctx) })
+		parts.Go(func() { c.answers.Run(ctx) })
 	}
 	defer parts.Wait()
 	if c.SkipLeaderElection && !c.DryRun {

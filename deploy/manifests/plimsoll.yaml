@@ -1296,6 +1296,7 @@ rules:
     - namespaces
     - persistentvolumeclaims
     - persistentvolumes
+    - podtemplates
     - resourcequotas
     verbs:
     - list
@@ -1376,6 +1377,21 @@ rules:
     - update
     - watch
   - apiGroups:
+    - autoscaling.x-k8s.io
+    resources:
+    - capacitybuffers
+    - provisioningrequests
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - autoscaling.x-k8s.io
+    resources:
+    - capacitybuffers/status
+    - provisioningrequests/status
+    verbs:
+    - patch
+  - apiGroups:
     - batch
     resources:
     - cronjobs
@@ -1443,7 +1459,9 @@ rules:
   - apiGroups:
     - scheduling.k8s.io
     resources:
+    - podgroups
     - priorityclasses
+    - workloads
     verbs:
     - list
     - watch

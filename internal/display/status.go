@@ -216,6 +216,10 @@ func demandWords(w *plimsollv1.WaitingPods) string {
 		return fmt.Sprintf("headroom for %d", w.GetCount())
 	case plimsollv1.DemandKind_DEMAND_KIND_DISPLACED:
 		return Count(w.GetCount(), "displaced pod")
+	case plimsollv1.DemandKind_DEMAND_KIND_REQUESTED:
+		return Count(w.GetCount(), "requested pod")
+	case plimsollv1.DemandKind_DEMAND_KIND_BOOKED:
+		return Count(w.GetCount(), "booked pod")
 	default:
 		return Count(w.GetCount(), "pod")
 	}

@@ -36,6 +36,8 @@ func (s *sheet) replicas(report *plimsollv1.WorkloadReport) {
 		s.linef(plain, "Why: it runs one on each node that it matches.")
 		s.suggest("Change its node selector, affinity or tolerations.")
 		return
+	case w.GetCapacityRequest() != nil:
+		s.linef(strong, "%s asks for room ahead of its pods.", w.GetKey())
 	case w.GetScaler() == nil:
 		s.linef(strong, "%s asks for %s and has %s.", w.GetKey(), Count(w.GetSpecifiedReplicas(), "replica"), pods)
 		s.linef(plain, "Why: its spec says so, and no WorkloadScaler or HPA is known to target it.")

@@ -23,6 +23,9 @@ func (d Document) JSON() ([]byte, error) {
 	return data, nil
 }
 
+// WithJSON returns a document with other content, at the same line.
+func (d Document) WithJSON(data []byte) Document { return Document{Line: d.Line, json: data} }
+
 // Decode fills a Kubernetes object as strictly as the API server does. An error names the document's line and the key.
 func (d Document) Decode(object any) error {
 	data, err := d.JSON()

@@ -13,5 +13,6 @@ func Capabilities() []plimsollv1.Capability {
 		plimsollv1.Capability_CAPABILITY_SURGE,
 		plimsollv1.Capability_CAPABILITY_CATALOGUES,
 		plimsollv1.Capability_CAPABILITY_OVERRIDES,
+		plimsollv1.Capability_CAPABILITY_BATCH,
 	}
 }

@@ -30,8 +30,14 @@ func (w *Watch) NewCache(config *rest.Config, options cache.Options) (cache.Cach
 		}
 		return object, nil
 	}
+	pods, err := newLinkedPods(config)
+	if err != nil {
+		return nil, err
+	}
 	options.NewInformer = func(source toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
-		if trim.Object(kind) != nil {
+		if _, isPod := kind.(*corev1.Pod); isPod {
+			source = w.listWatch(linkedPods{typed: toolscache.ToListerWatcherWithContext(source), apis: pods.apis, whole: pods.whole}, kind)
+		} else if trim.Object(kind) != nil {
 			source = w.listWatch(toolscache.ToListerWatcherWithContext(source), kind)
 		}
 		return toolscache.NewSharedIndexInformer(source, kind, resync, indexers)

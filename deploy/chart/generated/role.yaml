@@ -19,6 +19,7 @@ rules:
   - namespaces
   - persistentvolumeclaims
   - persistentvolumes
+  - podtemplates
   - resourcequotas
   verbs:
   - list
@@ -99,6 +100,21 @@ rules:
   - update
   - watch
 - apiGroups:
+  - autoscaling.x-k8s.io
+  resources:
+  - capacitybuffers
+  - provisioningrequests
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - autoscaling.x-k8s.io
+  resources:
+  - capacitybuffers/status
+  - provisioningrequests/status
+  verbs:
+  - patch
+- apiGroups:
   - batch
   resources:
   - cronjobs
@@ -166,7 +182,9 @@ rules:
 - apiGroups:
   - scheduling.k8s.io
   resources:
+  - podgroups
   - priorityclasses
+  - workloads
   verbs:
   - list
   - watch

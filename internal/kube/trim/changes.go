@@ -18,7 +18,10 @@ type ledgers struct {
 	nodes     ledger[string]
 	pods      ledger[string]
 	workloads ledger[ref]
+	requests  ledger[ref]
 	classes   map[string]*toldClass
+	// setClasses holds the classes of each request's pod sets, which are more than an entry has room for.
+	setClasses map[ref][]*toldClass
 }
 
 type toldClass struct {
@@ -128,6 +131,7 @@ func (b *batch) release(entry toldEntry) {
 // Restart forgets what has been told, so that the next changes add up to a snapshot.
 func (c *Cluster) Restart() {
 	c.told = ledgers{}
+	c.touchRequests()
 	for key := range c.objects {
 		c.told.objects.touch(key)
 	}
@@ -157,6 +161,7 @@ func (c *Cluster) Changes(maxBytes int) (changes *plimsollv1.ClusterChanges, mor
 	told.nodes.each(b, func(name string) { c.tellNode(b, name) })
 	told.pods.each(b, func(key string) { c.tellPod(b, key) })
 	told.workloads.each(b, func(r ref) { c.tellWorkload(b, r) })
+	told.requests.each(b, func(r ref) { c.tellRequest(b, r) })
 	for _, class := range b.unused {
 		if class.users == 0 && told.classes[class.id] == class {
 			delete(told.classes, class.id)

@@ -22,6 +22,9 @@ type Cluster struct {
 	// scalers is keyed by namespace, then by target.
 	scalers   map[string]map[ref]*scaler
 	admission admission
+	// requests holds the ProvisioningRequests and the CapacityBuffers. A template's ref has no kind.
+	requests  map[ref]runtime.Object
+	templates map[ref]*corev1.PodTemplate
 	// unlisted holds the kinds of owner of which nothing is known, and whose objects are taken to exist.
 	unlisted map[string]bool
 	told     ledgers
@@ -53,12 +56,16 @@ func (c *Cluster) update(object runtime.Object, present bool) {
 		c.told.nodes.touch(o.Name)
 		return
 	}
+	if c.updateCapacity(object, present) {
+		return
+	}
 	if o := newOwner(object); o != nil {
 		c.updateOwner(o, present)
 	} else if c.admission.update(object, present) {
 		for r := range c.owners {
 			c.told.workloads.touch(r)
 		}
+		c.touchRequests()
 	} else if trimmed, kind := trimOther(object); trimmed != nil {
 		meta := object.(metav1.Object)
 		key := objectKey{kind, meta.GetNamespace(), meta.GetName()}

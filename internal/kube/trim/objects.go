@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -38,6 +39,8 @@ func trimOther(object runtime.Object) (runtime.Object, plimsollv1.ObjectKind) {
 		return trimStorageCapacity(o), plimsollv1.ObjectKind_OBJECT_KIND_CSI_STORAGE_CAPACITY
 	case *storagev1.VolumeAttachment:
 		return trimAttachment(o), plimsollv1.ObjectKind_OBJECT_KIND_VOLUME_ATTACHMENT
+	case *schedulingv1beta1.PodGroup:
+		return trimPodGroup(o), plimsollv1.ObjectKind_OBJECT_KIND_POD_GROUP
 	case *resourcev1.DeviceClass:
 		spec := resourcev1.DeviceClassSpec{Selectors: o.Spec.Selectors, ExtendedResourceName: o.Spec.ExtendedResourceName}
 		return &resourcev1.DeviceClass{ObjectMeta: identity(o), Spec: spec}, plimsollv1.ObjectKind_OBJECT_KIND_DEVICE_CLASS

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/excerpt"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/capacity"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrecord"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 )
@@ -20,6 +21,7 @@ const vpaAnnotation = "vpaUpdates"
 var podAnnotations = []string{
 	drainrule.SafeToEvict, drainrule.SafeToEvictLocalVolumes, drainrule.DaemonSetPod,
 	drainrule.EnableDaemonSetEviction, drainrule.PodScaleUpDelay, drainrule.DoNotDisrupt, drainrule.SurgeBeforeEvict,
+	capacity.Consume, capacity.DeprecatedConsume,
 }
 
 // Finished reports whether a pod has ended, and so uses nothing.

@@ -14,6 +14,8 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/capacity"
 )
 
 // Object returns the fields of an object that Plimsoll reads, or nil if it reads no object of that type.
@@ -35,6 +37,12 @@ func Object(object runtime.Object) runtime.Object {
 		return trimReplicationController(o)
 	case *batchv1.Job:
 		return trimJob(o)
+	case *corev1.PodTemplate:
+		return trimPodTemplate(o)
+	case *capacity.Request:
+		return trimRequest(o)
+	case *capacity.Buffer:
+		return trimBuffer(o)
 	case *corev1.LimitRange:
 		return &corev1.LimitRange{ObjectMeta: identity(o), Spec: o.Spec}
 	case *nodev1.RuntimeClass:

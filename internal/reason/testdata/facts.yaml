@@ -28,6 +28,20 @@ duration: 2m0s
 error: connection refused
 feature: InPlacePodLevelResourcesVerticalScaling
 from: "4"
+gang: gang ml/train
+GANG_DISRUPTED_WHOLE.gang: ml/train
+POD_GROUP_MISSING.gang: ml/train
+POD_IN_GANG.gang: ml/train
+NO_ROOM_AT_HAND.gang: ProvisioningRequest/ml/train
+GANG_DOES_NOT_FIT.detail: group gpu is at its maximum of 3
+REQUEST_INVALID.detail: the PodTemplate "worker" does not exist
+CAPACITY_COMING.needed: "4"
+GANG_DOES_NOT_FIT.needed: "4"
+GANG_INCOMPLETE.needed: "4"
+NO_ROOM_AT_HAND.needed: "4"
+REQUEST_SHORT.needed: "4"
+REQUEST_SHORT.workload: CapacityBuffer/shop/spare
+STATUS_NOT_WRITTEN.workload: ProvisioningRequest/ml/train
 gate: kueue.x-k8s.io/admission
 group: general
 instance: i-0abc123
@@ -80,7 +94,7 @@ EXTENDED_RESOURCE_BY_DRA.resource: nvidia.com/gpu
 TEMPLATE_LACKS_RESOURCE.resource: nvidia.com/gpu
 rule: disktype=ssd
 POD_NOT_MODELLED.rule: scheduler volcano
-RULE_NOT_MODELLED.rule: gang scheduling
+RULE_NOT_MODELLED.rule: a composite pod group
 saving: "0.50"
 scheduler: volcano
 selector: app=cache

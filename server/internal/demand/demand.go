@@ -1,7 +1,8 @@
-// Package demand lists what needs room: pending pods, replicas to come, and headroom.
+// Package demand lists what needs room: pending pods, replicas to come, capacity requests, and headroom.
 package demand
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -36,6 +37,8 @@ type Lister struct {
 	bindings map[string]uint64
 	// shortfalls holds the workloads that lack replicas. Those whose pods have stopped coming are also in lapsed, which outlives a restart.
 	shortfalls, lapsed map[string]stored.Shortfall
+	// consumed holds, by the UID of a booked request, how many pods of each set have come.
+	consumed map[string][]int
 	// Revision rises with each change that the note should show.
 	Revision uint64
 }
@@ -56,12 +59,14 @@ func (l *Lister) Save(memory *stored.Memory) {
 	memory.Timers.Doubted = l.doubted
 	memory.Timers.Shortfalls = l.shortfalls
 	memory.Lessons.Lapsed = l.lapsed
+	memory.Lessons.Consumed = l.consumed
 }
 
 func (l *Lister) Load(memory *stored.Memory) {
 	l.doubted = memory.Timers.Doubted
 	l.shortfalls = memory.Timers.Shortfalls
 	l.lapsed = memory.Lessons.Lapsed
+	l.consumed = memory.Lessons.Consumed
 }
 
 // Demand is what needs room in one pass.
@@ -70,6 +75,9 @@ type Demand struct {
 	Batches, Unserved []*placement.Batch
 	// Successors counts the replicas that are created only once a predecessor has ended, and then take its room.
 	Successors map[*model.Workload]int
+
+	// requests are ordered by key.
+	requests []*request
 }
 
 // All returns the served and the unserved batches.
@@ -80,10 +88,13 @@ func (l *Lister) List(displaced []*placement.Batch) *Demand {
 	d := &Demand{Successors: map[*model.Workload]int{}}
 	all := slices.Concat(l.pendingPods(), l.expectedReplicas(d.Successors), l.groupHeadroom(), displaced)
 	slices.SortStableFunc(all, placement.Compare)
+	l.noteObstacles(all)
+	l.formGangs(all)
+	if requested := l.requestedCapacity(d, all); len(requested) > 0 {
+		all = append(all, requested...)
+		slices.SortStableFunc(all, placement.Compare)
+	}
 	for _, b := range all {
-		if b.Blocker == nil && b.Nominated == nil && l.model.Blocked(b.Pods[0]) {
-			b.Blocker = l.model.Obstacle(b.Pods[0])
-		}
 		if b.Blocker == nil {
 			d.Batches = append(d.Batches, b)
 		} else {
@@ -91,6 +102,15 @@ func (l *Lister) List(displaced []*placement.Batch) *Demand {
 		}
 	}
 	return d
+}
+
+// noteObstacles blocks the batches whose volumes or devices no node can serve.
+func (l *Lister) noteObstacles(batches []*placement.Batch) {
+	for _, b := range batches {
+		if b.Blocker == nil && b.Nominated == nil && l.model.Blocked(b.Pods[0]) {
+			b.Blocker = l.model.Obstacle(b.Pods[0])
+		}
+	}
 }
 
 // classBlocker returns why no room is sought for a class's pods, or nil.
@@ -105,5 +125,5 @@ func (l *Lister) classBlocker(c *model.Class) *plimsollv1.Reason {
 	case c.Priority < l.expendableBelow:
 		return reason.Expendable.With("priority", strconv.Itoa(int(c.Priority)), "limit", strconv.Itoa(int(l.expendableBelow)))
 	}
-	return l.distrustReason(c)
+	return cmp.Or(l.podGroupBlocker(c), l.distrustReason(c))
 }

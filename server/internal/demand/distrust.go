@@ -86,7 +86,7 @@ func (l *Lister) confirmDisagreement(c *model.Class) bool {
 func (l *Lister) NoteDoubts(d *Demand) {
 	doubted := map[string]time.Time{}
 	for _, b := range d.Batches {
-		if b.Kind != placement.Pending || b.Nominated != nil || b.OnRealNodes() == 0 || refusedPod(b.Pods) == nil {
+		if b.Kind != placement.Pending || b.Nominated != nil || b.OnRealNodes() == 0 || b.Gang.Incomplete() || refusedPod(b.Pods) == nil {
 			continue
 		}
 		c := b.Class()

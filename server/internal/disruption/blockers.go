@@ -96,7 +96,7 @@ func (in *inspector) moveBlocker(pod *model.Pod) *plimsollv1.Reason {
 	case c.ToleratesDrain():
 		return reason.PodToleratesDrain.With("pod", key)
 	}
-	return nil
+	return in.podGroupBlocker(pod)
 }
 
 // blocker returns what keeps a node, wherever its pods might fit and whatever the budgets, or nil.

@@ -113,7 +113,11 @@ func (p *Pass) proceed(why *cause, c *command) *plimsollv1.Reason {
 	pods := make([]drainability, len(c.targets))
 	for i := range c.targets {
 		pods[i] = p.d.inspector.inspect(c.targets[i].node.Node)
-		if blocker := p.d.inspector.blocker(c.targets[i].node, &pods[i]); blocker != nil {
+		blocker := p.d.inspector.blocker(c.targets[i].node, &pods[i])
+		if blocker == nil && (why.forSaving || why.worthwhile != nil) {
+			blocker = p.d.inspector.gangBlocker(c.targets[i].node.Node)
+		}
+		if blocker != nil {
 			p.release(c.targets)
 			return blocker
 		}

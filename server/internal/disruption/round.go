@@ -137,7 +137,7 @@ func (r *round) survey() (work int) {
 
 func (r *round) blocker(n *inventory.Node, pods *drainability) *plimsollv1.Reason {
 	in := &r.pass.d.inspector
-	if blocker := in.blocker(n, pods); blocker != nil {
+	if blocker := cmp.Or(in.gangBlocker(n.Node), in.blocker(n, pods)); blocker != nil {
 		return blocker
 	}
 	if f := r.pass.d.findingOf(n); f != nil && in.overridesOf(n.Node).inForce() {

@@ -22,6 +22,10 @@ const followUpShare = 5
 // where demand has stood still through one wait, a whole one for each step would add only hours.
 func (r *round) waitBegins(x *candidate) time.Time {
 	f, wait, now := &r.pass.d.futility, x.group.Waits.Unneeded, r.now()
+	if slices.Contains(r.pass.supply.PartlyDelivered, x.node) {
+		// What it was ordered for cannot use it before the back-off ends.
+		return now.Add(-wait)
+	}
 	young := now.Sub(x.node.Wire.GetCreateTime().AsTime()) < wait
 	followsOn := len(f.shrinks) > 0 || r.pass.budget.replacing > 0
 	if !followsOn || now.Sub(f.steadySince) < wait || x.closed || young {

@@ -37,7 +37,7 @@ func (p *Pass) WhyItStays(n *inventory.Node) *plimsollv1.Reason {
 	}
 	in := &p.d.inspector
 	pods := in.inspect(n.Node)
-	if why := cmp.Or(in.blocker(n, &pods), in.barred(n.Group(), n), pods.exhaustedBudget(false), p.d.search.verdicts[n.Name]); why != nil {
+	if why := cmp.Or(in.blocker(n, &pods), in.gangBlocker(n.Node), in.barred(n.Group(), n), pods.exhaustedBudget(false), p.d.search.verdicts[n.Name]); why != nil {
 		return why
 	}
 	if p.marks[n.ID].needed {

@@ -70,6 +70,12 @@ const (
 	unavailable
 )
 
+// WhyBlocked says why no group adds a node for a pod, in the what-if as it stands and with so much ordered.
+func WhyBlocked(m *model.Model, inv *inventory.Inventory, growth *inventory.Growth, pod *model.Pod) *plimsollv1.Reason {
+	why, _ := (&Pass{Model: m, Inventory: inv, Growth: growth}).whyBlocked(pod)
+	return why
+}
+
 // whyBlocked asks each group, and leads with the one that comes nearest to helping.
 func (p *Pass) whyBlocked(pod *model.Pod) (*plimsollv1.Reason, []*plimsollv1.GroupVerdict) {
 	if len(p.Inventory.Groups) == 0 {

@@ -79,7 +79,7 @@ func (p *Pass) reportCluster(report *plimsollv1.Report, full bool) {
 		workloads := slices.DeleteFunc(slices.Collect(p.Model.Workloads()), func(w *model.Workload) bool { return w.Wire == nil })
 		model.SortWorkloads(workloads)
 		for _, w := range workloads {
-			report.Workloads = append(report.Workloads, workloadReport(w, byWorkload[w]))
+			report.Workloads = append(report.Workloads, p.workloadReport(w, byWorkload[w]))
 		}
 	}
 	p.measureNodes(report)
@@ -124,7 +124,7 @@ func (p *Pass) reportWorkload(report *plimsollv1.Report, key string) error {
 	}
 	owned := func(b *placement.Batch) bool { return b.Pods[0].Workload == w }
 	batches := slices.DeleteFunc(p.Demand.All(), func(b *placement.Batch) bool { return !owned(b) })
-	report.Workloads, report.Waiting = []*plimsollv1.WorkloadReport{workloadReport(w, batches)}, p.waiting(owned, false)
+	report.Workloads, report.Waiting = []*plimsollv1.WorkloadReport{p.workloadReport(w, batches)}, p.waiting(owned, false)
 	return nil
 }
 
@@ -140,8 +140,12 @@ var roomCauses = map[plimsollv1.DemandKind]string{
 	placement.Headroom:  "they are the workload's headroom",
 }
 
-func workloadReport(w *model.Workload, batches []*placement.Batch) *plimsollv1.WorkloadReport {
+func (p *Pass) workloadReport(w *model.Workload, batches []*placement.Batch) *plimsollv1.WorkloadReport {
 	report := &plimsollv1.WorkloadReport{Workload: w.Wire, ExistingReplicas: wire.Int32(w.Existing), PendingReplicas: wire.Int32(w.Pending)}
+	if answer := p.Demand.Answered(w); answer != nil {
+		report.Reasons = []*plimsollv1.Reason{answer}
+		return report
+	}
 	for _, b := range batches {
 		switch cause, expected := roomCauses[b.Kind]; {
 		case !expected:

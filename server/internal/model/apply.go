@@ -104,6 +104,8 @@ func (m *Model) changeObject(key objectKey, text string) error {
 		return m.setQuota(key, text)
 	case plimsollv1.ObjectKind_OBJECT_KIND_POD_DISRUPTION_BUDGET:
 		return m.setBudget(key, text)
+	case plimsollv1.ObjectKind_OBJECT_KIND_POD_GROUP:
+		return m.setPodGroup(key, text)
 	default:
 		m.claimsVersion++
 		return m.changeClaimObject(key, text)

@@ -17,6 +17,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/capacity"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/volumes"
@@ -47,6 +48,8 @@ type Class struct {
 	ID     string
 	Wire   *plimsollv1.PodClass
 	Object *corev1.Pod
+	// PodGroup is the "namespace/name" of the pods' group, and Request the key of the request that they were made for. Most have neither.
+	PodGroup, Request string
 	// Delay is how long a pending pod asks to wait before a node is ordered for it.
 	Delay time.Duration
 	// Bindings counts the pods of the class that were seen to get a node.
@@ -163,7 +166,9 @@ func (m *Model) newClass(id string, wire *plimsollv1.PodClass, object *corev1.Po
 		ports:     hostPorts(object), hasVolumes: volumes.Matter(object), hasDevices: len(object.Spec.ResourceClaims) > 0,
 	}
 	c.Delay, _ = time.ParseDuration(object.Annotations[drainrule.PodScaleUpDelay])
-	c.Unmodelled = unmodelled(wire, object, requests)
+	c.Unmodelled = unmodelled(wire, requests)
+	c.PodGroup, c.Request = podGroupOf(object), capacity.ConsumedBy(object)
+	m.addMember(c)
 	m.linkClass(c)
 	m.acquireZonePeers(c)
 	if err := m.acquireRules(c); err != nil {
@@ -172,12 +177,9 @@ func (m *Model) newClass(id string, wire *plimsollv1.PodClass, object *corev1.Po
 	return c
 }
 
-func unmodelled(wire *plimsollv1.PodClass, pod *corev1.Pod, requests corev1.ResourceList) string {
+func unmodelled(wire *plimsollv1.PodClass, requests corev1.ResourceList) string {
 	if fields := wire.GetUnknownFields(); len(fields) > 0 {
 		return "the field " + strings.Join(fields, ", ")
-	}
-	if pod.Spec.SchedulingGroup != nil {
-		return "gang scheduling"
 	}
 	for _, name := range slices.Sorted(maps.Keys(requests)) {
 		if strings.HasPrefix(string(name), resourcev1.ResourceDeviceClassPrefix) {
@@ -210,6 +212,7 @@ func (m *Model) releaseClass(c *Class) {
 		m.releaseSet(c.zonePeers)
 	}
 	m.unlinkClass(c)
+	m.removeMember(c)
 	m.placements.release(c.Need.placement.key)
 }
 

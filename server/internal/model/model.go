@@ -46,6 +46,11 @@ type Model struct {
 	budgets    map[objectKey]*Budget
 	quotas     map[string]map[string]*corev1.ResourceQuota
 
+	// requests holds the workloads that are capacity requests, and members the classes by their PodGroup and their Request.
+	requests  map[*Workload]bool
+	members   map[string]map[*Class]bool
+	podGroups map[string]*PodGroup
+
 	platforms  platforms
 	shapes     shapeTable
 	placements shared[*placement]

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
+	"google.golang.org/protobuf/proto"
 
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
@@ -153,6 +154,9 @@ func (m *Model) setWorkload(wire *plimsollv1.Workload) error {
 	if wire.GetSpecifiedReplicas() < 0 {
 		return fmt.Errorf("specified_replicas: %d is negative", wire.GetSpecifiedReplicas())
 	}
+	if err := m.checkRequest(wire.GetCapacityRequest()); err != nil {
+		return err
+	}
 	var admitted *Need
 	if len(wire.GetAdmittedRequests()) > 0 {
 		amounts, err := m.ParseAmounts(wire.GetAdmittedRequests())
@@ -180,6 +184,7 @@ func (m *Model) changeWorkload(w *Workload, wire *plimsollv1.Workload) {
 		w.ceiling = math.MaxInt
 	}
 	m.noteShortfall(w)
+	m.fileRequest(w)
 	m.forgetWorkloadIfUnused(w)
 }
 
@@ -205,6 +210,9 @@ func demandDigest(w *plimsollv1.Workload) uint64 {
 	}
 	for _, rise := range w.GetPredictedRises() {
 		text = strconv.AppendInt(append(text, ' '), int64(rise.GetReplicas()), 10)
+	}
+	if request := w.GetCapacityRequest(); request != nil {
+		text, _ = proto.MarshalOptions{Deterministic: true}.MarshalAppend(text, request) // A digest can do without what fails to encode.
 	}
 	return xxhash.Sum64(text)
 }

@@ -19,6 +19,8 @@ const (
 	Predicted = plimsollv1.DemandKind_DEMAND_KIND_PREDICTED
 	Headroom  = plimsollv1.DemandKind_DEMAND_KIND_HEADROOM
 	Displaced = plimsollv1.DemandKind_DEMAND_KIND_DISPLACED
+	Requested = plimsollv1.DemandKind_DEMAND_KIND_REQUESTED
+	Booked    = plimsollv1.DemandKind_DEMAND_KIND_BOOKED
 )
 
 // Batch is pods that need room and can stand in for each other.
@@ -36,6 +38,8 @@ type Batch struct {
 	Nominated *model.Node
 	// Blocker is set if no room is sought for the batch.
 	Blocker *plimsollv1.Reason
+	// Gang is set if the pods need room together with others.
+	Gang *Gang
 
 	Placed   int
 	Landings []Landing

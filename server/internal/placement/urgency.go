@@ -17,12 +17,20 @@ func (b *Batch) urgency() plimsollv1.DemandKind {
 	if b.Speculative() {
 		return b.Kind
 	}
+	if b.Kind == Requested {
+		// A request is granted only room that no pod waits for and no other request has booked.
+		return Pending + 1
+	}
 	return Pending
 }
 
-// CompareUrgency puts real pods first, and then the higher priority.
+// CompareUrgency puts real pods first, and then the higher priority. Requests of one priority go by their age.
 func CompareUrgency(a, b *Batch) int {
-	return cmp.Or(cmp.Compare(a.urgency(), b.urgency()), cmp.Compare(b.Class().Priority, a.Class().Priority))
+	order := cmp.Or(cmp.Compare(a.urgency(), b.urgency()), cmp.Compare(b.Class().Priority, a.Class().Priority))
+	if order == 0 && a.Kind == Requested {
+		return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Name, b.Name))
+	}
+	return order
 }
 
 // Compare puts the most urgent first, then the most constrained, then the largest.

@@ -45,6 +45,7 @@ func (p *Planner) Plan(now time.Time) *plimsollv1.Plan {
 		CreateTime: timestamppb.New(now), Resizes: resizes, Removals: p.removals, FinishingNodes: p.finishing, GoneNodes: removals.Gone,
 		ManagedNodes: wire.Int32(p.inventory.Managed), EvictLocalStoragePods: p.settings.Removal.EvictLocalStoragePods,
 		SurgeBeforeEvict: p.settings.Removal.SurgeBeforeEvict, VerdictsRevision: p.last.VerdictsRevision(), NodeLabels: p.inventory.NodeLabels,
+		CapacityStatuses: wanted.Answer(),
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/demand"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/disruption"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/explain"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/inventory"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/provision"
@@ -54,6 +55,9 @@ func New(settings config.Planning) *Planner {
 	p.inventory = inventory.New(p.model, p.retries)
 	p.demand = demand.New(p.model, p.inventory, p.retries, p.alarm)
 	p.provisioner = provision.New(p.model, p.inventory, p.retries, p.alarm)
+	p.provisioner.WhyBlocked = func(pod *model.Pod, growth *inventory.Growth) *plimsollv1.Reason {
+		return explain.WhyBlocked(p.model, p.inventory, growth, pod)
+	}
 	p.disrupter = disruption.New(p.model, p.inventory, p.retries, p.alarm)
 	p.load(&stored.Memory{})
 	p.Configure(settings)

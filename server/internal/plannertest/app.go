@@ -38,6 +38,8 @@ type App struct {
 	Apart string
 	// Near is an app in one of whose zones the pods must run.
 	Near string
+	// Gang puts the pods in a pod group of the app's name, with that minCount.
+	Gang int
 	// Device gives each pod a claim of its own on one DRA device.
 	Device bool
 	// Volume gives each pod a bound volume of its own, which outlives it.
@@ -102,6 +104,9 @@ func (a *App) Spec() *corev1.Pod {
 		pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 	}
 	a.addPlacementRules(&pod.Spec)
+	if a.Gang > 0 {
+		pod.Spec.SchedulingGroup = &corev1.PodSchedulingGroup{PodGroupName: new(a.Name)}
+	}
 	if a.Device {
 		pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: deviceRequest, ResourceClaimTemplateName: new(claimTemplate)}}
 	}

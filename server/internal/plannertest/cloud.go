@@ -59,6 +59,7 @@ type machine struct {
 	// price is set for a machine of a catalogue.
 	price    float64
 	instance *plimsollv1.Instance
+	soldOut  bool
 }
 
 func (m *machine) deleting() bool {
@@ -183,7 +184,8 @@ func (w *World) reachTarget(p *pool) {
 }
 
 func (w *World) launch(group *Group, m *machine) {
-	if group.Fault == StockOut {
+	m.soldOut = group.Stock > 0 && count(w.pool(group.ID).machines, func(other *machine) bool { return !other.soldOut && !other.deleting() }) > group.Stock
+	if group.Fault == StockOut || m.soldOut {
 		w.after(StockOutDelay, func() { m.instance.Failure, w.stale = w.outOfCapacity(), true })
 		return
 	}

@@ -17,6 +17,7 @@ func (w *World) carryOut() {
 		w.resize(resize)
 	}
 	w.label()
+	w.writeAnswers()
 	stages := map[string]plimsollv1.RemovalStage{}
 	for _, removal := range slices.Concat(w.Plan.GetFinishingNodes(), w.Plan.GetRemovals()) {
 		stages[removal.GetNodeName()] = removal.GetStage()

@@ -66,6 +66,8 @@ type Group struct {
 	WarmUp       time.Duration
 	StartupTaint string
 	Late         []string
+	// Stock, if set, is the most machines that the cloud has. Any further one fails as in a StockOut.
+	Stock int
 	// Shutdown is how long a deleted instance stays listed.
 	Shutdown time.Duration
 	Fault    Fault

@@ -31,6 +31,7 @@ const (
 )
 
 var objectKinds = map[string]plimsollv1.ObjectKind{
+	"*v1beta1.PodGroup":         plimsollv1.ObjectKind_OBJECT_KIND_POD_GROUP,
 	"*v1.Namespace":             plimsollv1.ObjectKind_OBJECT_KIND_NAMESPACE,
 	"*v1.ResourceQuota":         plimsollv1.ObjectKind_OBJECT_KIND_RESOURCE_QUOTA,
 	"*v1.PodDisruptionBudget":   plimsollv1.ObjectKind_OBJECT_KIND_POD_DISRUPTION_BUDGET,

@@ -30,7 +30,7 @@ func (w *World) timeWaits(stretch time.Duration) {
 // groupFor returns a group that may grow and whose next node, in one of its zones, would take a pod of the app.
 // It goes by the truth about the group, whatever the planner has been told.
 func (w *World) groupFor(d *deployment) string {
-	if d.Unschedulable || len(d.spec.Spec.SchedulingGates) > 0 {
+	if d.Unschedulable || d.Replicas < d.Gang || len(d.spec.Spec.SchedulingGates) > 0 {
 		return ""
 	}
 	for _, p := range w.pools {

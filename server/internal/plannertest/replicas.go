@@ -78,6 +78,9 @@ func (w *World) Deploy(apps ...App) {
 		w.apps = append(w.apps, d)
 		w.cluster.classes.put(template.GetId(), template)
 		w.cluster.classes.put(d.Class().GetId(), d.Class())
+		if d.Gang > 0 {
+			w.Put(Object(PodGroup(d.Name, d.Gang)))
+		}
 		w.Edit(d.Name, func(*App) {})
 		for _, node := range d.On {
 			if w.hosts[node] == nil {
@@ -145,7 +148,7 @@ func (w *World) Undeploy(name string) {
 	for _, r := range slices.Clone(d.pods) {
 		w.removePod(r)
 	}
-	w.Remove(Object(Budget(name, 0)))
+	w.Remove(Object(Budget(name, 0)), Object(PodGroup(name, 0)))
 	w.cluster.workloads.remove(d.Key())
 	w.cluster.classes.remove(d.template.GetId())
 	w.cluster.classes.remove(d.Class().GetId())

@@ -19,7 +19,7 @@ func (w *World) schedule() {
 		if len(d.spec.Spec.SchedulingGates) > 0 {
 			continue
 		}
-		refused := false
+		refused := d.Gang > 0 && !w.gangFits(d)
 		for _, r := range d.pods {
 			if !r.waiting() {
 				continue

@@ -58,6 +58,8 @@ type World struct {
 	journal []string
 	// used holds the nodes that were there at the start, or have run a pod other than a DaemonSet's.
 	used map[string]bool
+	// answers holds the last status of each request and buffer.
+	answers map[string]*plimsollv1.CapacityStatus
 	// cut is set while the stream between controller and backend is down.
 	cut bool
 	// stale is set when the groups, the settings or the planner's records have changed since the last plan.

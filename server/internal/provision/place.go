@@ -32,8 +32,17 @@ type approach struct {
 	tooLarge []model.Request
 }
 
-// Provision finds room for all demand and orders what is missing. Most passes need one attempt.
+// Provision finds room for all demand and orders what is missing.
 func (p *Provisioner) Provision(s *Supply, d *demand.Demand, removals Removals) {
+	o, refused := p.placeWhole(s, d, removals)
+	s.Ordered = o.Nodes
+	p.recordZones(s, o)
+	p.tryTemplates(s, append(slices.Clip(d.Batches), refused...))
+	p.recordLayouts(s, d.Batches)
+}
+
+// bestAttempt places the demand. Most passes need one attempt.
+func (p *Provisioner) bestAttempt(s *Supply, d *demand.Demand, removals Removals) *Order {
 	start, batches := p.model.Mark(), d.Batches
 	domains := domainCount(batches)
 	var o *Order
@@ -79,10 +88,7 @@ func (p *Provisioner) Provision(s *Supply, d *demand.Demand, removals Removals) 
 		a.presumed = o.offerings
 		attempt()
 	}
-	s.Ordered = o.Nodes
-	p.recordZones(s, o)
-	p.tryTemplates(s, batches)
-	p.recordLayouts(s, batches)
+	return o
 }
 
 func (p *Provisioner) attempt(s *Supply, d *demand.Demand, removals Removals, a approach) *Order {
@@ -94,9 +100,7 @@ func (p *Provisioner) attempt(s *Supply, d *demand.Demand, removals Removals, a 
 	o := NewOrder(p.model, p.inventory, s.Growth, s.Usable, s.Coming)
 	o.fromAll(fullEffort, p.alarm.Now)
 	o.without(a.tooLarge)
-	reclaimer := &placement.Reclaimer{
-		Model: p.model, Alarm: p.alarm, ExpendableBelow: p.expendableBelow, Unusable: p.inventory.Unusable, Successors: d.Successors, LineupsFor: s.lineupsFor,
-	}
+	reclaimer := p.newReclaimer(s, d)
 	p.restoreMinimums(s)
 	for _, offering := range a.presumed {
 		o.addNode(offering)
@@ -133,6 +137,12 @@ func (p *Provisioner) attempt(s *Supply, d *demand.Demand, removals Removals, a 
 	o.dropUnused()
 	reclaimer.Close()
 	return o
+}
+
+func (p *Provisioner) newReclaimer(s *Supply, d *demand.Demand) *placement.Reclaimer {
+	return &placement.Reclaimer{
+		Model: p.model, Alarm: p.alarm, ExpendableBelow: p.expendableBelow, Unusable: p.inventory.Unusable, Successors: d.Successors, LineupsFor: s.lineupsFor,
+	}
 }
 
 func (p *Provisioner) lineUp(s *Supply, avoided []bool) {

@@ -16,6 +16,9 @@ import (
 
 // Provisioner remembers what the nodes on their way were ordered for.
 type Provisioner struct {
+	// WhyBlocked words a gang's refusal, which can be told only while the gang is being tried. It must be set.
+	WhyBlocked WhyBlocked
+
 	model           *model.Model
 	inventory       *inventory.Inventory
 	retries         *retry.Ledger
@@ -59,6 +62,8 @@ type Supply struct {
 	// Growth is all that the pass orders, and Ordered the nodes of it that are for demand.
 	Growth  *inventory.Growth
 	Ordered []*model.Node
+	// PartlyDelivered are empty nodes that came for a gang whose other nodes did not.
+	PartlyDelivered []*model.Node
 
 	groups []groupSupply
 	// replacing holds the nodes that are ordered to take over from others.

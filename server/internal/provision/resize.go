@@ -131,6 +131,7 @@ var demandNouns = [...]string{
 	placement.Pending: "pending pod(s)", placement.Specified: "replica(s) not yet created", placement.Forecast: "forecast replica(s)",
 	placement.Scheduled: "scheduled replica(s)", placement.Headroom: "unit(s) of headroom", placement.Displaced: "displaced pod(s)",
 	placement.Predicted: "predicted replica(s)",
+	placement.Requested: "requested pod(s)", placement.Booked: "booked pod(s)",
 }
 
 func (s *served) String() string {

@@ -65,6 +65,9 @@ func (c capabilities) restrictPlan(plan *plimsollv1.Plan) {
 	if c.lack(plimsollv1.Capability_CAPABILITY_FINISHING_NODES) {
 		plan.FinishingNodes = nil
 	}
+	if c.lack(plimsollv1.Capability_CAPABILITY_BATCH) {
+		plan.CapacityStatuses = nil
+	}
 	// A controller that took such a drain for a whole one could evict pods that only the backend knows must stay.
 	if c.lack(plimsollv1.Capability_CAPABILITY_PARTIAL_DRAINS) {
 		plan.Removals = slices.DeleteFunc(slices.Clone(plan.GetRemovals()), (*plimsollv1.Removal).GetPartial)

@@ -19,6 +19,8 @@ type Lessons struct {
 	ZoneLabels []string `json:"zoneLabels,omitempty"`
 	// Lapsed holds the workloads whose missing replicas did not come.
 	Lapsed map[string]Shortfall `json:"lapsed,omitempty"`
+	// Consumed holds, by the UID of a booked ProvisioningRequest, how many pods of each of its sets have come.
+	Consumed map[string][]int `json:"consumed,omitempty"`
 	// Retries holds the failures that hold back orders.
 	Retries []Retry `json:"retries,omitempty"`
 	// Commands holds those for which nodes have been ordered.

@@ -150,7 +150,7 @@ func (a *applier) applyWorkload(w workload) []*corev1.Pod {
 	}
 	if daemon {
 		a.addDaemons(w, message, template)
-	} else if mountsClaims(w) {
+	} else if mountsClaims(w) || w.template.Spec.SchedulingGroup != nil {
 		return a.missingReplicas(w, message)
 	}
 	return nil

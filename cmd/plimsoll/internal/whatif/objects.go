@@ -12,12 +12,15 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/document"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/capacity"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/podgroup"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/trim"
 )
 
@@ -71,6 +74,10 @@ func (in *input) readObject(d document.Document, data []byte, head envelope) err
 		return in.readScaler(d, data)
 	}
 	kind := schema.FromAPIVersionAndKind(head.APIVersion, head.Kind)
+	if podgroup.Holds(kind) && kind.GroupVersion() != schedulingv1beta1.SchemeGroupVersion {
+		return in.readAlphaGroups(d, data, kind)
+	}
+	d, data = relinked(d, data)
 	o, err := newObject(kind)
 	switch {
 	case err != nil:
@@ -104,6 +111,9 @@ func (in *input) readObject(d document.Document, data []byte, head envelope) err
 func newObject(kind schema.GroupVersionKind) (object, error) {
 	if kind.Version == "" {
 		return nil, fmt.Errorf(`the %s has no valid "apiVersion"`, kind.Kind)
+	}
+	if o, asksForRoom := capacity.New(kind).(object); asksForRoom {
+		return o, nil
 	}
 	made, err := scheme.Scheme.New(kind)
 	if err != nil {
@@ -153,6 +163,10 @@ func (in *input) keep(o object) error {
 	if err := checkWorkload(o); err != nil {
 		return err
 	}
+	if job, isJob := o.(*batchv1.Job); isJob {
+		in.keepGangOf(job)
+	}
+	in.noteUnserved(o)
 	in.objects = append(in.objects, o)
 	return nil
 }

@@ -79,7 +79,7 @@ func splitStored(objects []object) (stored []runtime.Object, added []object) {
 func admissionOf(stored []runtime.Object, added []object) (picked []runtime.Object) {
 	pick := func(o runtime.Object) {
 		switch o.(type) {
-		case *corev1.LimitRange, *schedulingv1.PriorityClass, *nodev1.RuntimeClass:
+		case *corev1.LimitRange, *schedulingv1.PriorityClass, *nodev1.RuntimeClass, *corev1.PodTemplate:
 			picked = append(picked, o)
 		}
 	}

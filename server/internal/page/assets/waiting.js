@@ -15,6 +15,8 @@ const nouns = {
   DEMAND_KIND_PREDICTED: 'predicted replica',
   DEMAND_KIND_HEADROOM: 'spare place',
   DEMAND_KIND_DISPLACED: 'displaced pod',
+  DEMAND_KIND_REQUESTED: 'requested pod',
+  DEMAND_KIND_BOOKED: 'booked pod',
 };
 const prospects = {
   PROSPECT_FITS: ['good', 'has room'],

@@ -1,0 +1,67 @@
+package planner_test
+
+import (
+	"fmt"
+	"testing"
+
+	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
+	pt "github.com/plimsoll-autoscaler/plimsoll/server/internal/plannertest"
+)
+
+// submit adds a gang, or a request whose pods come once it is met, or may never. It returns the key of a request.
+func (c *rudeCluster) submit() string {
+	c.serial++
+	name, pods := fmt.Sprint("batch", c.serial), 2+c.random.IntN(5)
+	app := pt.App{Name: name, Replicas: pods, CPU: pick(c.random, "1", "3"), Runs: pick(c.random, minute, 15*minute), Apart: pick(c.random, "", pt.Host)}
+	switch c.random.IntN(4) {
+	case 0:
+		app.Gang = pods
+		c.Deploy(app)
+		return ""
+	case 1:
+		app.Gang, app.Runs = 1+c.random.IntN(pods), 0
+		c.Deploy(app)
+		c.services = append(c.services, name)
+		return ""
+	}
+	c.Request(name, atomicClass, app)
+	var admit func()
+	admit = func() {
+		if c.Answer(pt.RequestKey(name)).GetState() == plimsollv1.CapacityState_CAPACITY_STATE_MET {
+			c.Deploy(consuming(name, app))
+		} else {
+			c.later(20*second, admit)
+		}
+	}
+	if !c.oneIn(3) {
+		c.later(second, admit)
+	}
+	c.unsettled(mostBoots*c.boot + 10*minute)
+	return pt.RequestKey(name)
+}
+
+func TestRudeClusterWithGangsAndRequestsNeitherStallsNorHoards(t *testing.T) {
+	t.Parallel()
+	for seed := range *clusters {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			c := newRudeCluster(t, seed)
+			// No cluster has the nodes for this one, so any that came for it would be left empty.
+			c.Request("hopeless", atomicClass, pt.App{Name: "hopeless", Replicas: 3, CPU: "3"}, pt.App{Name: "huge", Replicas: 1, CPU: "99"})
+			var requests []string
+			for range 6 {
+				if key := c.submit(); key != "" {
+					requests = append(requests, key)
+				}
+				c.play(2)
+			}
+			c.comeToRest()
+			c.WantNone("pods whose work was lost", c.Lost)
+			for _, key := range requests {
+				if state := c.Answer(key).GetState(); state != plimsollv1.CapacityState_CAPACITY_STATE_EXPIRED {
+					t.Errorf("%s is %s, want it provisioned and long over", key, state)
+				}
+			}
+		})
+	}
+}
