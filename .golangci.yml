@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [browser, python]
+  build-tags: [browser, python, kueue, newest]
   allow-parallel-runners: true
 
 linters:

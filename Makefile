@@ -8,13 +8,13 @@ SHELL := bash
 tool = $(or $(shell go run ./test/which $(1)),$(error could not install $(1)))
 
 # The other modules only pin programs, but for the example, which builds only in a workspace.
-MODULES = $(filter-out tools/kubernetes tools/clusterapi examples/go-provider,$(patsubst %/,%,$(dir $(shell git ls-files '*go.mod'))))
+MODULES = $(filter-out tools/kubernetes tools/clusterapi tools/kueue examples/go-provider,$(patsubst %/,%,$(dir $(shell git ls-files '*go.mod'))))
 # How long `make fuzz` runs each target.
 FUZZTIME ?= 10s
 # Further flags for `make demo`, such as --stay.
 DEMOFLAGS ?=
 
-.PHONY: help build demo test test-e2e test-browser test-python lint generate reference drift bench fuzz long long-planner long-scheduler long-clusterapi long-versions long-oldest long-newest
+.PHONY: help build demo test test-e2e test-browser test-python lint generate reference drift bench fuzz long long-planner long-scheduler long-clusterapi long-kueue long-versions long-oldest long-newest
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -46,7 +46,7 @@ lint: bin/protodeps ## Lint the protos and every Go module, tests included
 	$(call tool,buf) lint
 	$(call tool,buf) format --diff --exit-code proto
 	for module in $(MODULES); do \
-		(cd $$module && go vet -tags browser,python ./... && $(call tool,golangci-lint) run --config $(CURDIR)/.golangci.yml) || exit; \
+		(cd $$module && go vet -tags browser,python,kueue,newest ./... && $(call tool,golangci-lint) run --config $(CURDIR)/.golangci.yml) || exit; \
 	done
 	cd bin && rm -f examples.work && GOWORK=$$PWD/examples.work go work init .. ../examples/go-provider
 	cd examples/go-provider && GOWORK=$(CURDIR)/bin/examples.work $(call tool,golangci-lint) run --config $(CURDIR)/.golangci.yml
@@ -82,7 +82,7 @@ fuzz: ## Run each fuzz target for FUZZTIME
 		go -C "$$(dirname "$$file")" test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s </dev/null || exit; \
 	done
 
-long: long-planner long-scheduler long-clusterapi long-versions ## Run every long test
+long: long-planner long-scheduler long-clusterapi long-kueue long-versions ## Run every long test
 
 long-planner: ## Play the planner 1,000 rude clusters, 500 series of random changes and ten days
 	go test -count=1 -timeout=0 ./server/internal/planner -clusters=1000 -series=500 -days=10
@@ -93,11 +93,15 @@ long-scheduler: ## Compare 20,000 verdicts with kube-scheduler's
 long-clusterapi: ## Test the clusterapi provider with Cluster API's own controllers
 	go test -count=1 -timeout=0 -v ./test/e2e -run '^TestClusterAPI$$' -real-cluster-api
 
+long-kueue: ## Have Kueue's own controller admit Jobs through ProvisioningRequests
+	go run ./test/which kueue
+	go test -count=1 -timeout=0 -v -tags kueue ./test/e2e -run '^TestKueue'
+
 long-versions: long-oldest long-newest ## Run the end-to-end tests and the comparisons on the oldest and the newest Kubernetes
 
 long-oldest long-newest: long-%:
 	PLIMSOLL_KUBERNETES=$* go run ./test/which etcd kube-apiserver kube-controller-manager kube-scheduler kubectl
 	PLIMSOLL_KUBERNETES=$* go test -count=1 -timeout=0 ./test/scheduler -probes=4000
-	PLIMSOLL_KUBERNETES=$* go test -count=1 -timeout=0 -p 1 ./test/hpa ./test/e2e ./test/deploy
+	PLIMSOLL_KUBERNETES=$* go test -count=1 -timeout=0 -p 1 -tags $* ./test/hpa ./test/e2e ./test/deploy
 
 include deploy/deploy.mk

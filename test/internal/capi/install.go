@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -47,7 +46,7 @@ spec:
 // install applies the CRDs of the pinned module whose file names match, at one version.
 func install(t testing.TB, c *cluster.Cluster, api schema.GroupVersion, patterns ...string) {
 	t.Helper()
-	folder := filepath.Join(moduleFolder(t), "core/config/crd/bases")
+	folder := filepath.Join(tool.ModuleFolder(t, "tools/clusterapi", "sigs.k8s.io/cluster-api"), "core/config/crd/bases")
 	for _, pattern := range patterns {
 		files, _ := filepath.Glob(filepath.Join(folder, pattern+".yaml"))
 		if len(files) == 0 {
@@ -85,19 +84,4 @@ func atVersion(file string, api schema.GroupVersion) ([]byte, error) {
 	crd.Spec.Group = strings.Replace(crd.Spec.Group, Current.Group, api.Group, 1)
 	crd.Name = crd.Spec.Names.Plural + "." + crd.Spec.Group
 	return json.Marshal(crd)
-}
-
-func moduleFolder(t testing.TB) string {
-	t.Helper()
-	cmd := exec.Command("go", "mod", "download", "-json", "sigs.k8s.io/cluster-api")
-	cmd.Dir, cmd.Env = tool.InRepository("tools/clusterapi"), append(os.Environ(), "GOWORK=off")
-	var module struct{ Dir string }
-	output, err := cmd.Output()
-	if err == nil {
-		err = json.Unmarshal(output, &module)
-	}
-	if err != nil {
-		t.Fatalf("download Cluster API: %v\n%s", err, output)
-	}
-	return module.Dir
 }

@@ -62,6 +62,14 @@ func (c *Cluster) applyObject(ctx context.Context, object *unstructured.Unstruct
 // served returns nil once discovery lists the kind that a CustomResourceDefinition defines.
 func (c *Cluster) served(definition *unstructured.Unstructured) error {
 	resource := schema.ParseGroupResource(definition.GetName())
-	_, err := c.Objects.RESTMapper().KindsFor(resource.WithVersion(""))
+	// Unless it is asked for a version, the mapper looks for no new one in a group that it knows.
+	var version string
+	versions, _, _ := unstructured.NestedSlice(definition.Object, "spec", "versions")
+	for _, each := range versions {
+		if fields, _ := each.(map[string]any); fields["served"] == true {
+			version, _ = fields["name"].(string)
+		}
+	}
+	_, err := c.Objects.RESTMapper().KindsFor(resource.WithVersion(version))
 	return err
 }

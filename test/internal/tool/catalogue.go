@@ -44,6 +44,11 @@ var catalogue = []source{
 		module:   "tools/clusterapi",
 	},
 	{
+		name:     "kueue",
+		programs: map[string]string{"kueue": "sigs.k8s.io/kueue/cmd/kueue"},
+		module:   "tools/kueue",
+	},
+	{
 		name: "generators",
 		programs: map[string]string{
 			"apidiff":            "golang.org/x/exp/cmd/apidiff",
