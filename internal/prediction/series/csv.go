@@ -19,16 +19,16 @@ import (
 // ErrNoZone marks a time that cannot be placed without a zone.
 var ErrNoZone = errors.New("it names no time zone")
 
-// firstRow finds the first line that looks like a time and a load, and what stands between them. Titles and a header come before it.
-var firstRow = regexp.MustCompile(`(?m)^[ \t,;]*"? *\d[^,;\t\n]*([,;\t])[ \t]*"? *[\d.+-]`)
+// firstRow finds the first line that starts with a digit and has columns, and its separator. Titles and a header come before it.
+var firstRow = regexp.MustCompile(`(?m)^[ \t,;]*"? *\p{Nd}(?:[^;\t\n]*[;\t]|[^,\n]*,)`)
 
 func parseCSV(text []byte, zone *time.Location) (samples []Sample, err error) {
-	found := firstRow.FindSubmatchIndex(text)
+	found := firstRow.FindIndex(text)
 	if found == nil {
 		return nil, nil
 	}
 	skipped := bytes.Count(text[:found[0]], []byte("\n"))
-	text, separator := text[found[0]:], text[found[2]]
+	text, separator := text[found[0]:], text[found[1]-1]
 	// The skipped lines stay as empty ones, so that errors count lines as an editor does.
 	reader := csv.NewReader(io.MultiReader(strings.NewReader(strings.Repeat("\n", skipped)), bytes.NewReader(text)))
 	reader.Comma, reader.Comment, reader.FieldsPerRecord, reader.LazyQuotes = rune(separator), '#', -1, true
@@ -63,6 +63,9 @@ func parseRow(fields []string, zone *time.Location, decimalComma bool) (sample S
 	if len(fields) > 2 {
 		return sample, fmt.Errorf("it has %d columns: keep only the time and the total load", len(fields))
 	}
+	if len(fields) == 2 && !isCalendarTime(fields[0]) && isCalendarTime(fields[1]) {
+		slices.Reverse(fields)
+	}
 	const longest = 40
 	if sample.Time, err = parseTime(fields[0], zone); err != nil {
 		return sample, fmt.Errorf("the time %q: %w", excerpt.Of(fields[0], longest), err)
@@ -78,6 +81,12 @@ func parseRow(fields []string, zone *time.Location, decimalComma bool) (sample S
 		return sample, fmt.Errorf("the load %q is not a plain number such as 1234.5, with no unit or grouping", excerpt.Of(fields[1], longest))
 	}
 	return sample, checkLoad(sample.Value)
+}
+
+// isCalendarTime tells a time from a load or a count of seconds, which as Unix times fall before 2001.
+func isCalendarTime(text string) bool {
+	t, err := parseTime(text, time.UTC)
+	return err == nil && t.Unix() >= 1e9
 }
 
 func parseTime(text string, zone *time.Location) (time.Time, error) {

@@ -21,6 +21,7 @@ var spellings = map[string]string{
 	"Grafana":          "\uFEFFsep=,\r\n\"Time\",\"sum(rate(x{a=\"\"b\"\"}[5m]))\"\r\n1780315140000,\r\n1780315200000,1.5\r\n1780315500000,1200\r\n1780315800000,\r\n",
 	"a spreadsheet":    "Load of web;;\n;;\nTime;Load;\n2026-06-01 13:00;1,5;\n;;\n2026-06-01 13:05;1200;\n",
 	"quotes and blank": "\"1780315200\", \"1.5\"\n\n# restarted\n 1780315500 , 1200 \n1780315800,NaN\n",
+	"the load first":   "load,,time\n1.5,,1780315200\n1200,,2026-06-01 13:05\n",
 	"Prometheus":       reply(`{"metric": {}, "values": [[1780315200, "1.5"], [1780315380.5, "NaN"], [1780315500, "1200"]]}`),
 }
 
@@ -39,14 +40,15 @@ func TestEverySpellingGivesTheSameSamples(t *testing.T) {
 
 func TestBadInputNamesItsCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"time,load\n":                        "no samples",
-		"time,load\n2026-06-01 12:00,1\n":    `line 2: the time "2026-06-01 12:00": it names no time zone`,
-		"time,load\n01/02/2026 12:00,1\n":    `line 2: the time "01/02/2026 12:00": write it as`,
-		"t,a,b\n1780315200,1,2\n":            "line 2: it has 3 columns",
-		"1780315200,1\n1780315500,\"1,200\"": `line 2: the load "1,200" is not a plain number`,
-		"1780315200;1.200\n1780315500;1,5":   `line 2: the load "1,5" is not a plain number`,
-		"1780315200,-1":                      "line 1: a load cannot be -1",
-		"1780315200,1\nTotal,1":              `line 2: the time "Total"`,
+		"time,load\n":                             "no samples",
+		"time,load\n2026-06-01 12:00,1\n":         `line 2: the time "2026-06-01 12:00": it names no time zone`,
+		"time,load\n01/02/2026 12:00,1\n":         `line 2: the time "01/02/2026 12:00": write it as`,
+		"t,a,b\n1780315200,1,2\n":                 "line 2: it has 3 columns",
+		"1780315200,1\n1780315500,\"1,200\"":      `line 2: the load "1,200" is not a plain number`,
+		"1780315200;1.200\n1780315500;1,5":        `line 2: the load "1,5" is not a plain number`,
+		"time,load\n1780315200,n/a\n1780315500,1": `line 2: the load "n/a"`,
+		"1780315200,-1":                           "line 1: a load cannot be -1",
+		"1780315200,1\nTotal,1":                   `line 2: the time "Total"`,
 
 		`{"status": "error", "error": "exceeded maximum resolution"}`: "exceeded maximum resolution",
 		`{"data": {"resultType": "scalar", "result": [1, "2"]}}`:      "query_range",
