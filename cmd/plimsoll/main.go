@@ -57,6 +57,7 @@ Output has colour only on a terminal, and never when NO_COLOR is set.
 		newStatusCommand(),
 		newExplainCommand(),
 		newHistoryCommand(),
+		newSavingsCommand(),
 		newPageCommand(),
 		newSnapshotCommand(),
 		newPlanCommand(),

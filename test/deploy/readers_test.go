@@ -51,6 +51,7 @@ func TestAskingWithOnlyAKubeconfig(t *testing.T) {
 		awaitAnswer(t, oncall, "the pod needs 60 cpu", "plimsoll", "explain", "pod", "giant")
 		awaitAnswer(t, oncall, "shop/giant", "plimsoll", "status")
 		awaitAnswer(t, oncall, "The history begins", "plimsoll", "history")
+		awaitAnswer(t, oncall, "It could cost", "plimsoll", "savings")
 		awaitAnswer(t, oncall, `plimsoll: pod "shop/absent": not found`, "plimsoll", "explain", "pod", "absent")
 		awaitAnswer(t, oncall, "kubectl plimsoll status [flags]", "plimsoll", "status", "--help")
 		awaitAnswer(t, c.Kubeconfig, "no backend that admits readers", "plimsoll", "status", "--plimsoll-namespace=shop")

@@ -55,8 +55,7 @@ func TestABusyCluster(t *testing.T) {
 
 	step("it shows history and savings", func(p statusPage) {
 		p.awaitText("#history", "Delete general-0")
-		p.awaitText("#savings li:first-child", "In sight0.20 an hour")
-		p.awaitText("#savings", "under half full")
+		p.awaitText("#savings li:first-child", "With nothing changed, 1 node can go, saving 0.20 an hour.")
 		p.checkLayout("busy")
 	})
 	step("any pending pod can be found", func(p statusPage) {

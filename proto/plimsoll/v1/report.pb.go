@@ -38,6 +38,8 @@ const (
 	PlanView_PLAN_VIEW_SNAPSHOT PlanView = 3
 	// No plan, and every outcome that is remembered. The subject may be a node or a group, also one that has gone.
 	PlanView_PLAN_VIEW_HISTORY PlanView = 4
+	// The summary, and an estimate of savings. It takes no subject. Also for the live cluster it has the limits of a given snapshot.
+	PlanView_PLAN_VIEW_SAVINGS PlanView = 5
 )
 
 // Enum value maps for PlanView.
@@ -48,6 +50,7 @@ var (
 		2: "PLAN_VIEW_FULL",
 		3: "PLAN_VIEW_SNAPSHOT",
 		4: "PLAN_VIEW_HISTORY",
+		5: "PLAN_VIEW_SAVINGS",
 	}
 	PlanView_value = map[string]int32{
 		"PLAN_VIEW_UNSPECIFIED": 0,
@@ -55,6 +58,7 @@ var (
 		"PLAN_VIEW_FULL":        2,
 		"PLAN_VIEW_SNAPSHOT":    3,
 		"PLAN_VIEW_HISTORY":     4,
+		"PLAN_VIEW_SAVINGS":     5,
 	}
 )
 
@@ -607,8 +611,10 @@ type Report struct {
 	BoundPod *BoundPod `protobuf:"bytes,8,opt,name=bound_pod,json=boundPod,proto3" json:"bound_pod,omitempty"`
 	// With PLAN_VIEW_HISTORY: since when outcomes are remembered. Unset until a controller has connected.
 	HistoryStartTime *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=history_start_time,json=historyStartTime,proto3" json:"history_start_time,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Set with PLAN_VIEW_SAVINGS.
+	Savings       *Savings `protobuf:"bytes,30,opt,name=savings,proto3" json:"savings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
@@ -700,6 +706,13 @@ func (x *Report) GetBoundPod() *BoundPod {
 func (x *Report) GetHistoryStartTime() *timestamppb.Timestamp {
 	if x != nil {
 		return x.HistoryStartTime
+	}
+	return nil
+}
+
+func (x *Report) GetSavings() *Savings {
+	if x != nil {
+		return x.Savings
 	}
 	return nil
 }
@@ -1825,7 +1838,7 @@ var File_plimsoll_v1_report_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x18plimsoll/v1/report.proto\x12\vplimsoll.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19plimsoll/v1/cluster.proto\x1a\x1dplimsoll/v1/node_groups.proto\x1a\x16plimsoll/v1/plan.proto\x1a\x18plimsoll/v1/reason.proto\"\xa8\x03\n" +
+	"\x18plimsoll/v1/report.proto\x12\vplimsoll.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19plimsoll/v1/cluster.proto\x1a\x1dplimsoll/v1/node_groups.proto\x1a\x16plimsoll/v1/plan.proto\x1a\x18plimsoll/v1/reason.proto\x1a\x19plimsoll/v1/savings.proto\"\xa8\x03\n" +
 	"\x0eGetPlanRequest\x123\n" +
 	"\x03pod\x18\x01 \x01(\tB\x1f\xbaH\x1cr\x1a2\x18^[^/]{1,63}/[^/]{1,253}$H\x00R\x03pod\x12 \n" +
 	"\x04node\x18\x02 \x01(\tB\n" +
@@ -1851,7 +1864,7 @@ const file_plimsoll_v1_report_proto_rawDesc = "" +
 	"\x06groups\x18\x04 \x03(\v2\x16.plimsoll.v1.NodeGroupR\x06groups\x12#\n" +
 	"\rsettings_json\x18\x05 \x01(\tR\fsettingsJson\x12\x1f\n" +
 	"\vmemory_json\x18\x06 \x01(\tR\n" +
-	"memoryJson\"\xe6\x03\n" +
+	"memoryJson\"\x96\x04\n" +
 	"\x06Report\x12+\n" +
 	"\x06totals\x18\x01 \x01(\v2\x13.plimsoll.v1.TotalsR\x06totals\x120\n" +
 	"\x06groups\x18\x02 \x03(\v2\x18.plimsoll.v1.GroupReportR\x06groups\x122\n" +
@@ -1861,7 +1874,8 @@ const file_plimsoll_v1_report_proto_rawDesc = "" +
 	"\boutcomes\x18\x06 \x03(\v2\x14.plimsoll.v1.OutcomeR\boutcomes\x12/\n" +
 	"\bwarnings\x18\a \x03(\v2\x13.plimsoll.v1.ReasonR\bwarnings\x122\n" +
 	"\tbound_pod\x18\b \x01(\v2\x15.plimsoll.v1.BoundPodR\bboundPod\x12H\n" +
-	"\x12history_start_time\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x10historyStartTime\"\xa1\x03\n" +
+	"\x12history_start_time\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x10historyStartTime\x12.\n" +
+	"\asavings\x18\x1e \x01(\v2\x14.plimsoll.v1.SavingsR\asavings\"\xa1\x03\n" +
 	"\x06Totals\x12\x14\n" +
 	"\x05nodes\x18\x01 \x01(\x05R\x05nodes\x12%\n" +
 	"\x0eupcoming_nodes\x18\x02 \x01(\x05R\rupcomingNodes\x12%\n" +
@@ -1980,13 +1994,14 @@ const file_plimsoll_v1_report_proto_rawDesc = "" +
 	"\bBoundPod\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1b\n" +
 	"\tnode_name\x18\x02 \x01(\tR\bnodeName\x12+\n" +
-	"\x06reason\x18\x03 \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason*\x7f\n" +
+	"\x06reason\x18\x03 \x01(\v2\x13.plimsoll.v1.ReasonR\x06reason*\x96\x01\n" +
 	"\bPlanView\x12\x19\n" +
 	"\x15PLAN_VIEW_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11PLAN_VIEW_SUMMARY\x10\x01\x12\x12\n" +
 	"\x0ePLAN_VIEW_FULL\x10\x02\x12\x16\n" +
 	"\x12PLAN_VIEW_SNAPSHOT\x10\x03\x12\x15\n" +
-	"\x11PLAN_VIEW_HISTORY\x10\x04*\x95\x02\n" +
+	"\x11PLAN_VIEW_HISTORY\x10\x04\x12\x15\n" +
+	"\x11PLAN_VIEW_SAVINGS\x10\x05*\x95\x02\n" +
 	"\n" +
 	"DemandKind\x12\x1b\n" +
 	"\x17DEMAND_KIND_UNSPECIFIED\x10\x00\x12\x17\n" +
@@ -2054,7 +2069,8 @@ var file_plimsoll_v1_report_proto_goTypes = []any{
 	(*NodeGroup)(nil),             // 24: plimsoll.v1.NodeGroup
 	(*Outcome)(nil),               // 25: plimsoll.v1.Outcome
 	(*Reason)(nil),                // 26: plimsoll.v1.Reason
-	(*Workload)(nil),              // 27: plimsoll.v1.Workload
+	(*Savings)(nil),               // 27: plimsoll.v1.Savings
+	(*Workload)(nil),              // 28: plimsoll.v1.Workload
 }
 var file_plimsoll_v1_report_proto_depIdxs = []int32{
 	0,  // 0: plimsoll.v1.GetPlanRequest.view:type_name -> plimsoll.v1.PlanView
@@ -2076,35 +2092,36 @@ var file_plimsoll_v1_report_proto_depIdxs = []int32{
 	26, // 16: plimsoll.v1.Report.warnings:type_name -> plimsoll.v1.Reason
 	18, // 17: plimsoll.v1.Report.bound_pod:type_name -> plimsoll.v1.BoundPod
 	20, // 18: plimsoll.v1.Report.history_start_time:type_name -> google.protobuf.Timestamp
-	20, // 19: plimsoll.v1.GroupReport.backoff_end_time:type_name -> google.protobuf.Timestamp
-	19, // 20: plimsoll.v1.GroupReport.new_node_room:type_name -> plimsoll.v1.GroupReport.NewNodeRoomEntry
-	26, // 21: plimsoll.v1.GroupReport.reasons:type_name -> plimsoll.v1.Reason
-	12, // 22: plimsoll.v1.GroupReport.rotations:type_name -> plimsoll.v1.Rotation
-	20, // 23: plimsoll.v1.GroupReport.oldest_node_time:type_name -> google.protobuf.Timestamp
-	10, // 24: plimsoll.v1.GroupReport.catalogue:type_name -> plimsoll.v1.CatalogueReport
-	11, // 25: plimsoll.v1.CatalogueReport.offerings:type_name -> plimsoll.v1.OfferingReport
-	1,  // 26: plimsoll.v1.WaitingPods.kind:type_name -> plimsoll.v1.DemandKind
-	20, // 27: plimsoll.v1.WaitingPods.since_time:type_name -> google.protobuf.Timestamp
-	2,  // 28: plimsoll.v1.WaitingPods.prospect:type_name -> plimsoll.v1.Prospect
-	26, // 29: plimsoll.v1.WaitingPods.reason:type_name -> plimsoll.v1.Reason
-	15, // 30: plimsoll.v1.WaitingPods.groups:type_name -> plimsoll.v1.GroupVerdict
-	14, // 31: plimsoll.v1.WaitingPods.refusals:type_name -> plimsoll.v1.NodeRefusal
-	26, // 32: plimsoll.v1.NodeRefusal.reason:type_name -> plimsoll.v1.Reason
-	26, // 33: plimsoll.v1.GroupVerdict.reason:type_name -> plimsoll.v1.Reason
-	3,  // 34: plimsoll.v1.NodeReport.state:type_name -> plimsoll.v1.NodeState
-	26, // 35: plimsoll.v1.NodeReport.reason:type_name -> plimsoll.v1.Reason
-	20, // 36: plimsoll.v1.NodeReport.due_time:type_name -> google.protobuf.Timestamp
-	20, // 37: plimsoll.v1.NodeReport.create_time:type_name -> google.protobuf.Timestamp
-	26, // 38: plimsoll.v1.NodeReport.cause:type_name -> plimsoll.v1.Reason
-	20, // 39: plimsoll.v1.NodeReport.deadline_time:type_name -> google.protobuf.Timestamp
-	27, // 40: plimsoll.v1.WorkloadReport.workload:type_name -> plimsoll.v1.Workload
-	26, // 41: plimsoll.v1.WorkloadReport.reasons:type_name -> plimsoll.v1.Reason
-	26, // 42: plimsoll.v1.BoundPod.reason:type_name -> plimsoll.v1.Reason
-	43, // [43:43] is the sub-list for method output_type
-	43, // [43:43] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	27, // 19: plimsoll.v1.Report.savings:type_name -> plimsoll.v1.Savings
+	20, // 20: plimsoll.v1.GroupReport.backoff_end_time:type_name -> google.protobuf.Timestamp
+	19, // 21: plimsoll.v1.GroupReport.new_node_room:type_name -> plimsoll.v1.GroupReport.NewNodeRoomEntry
+	26, // 22: plimsoll.v1.GroupReport.reasons:type_name -> plimsoll.v1.Reason
+	12, // 23: plimsoll.v1.GroupReport.rotations:type_name -> plimsoll.v1.Rotation
+	20, // 24: plimsoll.v1.GroupReport.oldest_node_time:type_name -> google.protobuf.Timestamp
+	10, // 25: plimsoll.v1.GroupReport.catalogue:type_name -> plimsoll.v1.CatalogueReport
+	11, // 26: plimsoll.v1.CatalogueReport.offerings:type_name -> plimsoll.v1.OfferingReport
+	1,  // 27: plimsoll.v1.WaitingPods.kind:type_name -> plimsoll.v1.DemandKind
+	20, // 28: plimsoll.v1.WaitingPods.since_time:type_name -> google.protobuf.Timestamp
+	2,  // 29: plimsoll.v1.WaitingPods.prospect:type_name -> plimsoll.v1.Prospect
+	26, // 30: plimsoll.v1.WaitingPods.reason:type_name -> plimsoll.v1.Reason
+	15, // 31: plimsoll.v1.WaitingPods.groups:type_name -> plimsoll.v1.GroupVerdict
+	14, // 32: plimsoll.v1.WaitingPods.refusals:type_name -> plimsoll.v1.NodeRefusal
+	26, // 33: plimsoll.v1.NodeRefusal.reason:type_name -> plimsoll.v1.Reason
+	26, // 34: plimsoll.v1.GroupVerdict.reason:type_name -> plimsoll.v1.Reason
+	3,  // 35: plimsoll.v1.NodeReport.state:type_name -> plimsoll.v1.NodeState
+	26, // 36: plimsoll.v1.NodeReport.reason:type_name -> plimsoll.v1.Reason
+	20, // 37: plimsoll.v1.NodeReport.due_time:type_name -> google.protobuf.Timestamp
+	20, // 38: plimsoll.v1.NodeReport.create_time:type_name -> google.protobuf.Timestamp
+	26, // 39: plimsoll.v1.NodeReport.cause:type_name -> plimsoll.v1.Reason
+	20, // 40: plimsoll.v1.NodeReport.deadline_time:type_name -> google.protobuf.Timestamp
+	28, // 41: plimsoll.v1.WorkloadReport.workload:type_name -> plimsoll.v1.Workload
+	26, // 42: plimsoll.v1.WorkloadReport.reasons:type_name -> plimsoll.v1.Reason
+	26, // 43: plimsoll.v1.BoundPod.reason:type_name -> plimsoll.v1.Reason
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_report_proto_init() }
@@ -2116,6 +2133,7 @@ func file_plimsoll_v1_report_proto_init() {
 	file_plimsoll_v1_node_groups_proto_init()
 	file_plimsoll_v1_plan_proto_init()
 	file_plimsoll_v1_reason_proto_init()
+	file_plimsoll_v1_savings_proto_init()
 	file_plimsoll_v1_report_proto_msgTypes[0].OneofWrappers = []any{
 		(*GetPlanRequest_Pod)(nil),
 		(*GetPlanRequest_Node)(nil),

@@ -49,6 +49,7 @@ func New(getPlan GetPlan) *Page {
 	p.routes.Handle("GET /{$}", http.FileServerFS(files))
 	p.routes.Handle("GET /assets/{file}", http.FileServerFS(files))
 	p.routes.HandleFunc("GET /api/state", p.serveState)
+	p.routes.Handle("GET /api/savings", &savings{getPlan: getPlan})
 	return p
 }
 

@@ -42,6 +42,9 @@ func (s *session) ask(ctx context.Context, queue chan<- func(), question func())
 
 // GetPlan reports on the live plan, or on that for the request's snapshot.
 func (h *Hub) GetPlan(ctx context.Context, request *plimsollv1.GetPlanRequest) (*plimsollv1.GetPlanResponse, error) {
+	if request.GetView() == plimsollv1.PlanView_PLAN_VIEW_SAVINGS {
+		return h.savings(ctx, request)
+	}
 	if request.GetSnapshot() != nil {
 		return h.whatIf(ctx, request)
 	}

@@ -47,6 +47,9 @@ func (h *Hub) planSnapshot(snapshot *plimsollv1.Snapshot, request *plimsollv1.Ge
 	if err != nil {
 		return nil, err
 	}
+	if request.GetView() == plimsollv1.PlanView_PLAN_VIEW_SAVINGS {
+		response.Report.Savings = p.Savings()
+	}
 	response.Age = durationpb.New(0)
 	return response, nil
 }

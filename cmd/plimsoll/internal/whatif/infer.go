@@ -55,7 +55,7 @@ func (in *input) inferGroups(snapshot *plimsollv1.Snapshot, label string) error 
 		snapshot.Groups = append(snapshot.Groups, groupsOfPool(name, nodes)...)
 	}
 	slices.SortFunc(snapshot.Groups, func(a, b *plimsollv1.NodeGroup) int { return cmp.Compare(a.GetId(), b.GetId()) })
-	in.note("The groups are inferred from the Nodes' label %s. Their bounds and prices are unknown, and empty groups are missing.",
+	in.note("The groups are inferred from the Nodes' label %s. Nodes tell neither bounds nor prices, and empty groups are missing.",
 		strings.Join(slices.Sorted(maps.Keys(used)), " and "))
 	return nil
 }

@@ -21,6 +21,8 @@ type Options struct {
 	Namespace string
 	// ConfigFile replaces a snapshot's settings, and its providers are asked if no file has groups.
 	ConfigFile string
+	// PricesFile adds prices to the settings.
+	PricesFile string
 	// GroupLabel has the groups inferred from that node label, whatever else names groups.
 	GroupLabel string
 }
@@ -48,6 +50,9 @@ func Load(ctx context.Context, paths []string, stdin io.Reader, options Options,
 			return nil, nil, err
 		}
 		snapshot.SettingsJson = string(settings)
+	}
+	if err := AddPrices(snapshot, options.PricesFile); err != nil {
+		return nil, nil, err
 	}
 	inferred := options.GroupLabel != "" || len(snapshot.GetGroups())+len(file.Providers) == 0
 	switch {

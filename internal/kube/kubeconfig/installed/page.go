@@ -12,7 +12,7 @@ import (
 )
 
 // pagePath matches the page's own files. The relay acts with the user's credential, so no other path may be put together.
-var pagePath = regexp.MustCompile(`^(|api/state|assets/[a-z-]+\.[a-z]+)$`)
+var pagePath = regexp.MustCompile(`^(|api/state|api/savings|assets/[a-z-]+\.[a-z]+)$`)
 
 var pageHeaders = []string{"Content-Type", "Content-Security-Policy", "X-Content-Type-Options"}
 

@@ -29,7 +29,7 @@ function draw() {
   showTrends(report, history, now);
   showWaiting(report, query, now);
   showFeeds(report, query, now);
-  showSavings(report);
+  showSavings(now);
 }
 
 class Refusal extends Error {}
