@@ -1,6 +1,7 @@
 package planner_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -252,4 +253,34 @@ func TestGangsUseTheRoomOfExpendablePods(t *testing.T) {
 	w.Deploy(filler, trainer("one", 2, 2), trainer("two", 2, 2))
 	w.Run(0)
 	w.Want("blocked pods", blocked(w), 0)
+}
+
+func TestPartialDeliveryFromACatalogueIsGivenBack(t *testing.T) {
+	group := pt.Group{ID: "shop", Stock: 2, Offerings: pt.Offering{Type: "m", Price: 0.05}.Sizes(zoneA, 4)}
+	w := pt.NewWorld(t, group)
+	w.Deploy(pt.App{Name: "train", Replicas: 4, Gang: 4, CPU: "3"})
+	w.Run(boot + 90*second)
+	w.Want("nodes bought", w.Bought["shop"], 4)
+	w.WantSizes(pt.Sizes{})
+	wantWords(t, w.WantReason(reason.GangDoesNotFit).GetMessage(), "sold out")
+}
+
+// BenchmarkQueue times a pass in which 1,000 requests for eight nodes each wait, and there are nodes for few or for all.
+func BenchmarkQueue(b *testing.B) {
+	for _, most := range []int32{4, 804, 8000} {
+		for _, sizes := range []int{1, 1000} {
+			b.Run(fmt.Sprintf("%d nodes, %d sizes", most, sizes), func(b *testing.B) {
+				w := pt.NewWorld(b, gpuGroup(most))
+				for i := range 1000 {
+					app := trainer(fmt.Sprint("job", i), 8, 0)
+					app.Memory = fmt.Sprint(1+i%sizes, "Mi")
+					w.Request(app.Name, atomicClass, app)
+				}
+				w.Run(0)
+				for b.Loop() {
+					w.Planner.Plan(w.Now)
+				}
+			})
+		}
+	}
 }

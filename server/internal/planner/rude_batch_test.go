@@ -45,11 +45,19 @@ func TestRudeClusterWithGangsAndRequestsNeitherStallsNorHoards(t *testing.T) {
 	for seed := range *clusters {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			c := newRudeCluster(t, seed)
+			fixed := seed%2 == 0
+			draw := (*rudeCluster).drawCatalogue
+			if fixed {
+				draw = (*rudeCluster).drawGroups
+			}
+			c := newRudeClusterOf(t, seed, draw)
 			// No cluster has the nodes for this one, so any that came for it would be left empty.
 			c.Request("hopeless", atomicClass, pt.App{Name: "hopeless", Replicas: 3, CPU: "3"}, pt.App{Name: "huge", Replicas: 1, CPU: "99"})
 			var requests []string
 			for range 6 {
+				if !fixed {
+					c.upsetMarket()
+				}
 				if key := c.submit(); key != "" {
 					requests = append(requests, key)
 				}
