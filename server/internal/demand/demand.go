@@ -94,14 +94,22 @@ func (l *Lister) List(displaced []*placement.Batch) *Demand {
 		all = append(all, requested...)
 		slices.SortStableFunc(all, placement.Compare)
 	}
-	for _, b := range all {
+	d.Batches = all
+	d.SetAsideBlocked()
+	return d
+}
+
+// SetAsideBlocked moves the batches that have a blocker to the unserved.
+func (d *Demand) SetAsideBlocked() {
+	served := d.Batches[:0]
+	for _, b := range d.Batches {
 		if b.Blocker == nil {
-			d.Batches = append(d.Batches, b)
+			served = append(served, b)
 		} else {
 			d.Unserved = append(d.Unserved, b)
 		}
 	}
-	return d
+	d.Batches = served
 }
 
 // noteObstacles blocks the batches whose volumes or devices no node can serve.

@@ -73,13 +73,3 @@ func enlist(gang *placement.Gang, batches []*placement.Batch) {
 		gang.Since = timing.Earlier(gang.Since, b.Since)
 	}
 }
-
-// Refuse seeks no more room for a gang in this pass.
-func (d *Demand) Refuse(gang *placement.Gang, why *plimsollv1.Reason) {
-	placement.Reset(gang.Batches)
-	for _, b := range gang.Batches {
-		b.Blocker = why
-	}
-	d.Batches = slices.DeleteFunc(slices.Clone(d.Batches), func(b *placement.Batch) bool { return b.Gang == gang })
-	d.Unserved = append(d.Unserved, gang.Batches...)
-}

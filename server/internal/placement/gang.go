@@ -1,6 +1,10 @@
 package placement
 
-import "time"
+import (
+	"time"
+
+	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
+)
 
 // Gang is batches for which room is of use only if there is enough: a pod group's, or a ProvisioningRequest's.
 type Gang struct {
@@ -36,4 +40,11 @@ func (g *Gang) Incomplete() bool {
 		count += b.OnRealNodes()
 	}
 	return count < g.Needed
+}
+
+// Refuse blocks the gang's batches. It follows a rollback of what they had placed.
+func (g *Gang) Refuse(why *plimsollv1.Reason) {
+	for _, b := range g.Batches {
+		b.Blocker = why
+	}
 }

@@ -3,6 +3,7 @@ package provision
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -45,6 +46,8 @@ type turns struct {
 	supply *Supply
 	demand *demand.Demand
 	order  *Order
+	// seats holds, by layout key, where the last pass had pods that no part has placed yet.
+	seats map[uint64][]*model.Node
 	// reclaimers has one for each part, as a refused gang's must go with it.
 	reclaimers []*placement.Reclaimer
 	// misfits holds the refusals by what was asked for. Room only shrinks, so a queue of like gangs costs one try.
@@ -63,6 +66,7 @@ func (p *Provisioner) admitInTurn(s *Supply, d *demand.Demand, removals Removals
 	t := &turns{Provisioner: p, supply: s, demand: d, misfits: map[string]misfit{}}
 	t.order = p.attempt(s, &demand.Demand{}, Removals{Avoided: removals.Avoided}, approach{})
 	placement.Reset(d.Batches)
+	t.seats = p.seatsOf(s, d.Batches)
 	actual, _ := placement.SplitSpeculative(d.Batches)
 	seen := map[*placement.Gang]bool{}
 	for tier := range placement.Tiers(actual) {
@@ -82,7 +86,32 @@ func (p *Provisioner) admitInTurn(s *Supply, d *demand.Demand, removals Removals
 			t.admit(gang)
 		}
 	}
+	d.SetAsideBlocked()
 	return t
+}
+
+// seatsOf lists a node for each pod of the layouts. The nodes on their way may hold the gangs only as they were packed.
+func (p *Provisioner) seatsOf(s *Supply, batches []*placement.Batch) map[uint64][]*model.Node {
+	seats, byKey := map[uint64][]*model.Node{}, map[uint64][]*placement.Batch{}
+	if !p.hasLayouts(s) {
+		return seats
+	}
+	pods := map[uint64]int{}
+	for _, b := range batches {
+		key := layoutKey(b)
+		byKey[key] = append(byKey[key], b)
+		pods[key] += b.Count
+	}
+	for _, g := range p.inventory.Groups {
+		for node, layout := range p.layoutsOf(s, g, byKey) {
+			for _, entry := range layout {
+				for range min(entry.Count, pods[entry.Need]-len(seats[entry.Need])) {
+					seats[entry.Need] = append(seats[entry.Need], node)
+				}
+			}
+		}
+	}
+	return seats
 }
 
 // finish places the pods of the drains under way, and then the speculative demand.
@@ -108,9 +137,9 @@ func (t *turns) place(batches []*placement.Batch) {
 	}
 	for _, b := range batches {
 		placement.AssumeNominated(t.model, b)
-	}
-	if t.hasLayouts(t.supply) {
-		t.followLayouts(t.supply, batches)
+		for key := layoutKey(b); b.Left() > 0 && len(t.seats[key]) > 0; t.seats[key] = t.seats[key][1:] {
+			placement.PlaceOn(t.model, b, t.seats[key][0], 1)
+		}
 	}
 	placement.FillAll(t.model, batches, append(t.supply.lineupsFor(batches[0]), t.order.ordered())...)
 	reclaimer := t.newReclaimer(t.supply, t.demand)
@@ -125,6 +154,10 @@ func (t *turns) admit(gang *placement.Gang) {
 	m, known := t.misfits[asked]
 	if !known {
 		checkpoint, ordered := placement.NewCheckpoint(t.model, gang.Batches), len(t.order.Nodes)
+		seats := map[uint64][]*model.Node{}
+		for _, b := range gang.Batches {
+			seats[layoutKey(b)] = t.seats[layoutKey(b)]
+		}
 		t.place(gang.Batches)
 		if !gang.Short() {
 			return
@@ -134,16 +167,17 @@ func (t *turns) admit(gang *placement.Gang) {
 		t.misfits[asked] = m
 		t.notePartialDelivery(gang, stuck)
 		checkpoint.Restore()
+		maps.Copy(t.seats, seats)
 		t.order.truncate(ordered)
 		t.reclaimers = t.reclaimers[:len(t.reclaimers)-1]
 	}
 	facts := []string{"gang", gang.Name, "needed", strconv.Itoa(gang.Needed), "count", strconv.Itoa(m.placed)}
 	if gang.AtHand {
-		t.demand.Refuse(gang, reason.NoRoomAtHand.With(facts...))
+		gang.Refuse(reason.NoRoomAtHand.With(facts...))
 		return
 	}
 	facts = append(facts, "detail", cmp.Or(m.why.GetFacts()["detail"], m.why.GetMessage()), "remedy", m.why.GetRemedy())
-	t.demand.Refuse(gang, reason.GangDoesNotFit.With(facts...))
+	gang.Refuse(reason.GangDoesNotFit.With(facts...))
 }
 
 // askedBy is equal for gangs that fit alike.

@@ -114,11 +114,7 @@ func (p *Provisioner) placeByLayouts(s *Supply, batches []*placement.Batch) {
 		}
 	}
 	for _, g := range p.inventory.Groups {
-		pairs := pairLayouts(s.emptyNodes(g), p.orders[g.ID])
-		if g.HasCatalogue() {
-			pairs = p.pairByOffering(g, s.emptyNodes(g), byKey)
-		}
-		for node, layout := range pairs {
+		for node, layout := range p.layoutsOf(s, g, byKey) {
 			for _, entry := range layout {
 				at := place{node, entry.Need}
 				had := min(taken[at], entry.Count)
@@ -129,6 +125,14 @@ func (p *Provisioner) placeByLayouts(s *Supply, batches []*placement.Batch) {
 			}
 		}
 	}
+}
+
+// layoutsOf yields each of a group's empty nodes with the layout that it is to follow.
+func (p *Provisioner) layoutsOf(s *Supply, g *inventory.Group, byKey map[uint64][]*placement.Batch) iter.Seq2[*model.Node, []stored.PodCount] {
+	if g.HasCatalogue() {
+		return p.pairByOffering(g, s.emptyNodes(g), byKey)
+	}
+	return pairLayouts(s.emptyNodes(g), p.orders[g.ID])
 }
 
 // pairLayouts yields each of a group's empty nodes with a layout for its zone. Nodes arrive in the order in which

@@ -17,3 +17,12 @@ func TestAPartialDrainGoesOnlyToAControllerThatKnowsOfThem(t *testing.T) {
 		}
 	}
 }
+
+func TestCapacityStatusesGoOnlyToAControllerThatWritesThem(t *testing.T) {
+	for want, can := range []capabilities{nil, wire.Capabilities()} {
+		plan := &plimsollv1.Plan{CapacityStatuses: []*plimsollv1.CapacityStatus{{Key: "ProvisioningRequest/ml/train"}}}
+		if can.restrictPlan(plan); len(plan.GetCapacityStatuses()) != want {
+			t.Errorf("with %v the statuses are %v", can, plan.GetCapacityStatuses())
+		}
+	}
+}
