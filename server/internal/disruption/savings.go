@@ -75,7 +75,8 @@ func (e *Estimate) survey() (blocked map[*inventory.Node]blockers, leaving []*in
 		r.model.Meter().Spend(100 * (1 + len(node.Pods)))
 		n := r.inventory.Node(node)
 		g := n.Group()
-		if node.Fenced && g != nil && !n.Instance.Deleting {
+		// A starting node is fenced too, as a template stands in for it.
+		if node.Fenced && g != nil && n.State != inventory.Starting && !n.Instance.Deleting {
 			leaving = append(leaving, n)
 		}
 		if n.State != inventory.Ready {

@@ -65,7 +65,7 @@ func (t *trial) remove(candidates []*candidate) {
 		if x.node.Fenced || !t.spare.allows(x) {
 			continue
 		}
-		if _, t.refusals[x] = t.pass.simulator.Drain([]*model.Node{x.node}, t.lineup); t.refusals[x] == nil {
+		if _, t.refusals[x] = t.pass.drainUnexposed(x.node, t.lineup); t.refusals[x] == nil {
 			t.count(x)
 		}
 	}

@@ -124,7 +124,7 @@ func TestNoSavingIsPromisedWhileDrainsAreOff(t *testing.T) {
 }
 
 func TestTheSettledCostHoldsAllTheWayThroughAReplacement(t *testing.T) {
-	w := pt.NewWorld(t, pt.Group{ID: "big", Nodes: 2, CPU: "16", Price: 5}, pt.Group{ID: "small", Price: 1})
+	w := pt.NewWorld(t, pt.Group{ID: "big", Nodes: 2, CPU: "16", Price: 5}, pt.Group{ID: "small", Price: 1, NotReady: minute})
 	w.Deploy(pt.App{Name: "web", On: []string{"big-1", "big-2"}, CPU: "1"})
 	for range 2 * 40 {
 		if s := savingsOf(t, w); math.Abs(s.GetSettledHourlyCost()-1) > 1e-9 {
