@@ -73,6 +73,10 @@ func (s *solver) thriftiest(bins []Bin, price float64) (kept []Bin, counts []int
 // wants most, keeps the one after which the rest is cheapest, and solves again. It returns the number of items left over.
 func (x *relaxation) dive(t tactic, kept []Bin, counts []int) (bins []Bin, left int) {
 	bins = kept
+	x.spent, x.spentIn = 0, map[string]float64{}
+	for _, bin := range kept {
+		x.pay(bin)
+	}
 	x.rooms = x.usableRoom(counts, t.blend)
 	st, rest := x.stockAfter(kept), x.newRemainder(counts)
 	var mix []portion
@@ -98,6 +102,7 @@ func (x *relaxation) dive(t tactic, kept []Bin, counts []int) (bins []Bin, left 
 		}
 		x.add(rest, bin.Shares, -bin.Repeat)
 		st.take(bin.Kind, bin.Repeat)
+		x.pay(bin)
 		bins = append(bins, bin)
 	}
 	for _, count := range rest.counts {

@@ -31,6 +31,8 @@ type Kind struct {
 	Most int
 	// Uses is what one bin takes of each limit.
 	Uses []int64
+	// Zone breaks ties: of kinds that serve equally well, that of the zone with the least so far is preferred.
+	Zone string
 }
 
 // Item is a number of like things to pack.

@@ -28,6 +28,9 @@ type relaxation struct {
 	// binding holds the conditions that the last solution needed. The next starts from those, and adds what it breaks.
 	binding []condition
 	steps   int
+	// spent is the price of a dive's bins so far, and spentIn the same by zone.
+	spent   float64
+	spentIn map[string]float64
 	// These are used again by each of the thousands of programmes and bins of a problem.
 	all     []condition
 	weights []float64
@@ -180,7 +183,7 @@ func (x *relaxation) solve(rest *remainder, kinds []int) (mix []portion, price f
 	all := x.conditions(rest)
 	prices := make([]float64, len(kinds))
 	for c, k := range kinds {
-		prices[c] = x.Kinds[k].Price
+		prices[c] = x.Kinds[k].Price * (1 + evenness*x.zoneShare(x.Kinds[k].Zone))
 	}
 	active := slices.DeleteFunc(slices.Clone(x.binding), func(c condition) bool { return !slices.Contains(all, c) })
 	x.weights = x.weights[:0]
@@ -211,6 +214,23 @@ func (x *relaxation) solve(rest *remainder, kinds []int) (mix []portion, price f
 	}
 	x.binding = slices.DeleteFunc(active, func(c condition) bool { return x.met(c, rest, mix) > 1+slack })
 	return mix, price
+}
+
+// evenness is small enough only to break ties. Left to itself the simplex gives all the items that can go anywhere to the
+// first zone. The others then have no room to spare for those that the scheduler sends there.
+const evenness = 1e-5
+
+func (x *relaxation) zoneShare(zone string) float64 {
+	if x.spent == 0 {
+		return 0
+	}
+	return x.spentIn[zone] / x.spent
+}
+
+func (x *relaxation) pay(bin Bin) {
+	price := x.Kinds[bin.Kind].Price * float64(bin.Repeat)
+	x.spent += price
+	x.spentIn[x.Kinds[bin.Kind].Zone] += price
 }
 
 // slack is by how much a condition may be missed or exceeded and still count as just met.
