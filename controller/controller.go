@@ -21,6 +21,7 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/metrics"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/note"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/scaler"
+	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/steer"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/stream"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/warning"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/watch"
@@ -67,6 +68,7 @@ type controller struct {
 	watch     *watch.Watch
 	stream    *stream.Stream
 	executor  *execute.Executor
+	steerer   *steer.Steerer
 	explainer *events.Explainer
 	answers   *answer.Writer
 }
@@ -112,6 +114,9 @@ func (c *controller) assemble(ctx context.Context) (err error) {
 	if _, err := nodes.AddEventHandler(watch.Handler(c.executor.Observe)); err != nil {
 		return err
 	}
+	if _, err := nodes.AddEventHandler(watch.Handler(c.steerer.Observe)); err != nil {
+		return err
+	}
 	scalers := scaler.Options{Backend: c.Backend, Board: board, MetricsInterval: c.CustomMetricsInterval, SkipForeignHPAs: c.SkipHPAForecasts, DryRun: c.DryRun}
 	if err := scaler.Setup(c.manager, scalers); err != nil {
 		return err
@@ -123,15 +128,18 @@ func (c *controller) assemble(ctx context.Context) (err error) {
 func (c *controller) wireNodes(ctx context.Context, volumes execute.Volumes) {
 	recorder := events.NewRecorder(ctx, c.cluster.CoreV1())
 	c.explainer = events.NewExplainer(c.Backend, c.manager.GetCache(), recorder, c.Logger)
+	c.steerer = steer.New(c.cluster.CoreV1(), c.Logger)
 	c.stream = stream.New(stream.Options{
 		Backend: c.Backend, Cluster: c.watch, Hello: c.hello, Warnings: c.warnings.All, Metrics: c.metrics, Log: c.Logger,
 		OnPlan: func(plan *plimsollv1.Plan) {
 			c.executor.Offer(plan)
+			c.steerer.Offer(plan)
 			c.explainer.Offer(plan)
 			c.answers.Offer(plan)
 		},
 		OnEnd: func(cause error) {
 			c.executor.Disconnect(cause)
+			c.steerer.Offer(nil)
 			c.explainer.Disconnect()
 			c.answers.Offer(nil)
 		},
@@ -155,6 +163,7 @@ func (c *controller) lead(ctx context.Context) error {
 	if !c.DryRun {
 		parts.Go(func() { c.explainer.Run(ctx) })
 		parts.Go(func() { c.answers.Run(ctx) })
+		parts.Go(func() { c.steerer.Run(ctx) })
 	}
 	defer parts.Wait()
 	if c.SkipLeaderElection && !c.DryRun {

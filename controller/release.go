@@ -16,6 +16,7 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/execute"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/lease"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/release"
+	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/steer"
 )
 
 // ReleaseOptions is where Release reports, and whether it acts.
@@ -83,7 +84,11 @@ func releaseNodes(ctx context.Context, cluster kubernetes.Interface, options Rel
 	for _, pod := range pods {
 		options.note("pod " + pod + ": its surge is undone")
 	}
-	return errors.Join(err, podsErr)
+	held, heldErr := steer.Release(ctx, cluster.CoreV1(), options.DryRun)
+	for _, node := range held {
+		options.note("node " + node + ": is no longer held for its burst")
+	}
+	return errors.Join(err, podsErr, heldErr)
 }
 
 func (o ReleaseOptions) note(line string) {

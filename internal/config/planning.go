@@ -25,6 +25,8 @@ type Planning struct {
 	SettleTimeout *metav1.Duration `json:"settleTimeout,omitempty"`
 	// Backoff is how long a group is passed over after its first failure. It doubles up to six times as long. The default is a third of provisionTimeout.
 	Backoff *metav1.Duration `json:"backoff,omitempty"`
+	// BurstHold is how long a Ready node may be kept empty while the other nodes of a mixed burst arrive. The default is 15s, the most 45s, and 0s turns steering off.
+	BurstHold *metav1.Duration `json:"burstHold,omitempty"`
 	// SchedulerNames lists the schedulers that follow the default scheduler's rules.
 	SchedulerNames []string `json:"schedulerNames,omitempty"`
 	// StartupTaints lists taint keys, beyond the well-known ones, that a node sheds once it has started.

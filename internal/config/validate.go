@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,6 +25,8 @@ func (p *Planning) Validate() error {
 		return errors.New("unneededAfter must not be negative")
 	case p.ProvisionTimeout.Duration <= 0:
 		return errors.New("provisionTimeout must be above zero")
+	case p.BurstHold != nil && (p.BurstHold.Duration < 0 || p.BurstHold.Duration > 45*time.Second):
+		return errors.New("burstHold must be from 0s to 45s")
 	case len(p.SchedulerNames) == 0:
 		return errors.New("schedulerNames must name a scheduler, or no pod would get a node")
 	case p.Removal.MinSavingPercent != nil && !(*p.Removal.MinSavingPercent >= 0 && *p.Removal.MinSavingPercent <= 100):

@@ -11,6 +11,9 @@ var (
 	NodeOnItsWay = define(TopicWaiting, "NODE_ON_ITS_WAY",
 		"a node of {group} is ordered",
 		"Wait for the node to become ready. If it does not within {timeout}, another group is tried.")
+	AwaitsLanding = define(TopicWaiting, "AWAITS_LANDING",
+		"nodes were ordered for its burst, and are being filled",
+		"Wait a few seconds. If they leave it no room, another node is ordered.")
 	Nominated = define(TopicWaiting, "NOMINATED",
 		"the scheduler has nominated node {node} for it",
 		"Wait for the pods that it preempts to end.")

@@ -11,6 +11,7 @@ func Capabilities() []plimsollv1.Capability {
 		plimsollv1.Capability_CAPABILITY_PARTIAL_DRAINS,
 		plimsollv1.Capability_CAPABILITY_NODE_CONDITIONS,
 		plimsollv1.Capability_CAPABILITY_SURGE,
+		plimsollv1.Capability_CAPABILITY_STEERING,
 		plimsollv1.Capability_CAPABILITY_CATALOGUES,
 		plimsollv1.Capability_CAPABILITY_OVERRIDES,
 		plimsollv1.Capability_CAPABILITY_BATCH,

@@ -5,6 +5,7 @@ package drainrule
 import (
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -40,6 +41,12 @@ func AnnouncesTermination(key string) bool {
 const (
 	DrainTaint     = "ToBeDeletedByClusterAutoscaler"
 	CandidateTaint = "DeletionCandidateOfClusterAutoscaler"
+)
+
+// HeldTaint keeps pods off a new node for a few seconds, while the other nodes of its burst arrive. LongestHold bounds that.
+const (
+	HeldTaint   = "plimsoll.dev/held"
+	LongestHold = time.Minute
 )
 
 // Prefixes of taints that come and go during a node's life, and so are no part of its template.

@@ -293,8 +293,10 @@ type Plan struct {
 	NodeLabels []*NodeLabels `protobuf:"bytes,15,rep,name=node_labels,json=nodeLabels,proto3" json:"node_labels,omitempty"`
 	// Where each capacity request stands, ordered by key. The controller writes it to the object's status.
 	CapacityStatuses []*CapacityStatus `protobuf:"bytes,20,rep,name=capacity_statuses,json=capacityStatuses,proto3" json:"capacity_statuses,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Set while the nodes of a burst arrive.
+	Steering      *Steering `protobuf:"bytes,30,opt,name=steering,proto3" json:"steering,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Plan) Reset() {
@@ -439,6 +441,139 @@ func (x *Plan) GetCapacityStatuses() []*CapacityStatus {
 	return nil
 }
 
+func (x *Plan) GetSteering() *Steering {
+	if x != nil {
+		return x.Steering
+	}
+	return nil
+}
+
+// Steering helps the scheduler to fill new nodes as they were planned. It is a hint: it binds and evicts no pod.
+type Steering struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The spec.providerID of each node to hold with the taint plimsoll.dev/held, from when it is Ready. No node is held twice.
+	// A held node that is not listed is released.
+	HeldProviderIds []string `protobuf:"bytes,1,rep,name=held_provider_ids,json=heldProviderIds,proto3" json:"held_provider_ids,omitempty"`
+	// After this long a node is released whatever the plan says. The controller allows at most a minute.
+	LongestHold *durationpb.Duration `protobuf:"bytes,2,opt,name=longest_hold,json=longestHold,proto3" json:"longest_hold,omitempty"`
+	// To be written just before their nodes are released, the most important first.
+	Nominations   []*Nomination `protobuf:"bytes,3,rep,name=nominations,proto3" json:"nominations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Steering) Reset() {
+	*x = Steering{}
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Steering) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Steering) ProtoMessage() {}
+
+func (x *Steering) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Steering.ProtoReflect.Descriptor instead.
+func (*Steering) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Steering) GetHeldProviderIds() []string {
+	if x != nil {
+		return x.HeldProviderIds
+	}
+	return nil
+}
+
+func (x *Steering) GetLongestHold() *durationpb.Duration {
+	if x != nil {
+		return x.LongestHold
+	}
+	return nil
+}
+
+func (x *Steering) GetNominations() []*Nomination {
+	if x != nil {
+		return x.Nominations
+	}
+	return nil
+}
+
+// Nomination is a value for status.nominatedNodeName, if the pod is still pending and has none.
+type Nomination struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	PodKey        string                 `protobuf:"bytes,1,opt,name=pod_key,json=podKey,proto3" json:"pod_key,omitempty"`
+	PodUid        string                 `protobuf:"bytes,2,opt,name=pod_uid,json=podUid,proto3" json:"pod_uid,omitempty"`
+	NodeName      string                 `protobuf:"bytes,3,opt,name=node_name,json=nodeName,proto3" json:"node_name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Nomination) Reset() {
+	*x = Nomination{}
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Nomination) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Nomination) ProtoMessage() {}
+
+func (x *Nomination) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Nomination.ProtoReflect.Descriptor instead.
+func (*Nomination) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Nomination) GetPodKey() string {
+	if x != nil {
+		return x.PodKey
+	}
+	return ""
+}
+
+func (x *Nomination) GetPodUid() string {
+	if x != nil {
+		return x.PodUid
+	}
+	return ""
+}
+
+func (x *Nomination) GetNodeName() string {
+	if x != nil {
+		return x.NodeName
+	}
+	return ""
+}
+
 // CapacityStatus is the answer to a CapacityRequest.
 type CapacityStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -456,7 +591,7 @@ type CapacityStatus struct {
 
 func (x *CapacityStatus) Reset() {
 	*x = CapacityStatus{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[1]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -468,7 +603,7 @@ func (x *CapacityStatus) String() string {
 func (*CapacityStatus) ProtoMessage() {}
 
 func (x *CapacityStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[1]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -481,7 +616,7 @@ func (x *CapacityStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CapacityStatus.ProtoReflect.Descriptor instead.
 func (*CapacityStatus) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{1}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *CapacityStatus) GetKey() string {
@@ -538,7 +673,7 @@ type NodeLabels struct {
 
 func (x *NodeLabels) Reset() {
 	*x = NodeLabels{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[2]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -550,7 +685,7 @@ func (x *NodeLabels) String() string {
 func (*NodeLabels) ProtoMessage() {}
 
 func (x *NodeLabels) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[2]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -563,7 +698,7 @@ func (x *NodeLabels) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeLabels.ProtoReflect.Descriptor instead.
 func (*NodeLabels) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{2}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *NodeLabels) GetNodeName() string {
@@ -604,7 +739,7 @@ type Resize struct {
 
 func (x *Resize) Reset() {
 	*x = Resize{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -616,7 +751,7 @@ func (x *Resize) String() string {
 func (*Resize) ProtoMessage() {}
 
 func (x *Resize) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -629,7 +764,7 @@ func (x *Resize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resize.ProtoReflect.Descriptor instead.
 func (*Resize) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{3}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Resize) GetGroupId() string {
@@ -713,7 +848,7 @@ type Removal struct {
 
 func (x *Removal) Reset() {
 	*x = Removal{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -725,7 +860,7 @@ func (x *Removal) String() string {
 func (*Removal) ProtoMessage() {}
 
 func (x *Removal) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -738,7 +873,7 @@ func (x *Removal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Removal.ProtoReflect.Descriptor instead.
 func (*Removal) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{4}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Removal) GetGroupId() string {
@@ -845,7 +980,7 @@ type Overrides struct {
 
 func (x *Overrides) Reset() {
 	*x = Overrides{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -857,7 +992,7 @@ func (x *Overrides) String() string {
 func (*Overrides) ProtoMessage() {}
 
 func (x *Overrides) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -870,7 +1005,7 @@ func (x *Overrides) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Overrides.ProtoReflect.Descriptor instead.
 func (*Overrides) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{5}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Overrides) GetSafeToEvict() bool {
@@ -897,7 +1032,7 @@ type ExpectedPods struct {
 
 func (x *ExpectedPods) Reset() {
 	*x = ExpectedPods{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -909,7 +1044,7 @@ func (x *ExpectedPods) String() string {
 func (*ExpectedPods) ProtoMessage() {}
 
 func (x *ExpectedPods) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -922,7 +1057,7 @@ func (x *ExpectedPods) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpectedPods.ProtoReflect.Descriptor instead.
 func (*ExpectedPods) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{6}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ExpectedPods) GetUids() []string {
@@ -943,7 +1078,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -955,7 +1090,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -968,7 +1103,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{7}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Note) GetVersion() uint32 {
@@ -1006,7 +1141,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1018,7 +1153,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1031,7 +1166,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{8}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Outcome) GetPlanId() uint64 {
@@ -1108,7 +1243,7 @@ var File_plimsoll_v1_plan_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x16plimsoll/v1/plan.proto\x12\vplimsoll.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dplimsoll/v1/node_groups.proto\x1a\x18plimsoll/v1/reason.proto\"\xf8\x05\n" +
+	"\x16plimsoll/v1/plan.proto\x12\vplimsoll.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dplimsoll/v1/node_groups.proto\x1a\x18plimsoll/v1/reason.proto\"\xab\x06\n" +
 	"\x04Plan\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12#\n" +
 	"\rseen_sequence\x18\x02 \x01(\x04R\fseenSequence\x12;\n" +
@@ -1129,7 +1264,17 @@ const file_plimsoll_v1_plan_proto_rawDesc = "" +
 	"\x12surge_before_evict\x18\x0e \x01(\bR\x10surgeBeforeEvict\x128\n" +
 	"\vnode_labels\x18\x0f \x03(\v2\x17.plimsoll.v1.NodeLabelsR\n" +
 	"nodeLabels\x12H\n" +
-	"\x11capacity_statuses\x18\x14 \x03(\v2\x1b.plimsoll.v1.CapacityStatusR\x10capacityStatuses\"\xd6\x01\n" +
+	"\x11capacity_statuses\x18\x14 \x03(\v2\x1b.plimsoll.v1.CapacityStatusR\x10capacityStatuses\x121\n" +
+	"\bsteering\x18\x1e \x01(\v2\x15.plimsoll.v1.SteeringR\bsteering\"\xaf\x01\n" +
+	"\bSteering\x12*\n" +
+	"\x11held_provider_ids\x18\x01 \x03(\tR\x0fheldProviderIds\x12<\n" +
+	"\flongest_hold\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\vlongestHold\x129\n" +
+	"\vnominations\x18\x03 \x03(\v2\x17.plimsoll.v1.NominationR\vnominations\"[\n" +
+	"\n" +
+	"Nomination\x12\x17\n" +
+	"\apod_key\x18\x01 \x01(\tR\x06podKey\x12\x17\n" +
+	"\apod_uid\x18\x02 \x01(\tR\x06podUid\x12\x1b\n" +
+	"\tnode_name\x18\x03 \x01(\tR\bnodeName\"\xd6\x01\n" +
 	"\x0eCapacityStatus\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x120\n" +
@@ -1232,58 +1377,63 @@ func file_plimsoll_v1_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_plimsoll_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_plimsoll_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_plimsoll_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_plimsoll_v1_plan_proto_goTypes = []any{
 	(CapacityState)(0),            // 0: plimsoll.v1.CapacityState
 	(RemovalStage)(0),             // 1: plimsoll.v1.RemovalStage
 	(Action)(0),                   // 2: plimsoll.v1.Action
 	(OutcomeResult)(0),            // 3: plimsoll.v1.OutcomeResult
 	(*Plan)(nil),                  // 4: plimsoll.v1.Plan
-	(*CapacityStatus)(nil),        // 5: plimsoll.v1.CapacityStatus
-	(*NodeLabels)(nil),            // 6: plimsoll.v1.NodeLabels
-	(*Resize)(nil),                // 7: plimsoll.v1.Resize
-	(*Removal)(nil),               // 8: plimsoll.v1.Removal
-	(*Overrides)(nil),             // 9: plimsoll.v1.Overrides
-	(*ExpectedPods)(nil),          // 10: plimsoll.v1.ExpectedPods
-	(*Note)(nil),                  // 11: plimsoll.v1.Note
-	(*Outcome)(nil),               // 12: plimsoll.v1.Outcome
-	nil,                           // 13: plimsoll.v1.NodeLabels.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
-	(*Reason)(nil),                // 16: plimsoll.v1.Reason
-	(*Launch)(nil),                // 17: plimsoll.v1.Launch
+	(*Steering)(nil),              // 5: plimsoll.v1.Steering
+	(*Nomination)(nil),            // 6: plimsoll.v1.Nomination
+	(*CapacityStatus)(nil),        // 7: plimsoll.v1.CapacityStatus
+	(*NodeLabels)(nil),            // 8: plimsoll.v1.NodeLabels
+	(*Resize)(nil),                // 9: plimsoll.v1.Resize
+	(*Removal)(nil),               // 10: plimsoll.v1.Removal
+	(*Overrides)(nil),             // 11: plimsoll.v1.Overrides
+	(*ExpectedPods)(nil),          // 12: plimsoll.v1.ExpectedPods
+	(*Note)(nil),                  // 13: plimsoll.v1.Note
+	(*Outcome)(nil),               // 14: plimsoll.v1.Outcome
+	nil,                           // 15: plimsoll.v1.NodeLabels.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 17: google.protobuf.Duration
+	(*Reason)(nil),                // 18: plimsoll.v1.Reason
+	(*Launch)(nil),                // 19: plimsoll.v1.Launch
 }
 var file_plimsoll_v1_plan_proto_depIdxs = []int32{
-	14, // 0: plimsoll.v1.Plan.create_time:type_name -> google.protobuf.Timestamp
-	15, // 1: plimsoll.v1.Plan.valid_for:type_name -> google.protobuf.Duration
-	7,  // 2: plimsoll.v1.Plan.resizes:type_name -> plimsoll.v1.Resize
-	8,  // 3: plimsoll.v1.Plan.removals:type_name -> plimsoll.v1.Removal
-	11, // 4: plimsoll.v1.Plan.note:type_name -> plimsoll.v1.Note
-	8,  // 5: plimsoll.v1.Plan.finishing_nodes:type_name -> plimsoll.v1.Removal
-	6,  // 6: plimsoll.v1.Plan.node_labels:type_name -> plimsoll.v1.NodeLabels
-	5,  // 7: plimsoll.v1.Plan.capacity_statuses:type_name -> plimsoll.v1.CapacityStatus
-	0,  // 8: plimsoll.v1.CapacityStatus.state:type_name -> plimsoll.v1.CapacityState
-	16, // 9: plimsoll.v1.CapacityStatus.reason:type_name -> plimsoll.v1.Reason
-	13, // 10: plimsoll.v1.NodeLabels.labels:type_name -> plimsoll.v1.NodeLabels.LabelsEntry
-	16, // 11: plimsoll.v1.Resize.reason:type_name -> plimsoll.v1.Reason
-	17, // 12: plimsoll.v1.Resize.launches:type_name -> plimsoll.v1.Launch
-	1,  // 13: plimsoll.v1.Removal.stage:type_name -> plimsoll.v1.RemovalStage
-	16, // 14: plimsoll.v1.Removal.reason:type_name -> plimsoll.v1.Reason
-	14, // 15: plimsoll.v1.Removal.due_time:type_name -> google.protobuf.Timestamp
-	10, // 16: plimsoll.v1.Removal.expected_pods:type_name -> plimsoll.v1.ExpectedPods
-	15, // 17: plimsoll.v1.Removal.load_balancer_wait:type_name -> google.protobuf.Duration
-	9,  // 18: plimsoll.v1.Removal.overrides:type_name -> plimsoll.v1.Overrides
-	15, // 19: plimsoll.v1.Overrides.disruption_budgets_after:type_name -> google.protobuf.Duration
-	2,  // 20: plimsoll.v1.Outcome.action:type_name -> plimsoll.v1.Action
-	3,  // 21: plimsoll.v1.Outcome.result:type_name -> plimsoll.v1.OutcomeResult
-	16, // 22: plimsoll.v1.Outcome.reason:type_name -> plimsoll.v1.Reason
-	14, // 23: plimsoll.v1.Outcome.time:type_name -> google.protobuf.Timestamp
-	14, // 24: plimsoll.v1.Outcome.first_time:type_name -> google.protobuf.Timestamp
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	16, // 0: plimsoll.v1.Plan.create_time:type_name -> google.protobuf.Timestamp
+	17, // 1: plimsoll.v1.Plan.valid_for:type_name -> google.protobuf.Duration
+	9,  // 2: plimsoll.v1.Plan.resizes:type_name -> plimsoll.v1.Resize
+	10, // 3: plimsoll.v1.Plan.removals:type_name -> plimsoll.v1.Removal
+	13, // 4: plimsoll.v1.Plan.note:type_name -> plimsoll.v1.Note
+	10, // 5: plimsoll.v1.Plan.finishing_nodes:type_name -> plimsoll.v1.Removal
+	8,  // 6: plimsoll.v1.Plan.node_labels:type_name -> plimsoll.v1.NodeLabels
+	7,  // 7: plimsoll.v1.Plan.capacity_statuses:type_name -> plimsoll.v1.CapacityStatus
+	5,  // 8: plimsoll.v1.Plan.steering:type_name -> plimsoll.v1.Steering
+	17, // 9: plimsoll.v1.Steering.longest_hold:type_name -> google.protobuf.Duration
+	6,  // 10: plimsoll.v1.Steering.nominations:type_name -> plimsoll.v1.Nomination
+	0,  // 11: plimsoll.v1.CapacityStatus.state:type_name -> plimsoll.v1.CapacityState
+	18, // 12: plimsoll.v1.CapacityStatus.reason:type_name -> plimsoll.v1.Reason
+	15, // 13: plimsoll.v1.NodeLabels.labels:type_name -> plimsoll.v1.NodeLabels.LabelsEntry
+	18, // 14: plimsoll.v1.Resize.reason:type_name -> plimsoll.v1.Reason
+	19, // 15: plimsoll.v1.Resize.launches:type_name -> plimsoll.v1.Launch
+	1,  // 16: plimsoll.v1.Removal.stage:type_name -> plimsoll.v1.RemovalStage
+	18, // 17: plimsoll.v1.Removal.reason:type_name -> plimsoll.v1.Reason
+	16, // 18: plimsoll.v1.Removal.due_time:type_name -> google.protobuf.Timestamp
+	12, // 19: plimsoll.v1.Removal.expected_pods:type_name -> plimsoll.v1.ExpectedPods
+	17, // 20: plimsoll.v1.Removal.load_balancer_wait:type_name -> google.protobuf.Duration
+	11, // 21: plimsoll.v1.Removal.overrides:type_name -> plimsoll.v1.Overrides
+	17, // 22: plimsoll.v1.Overrides.disruption_budgets_after:type_name -> google.protobuf.Duration
+	2,  // 23: plimsoll.v1.Outcome.action:type_name -> plimsoll.v1.Action
+	3,  // 24: plimsoll.v1.Outcome.result:type_name -> plimsoll.v1.OutcomeResult
+	18, // 25: plimsoll.v1.Outcome.reason:type_name -> plimsoll.v1.Reason
+	16, // 26: plimsoll.v1.Outcome.time:type_name -> google.protobuf.Timestamp
+	16, // 27: plimsoll.v1.Outcome.first_time:type_name -> google.protobuf.Timestamp
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_plan_proto_init() }
@@ -1299,7 +1449,7 @@ func file_plimsoll_v1_plan_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_plan_proto_rawDesc), len(file_plimsoll_v1_plan_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

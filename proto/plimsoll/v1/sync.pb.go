@@ -41,6 +41,8 @@ const (
 	Capability_CAPABILITY_SURGE Capability = 6
 	// Passing a Resize's launches on, and adding a Plan's node_labels.
 	Capability_CAPABILITY_CATALOGUES Capability = 7
+	// Following a Plan's steering.
+	Capability_CAPABILITY_STEERING Capability = 11
 	// Sending pod groups and capacity requests, and writing a Plan's capacity_statuses.
 	Capability_CAPABILITY_BATCH Capability = 12
 	// Following a Removal's overrides. A controller lists this only if it was started with leave to.
@@ -58,6 +60,7 @@ var (
 		5:  "CAPABILITY_NODE_CONDITIONS",
 		6:  "CAPABILITY_SURGE",
 		7:  "CAPABILITY_CATALOGUES",
+		11: "CAPABILITY_STEERING",
 		12: "CAPABILITY_BATCH",
 		10: "CAPABILITY_OVERRIDES",
 	}
@@ -70,6 +73,7 @@ var (
 		"CAPABILITY_NODE_CONDITIONS":          5,
 		"CAPABILITY_SURGE":                    6,
 		"CAPABILITY_CATALOGUES":               7,
+		"CAPABILITY_STEERING":                 11,
 		"CAPABILITY_BATCH":                    12,
 		"CAPABILITY_OVERRIDES":                10,
 	}
@@ -612,7 +616,7 @@ const file_plimsoll_v1_sync_proto_rawDesc = "" +
 	"\amessage\"o\n" +
 	"\aWelcome\x12'\n" +
 	"\x0fbackend_version\x18\x01 \x01(\tR\x0ebackendVersion\x12;\n" +
-	"\fcapabilities\x18\x02 \x03(\x0e2\x17.plimsoll.v1.CapabilityR\fcapabilities*\xad\x02\n" +
+	"\fcapabilities\x18\x02 \x03(\x0e2\x17.plimsoll.v1.CapabilityR\fcapabilities*\xc6\x02\n" +
 	"\n" +
 	"Capability\x12\x1a\n" +
 	"\x16CAPABILITY_UNSPECIFIED\x10\x00\x12\x1a\n" +
@@ -622,7 +626,8 @@ const file_plimsoll_v1_sync_proto_rawDesc = "" +
 	"\x19CAPABILITY_PARTIAL_DRAINS\x10\x04\x12\x1e\n" +
 	"\x1aCAPABILITY_NODE_CONDITIONS\x10\x05\x12\x14\n" +
 	"\x10CAPABILITY_SURGE\x10\x06\x12\x19\n" +
-	"\x15CAPABILITY_CATALOGUES\x10\a\x12\x14\n" +
+	"\x15CAPABILITY_CATALOGUES\x10\a\x12\x17\n" +
+	"\x13CAPABILITY_STEERING\x10\v\x12\x14\n" +
 	"\x10CAPABILITY_BATCH\x10\f\x12\x18\n" +
 	"\x14CAPABILITY_OVERRIDES\x10\n" +
 	"BFZDgithub.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1;plimsollv1b\x06proto3"

@@ -46,6 +46,7 @@ func (l *Lister) pendingPods() (batches []*placement.Batch) {
 		b := found[key]
 		if b == nil {
 			b = &placement.Batch{Kind: placement.Pending, Shape: key.shape, Nominated: key.nominated, Blocker: l.pendingBlocker(pod, &key)}
+			b.Hinted = l.hinted(pod, &key)
 			found[key] = b
 			batches = append(batches, b)
 		}
@@ -71,6 +72,14 @@ func summarize(b *placement.Batch) {
 	if b.Class().HasClaims() {
 		slices.SortFunc(b.Pods, model.ByKey)
 	}
+}
+
+// hinted reports whether a pod that could have a node ordered is nominated for one on which it has no pod to wait for or to preempt.
+func (l *Lister) hinted(pod *model.Pod, key *pendingKey) bool {
+	if key.nominated == nil || key.daemon || key.delayed || pod.Class.HasClaims() || l.classBlocker(pod.Class) != nil {
+		return false
+	}
+	return !slices.ContainsFunc(key.nominated.Pods, func(other *model.Pod) bool { return other.Terminating || other.Class.Priority < pod.Class.Priority })
 }
 
 func (l *Lister) pendingBlocker(pod *model.Pod, key *pendingKey) *plimsollv1.Reason {

@@ -86,7 +86,9 @@ func (p *Pass) explainProspect(entry *plimsollv1.WaitingPods, b *placement.Batch
 	switch {
 	case b.Blocker != nil:
 		entry.Reason = b.Blocker
-	case b.Nominated != nil:
+	case entry.GetProspect() == plimsollv1.Prospect_PROSPECT_BLOCKED && b.Deferred:
+		entry.Prospect, entry.Reason = plimsollv1.Prospect_PROSPECT_NODE_COMING, reason.AwaitsLanding.With()
+	case b.Nominated != nil && !b.Hinted:
 		entry.Reason = reason.Nominated.With("node", b.Nominated.Name)
 	case entry.GetProspect() == plimsollv1.Prospect_PROSPECT_BLOCKED && b.Trial != "":
 		entry.Prospect, entry.Reason = plimsollv1.Prospect_PROSPECT_NODE_COMING, reason.AwaitsTrialNode.With("group", b.Trial)

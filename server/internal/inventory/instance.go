@@ -44,6 +44,20 @@ func (i *Instance) Deadline() time.Time {
 	return i.Group.timers.Awaited[i.ID].Since.Add(i.Group.Waits.Provision)
 }
 
+// NodeOfInstance returns the node of the instance that has a provider ID, or nil.
+func (inv *Inventory) NodeOfInstance(providerID string) *Node {
+	if listed := inv.instances[providerID]; listed != nil {
+		return listed.Node
+	}
+	return nil
+}
+
+// Expected reports whether the instance is still to become a working node, and since when.
+func (i *Instance) Expected() (since time.Time, expected bool) {
+	entry, awaited := i.Group.timers.Awaited[i.ID]
+	return entry.Since, awaited && !entry.Blamed && !entry.Outside && !i.Deleting
+}
+
 // FailureReason says why an instance will never be a node.
 func (i *Instance) FailureReason() *plimsollv1.Reason {
 	if failure := i.Wire.GetFailure(); failure != nil {
@@ -206,6 +220,9 @@ func (inv *Inventory) timeUnfulfilled(g *Group, existing int) {
 		inv.failOrder(g)
 	}
 }
+
+// UnfulfilledSince returns since when the part of the target that has no instance has been waited for.
+func (g *Group) UnfulfilledSince() time.Time { return g.timers.UnfulfilledSince }
 
 // Cancellable returns how much of the unfulfilled target is past the timeout, and from when the list is fresh enough to lower the target.
 func (g *Group) Cancellable() (expired int, from time.Time) {

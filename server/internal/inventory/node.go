@@ -1,11 +1,13 @@
 package inventory
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
+	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/stored"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/timing"
@@ -42,6 +44,8 @@ type Node struct {
 	Requested bool
 	// Contested is set if several nodes claim to be its instance.
 	Contested bool
+	// Held is set while the controller keeps pods off it. It is starting then, even if it was seen fully up just before.
+	Held bool
 	// Pinned is set if an annotation keeps the node.
 	Pinned bool
 	// Lacks says what a node that is not fully up is waiting for.
@@ -64,6 +68,7 @@ func (n *Node) read(interruptionTaints []string) {
 	message := n.Wire
 	n.NoticeTaint = noticeTaint(message, interruptionTaints)
 	n.Requested = message.GetAnnotations()[drainrule.Replace] == "true"
+	n.Held = slices.ContainsFunc(message.GetTaints(), func(taint *plimsollv1.Taint) bool { return taint.GetKey() == drainrule.HeldTaint })
 	n.Seen = n.Version
 	n.providerID = message.GetProviderId()
 	n.Created = message.GetCreateTime().AsTime()
@@ -121,7 +126,7 @@ func (inv *Inventory) classifyAll(set *nodeSet) {
 func (inv *Inventory) classify(n *Node) {
 	n.State, n.Lacks, n.Dead = Ready, "", false
 	n.Ending = inv.ending(n)
-	newcomer := inv.youngOrWake(n) && !inv.started[n.Name]
+	newcomer := inv.youngOrWake(n) && (n.Held || !inv.started[n.Name])
 	if g := n.Group(); g != nil {
 		if _, awaited := g.timers.Awaited[n.Instance.ID]; newcomer || (awaited && !inv.started[n.Name]) {
 			var until time.Time

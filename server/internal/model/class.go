@@ -102,6 +102,11 @@ func (m *Model) newNeed(p *placement, requests []Request, group string) *Need {
 // Gated reports whether the class's pods are held back by scheduling gates.
 func (c *Class) Gated() bool { return len(c.Object.Spec.SchedulingGates) > 0 }
 
+// MayPreempt reports whether the scheduler looks for victims when one of the class's pods fits nowhere.
+func (c *Class) MayPreempt() bool {
+	return ptr.Deref(c.Object.Spec.PreemptionPolicy, "") != corev1.PreemptNever
+}
+
 // Pods returns the class's pods, in no order.
 func (c *Class) Pods() []*Pod { return c.pods }
 

@@ -36,6 +36,8 @@ type Batch struct {
 	Since time.Time
 	// Nominated is the node that the scheduler has chosen already.
 	Nominated *model.Node
+	// Hinted is set if no pod is being preempted for that nomination. It may then be wrong, and promises no room.
+	Hinted bool
 	// Blocker is set if no room is sought for the batch.
 	Blocker *plimsollv1.Reason
 	// Gang is set if the pods need room together with others.
@@ -45,6 +47,8 @@ type Batch struct {
 	Landings []Landing
 	// Predecessor is a terminating pod in whose room some have been placed.
 	Predecessor *model.Pod
+	// Deferred is set if no node is ordered for the pods that are left until their burst has landed.
+	Deferred bool
 	// Trial names a group that has a node on its way which may turn out to suit the pods that are left.
 	Trial string
 

@@ -32,6 +32,23 @@ func (c *Checkpoint) Restore() {
 	}
 }
 
+// Replay restores the checkpoint, and puts the pods that were placed since on the same nodes again, as far as the rules allow.
+func (c *Checkpoint) Replay() {
+	wanted := make([][]Landing, len(c.batches))
+	for i, b := range c.batches {
+		wanted[i] = slices.Clone(b.Landings[c.landings[i]:])
+	}
+	c.Restore()
+	for left := -1; left != PodsLeft(c.batches); {
+		left = PodsLeft(c.batches)
+		for i, b := range c.batches {
+			for j, l := range wanted[i] {
+				wanted[i][j].Count -= PlaceOn(c.model, b, l.Node, l.Count)
+			}
+		}
+	}
+}
+
 // WaiveSpreads lets the pods with a sole spread be placed in any order, until the function that it returns is called.
 // That reports whether all that were placed meanwhile are within their skews. If not, the caller restores the checkpoint.
 func (c *Checkpoint) WaiveSpreads() (enforce func() bool) {

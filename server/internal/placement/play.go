@@ -80,7 +80,7 @@ func (s *Simulator) play(moved []*Batch, lineups []*model.Lineup, sc scenario) *
 	if sc.cramped {
 		s.cramp(evicted, sc.pool)
 	} else {
-		s.scatter(evicted, sc.pool)
+		Scatter(s.Model, evicted, sc.pool)
 	}
 	stuck := FillAll(s.Model, evicted, lineups...)
 	if stuck == nil {
@@ -95,21 +95,21 @@ func (s *Simulator) play(moved []*Batch, lineups []*model.Lineup, sc scenario) *
 	return reason.CouldStrandPod.With("pod", stuck.PodName())
 }
 
-// scatter places what it can as the scheduler would, each pod on the emptiest node and the smallest first.
-func (s *Simulator) scatter(batches []*Batch, pool []*model.Node) {
+// Scatter places what it can as the scheduler would, each pod on the emptiest node. The last batch, as a rule the smallest, goes first.
+func Scatter(m *model.Model, batches []*Batch, pool []*model.Node) {
 	for _, b := range slices.Backward(batches) {
 		for b.Left() > 0 {
 			var emptiest *model.Node
 			var most float64
 			for _, node := range pool {
-				if share := FreeShare(node, b.Need()); (emptiest == nil || share > most) && s.Model.Fits(b.Rest()[0], node) {
+				if share := FreeShare(node, b.Need()); (emptiest == nil || share > most) && m.Fits(b.Rest()[0], node) {
 					emptiest, most = node, share
 				}
 			}
 			if emptiest == nil {
 				break
 			}
-			PlaceOn(s.Model, b, emptiest, 1)
+			PlaceOn(m, b, emptiest, 1)
 		}
 	}
 }
@@ -128,7 +128,7 @@ func (s *Simulator) cramp(batches []*Batch, pool []*model.Node) {
 			continue
 		}
 		if likely := s.likelyNodes(b, pool); len(likely) > 0 {
-			PlaceOn(s.Model, b, slices.MinFunc(likely, func(x, y *model.Node) int { return cmp.Compare(freeCores(x), freeCores(y)) }), 1)
+			PlaceOn(s.Model, b, slices.MinFunc(likely, func(x, y *model.Node) int { return cmp.Compare(FreeCores(x), FreeCores(y)) }), 1)
 		}
 	}
 }
@@ -146,8 +146,8 @@ func (s *Simulator) likelyNodes(b *Batch, pool []*model.Node) []*model.Node {
 	return slices.DeleteFunc(fitting, func(node *model.Node) bool { return FreeShare(node, b.Need()) < best-closeScores })
 }
 
-// freeCores is the scarcer of a node's free CPU and memory, at the ratio of a common node.
-func freeCores(node *model.Node) float64 {
+// FreeCores is the scarcer of a node's free CPU and memory, at the ratio of a common node.
+func FreeCores(node *model.Node) float64 {
 	return min(float64(node.Free.Of(model.CPU))/1000, float64(node.Free.Of(model.Memory))/(4<<30))
 }
 

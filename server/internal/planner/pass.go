@@ -42,7 +42,7 @@ func (p *Planner) Plan(now time.Time) *plimsollv1.Plan {
 	p.removals = shared(p.removals, removals.Removals)
 	p.finishing = shared(p.finishing, removals.Finishing)
 	return &plimsollv1.Plan{
-		CreateTime: timestamppb.New(now), Resizes: resizes, Removals: p.removals, FinishingNodes: p.finishing, GoneNodes: removals.Gone,
+		CreateTime: timestamppb.New(now), Resizes: resizes, Steering: supply.Steering, Removals: p.removals, FinishingNodes: p.finishing, GoneNodes: removals.Gone,
 		ManagedNodes: wire.Int32(p.inventory.Managed), EvictLocalStoragePods: p.settings.Removal.EvictLocalStoragePods,
 		SurgeBeforeEvict: p.settings.Removal.SurgeBeforeEvict, VerdictsRevision: p.last.VerdictsRevision(), NodeLabels: p.inventory.NodeLabels,
 		CapacityStatuses: wanted.Answer(),

@@ -18,6 +18,7 @@ func (w *World) carryOut() {
 	}
 	w.label()
 	w.writeAnswers()
+	w.steer()
 	stages := map[string]plimsollv1.RemovalStage{}
 	for _, removal := range slices.Concat(w.Plan.GetFinishingNodes(), w.Plan.GetRemovals()) {
 		stages[removal.GetNodeName()] = removal.GetStage()

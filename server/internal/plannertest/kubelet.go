@@ -22,6 +22,10 @@ type host struct {
 	room     map[corev1.ResourceName]int64
 	equipped bool
 	pods     []*replica
+	// nominees are the waiting pods that are nominated for it.
+	nominees []*replica
+	// held is set once it has had its hold, and releasing once that is being ended.
+	held, releasing bool
 	// silent is set once its kubelet has stopped.
 	silent bool
 	// balanced is until when load balancers may still send it traffic, once its drain has begun.
@@ -34,6 +38,7 @@ func (w *World) addHost(group *Group, node *plimsollv1.Node) *host {
 	w.names = sortedKeys(w.hosts)
 	w.cluster.nodes.put(h.name, node)
 	h.see(node)
+	w.queue.nodeChanges++
 	return h
 }
 
@@ -80,8 +85,11 @@ func (w *World) register(group *Group, name string) {
 		w.after(group.NotReady, func() {
 			if !h.silent {
 				w.SetReady(name, true)
+				w.holdIfListed(name)
 			}
 		})
+	} else {
+		w.holdIfListed(name)
 	}
 	if group.NotReady+group.WarmUp == 0 {
 		w.equip(name)
@@ -116,6 +124,7 @@ func (w *World) EditNode(name string, change func(*plimsollv1.Node)) {
 	if h := w.hosts[name]; h != nil {
 		w.cluster.nodes.edit(name, change)
 		h.see(w.Node(name))
+		w.queue.nodeChanges++
 	}
 }
 

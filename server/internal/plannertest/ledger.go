@@ -13,7 +13,9 @@ import (
 
 // Ledger is what has happened in a world.
 type Ledger struct {
-	Plans int
+	// Nominated counts the nominations that the controller has written.
+	Nominated int
+	Plans     int
 	// Orders holds every attempt to grow a group, and Bought the nodes of those that were accepted.
 	Orders []Order
 	Bought map[string]int

@@ -43,6 +43,11 @@ type replica struct {
 	key    string
 	host   *host
 	device int
+	// nominated is the node that the controller has nominated it for.
+	nominated *host
+	// queued is set once a paced scheduler knows of it, and tried is the chances that it has had.
+	queued bool
+	tried  int
 	ready  bool
 	// readyChanged is when it was bound, or last became ready or ceased to be.
 	readyChanged time.Time

@@ -12,29 +12,45 @@ import (
 // schedule stands in for kube-scheduler, for the rules that App's fields express. Like it, it takes
 // pods one at a time and prefers the least allocated node without a soft taint, so it does not pack.
 func (w *World) schedule() {
+	if w.Pace != nil {
+		w.enqueue()
+		return
+	}
 	if w.OldestFirst {
 		w.scheduleOldestFirst()
 	}
-	for _, d := range w.apps {
-		if len(d.spec.Spec.SchedulingGates) > 0 {
-			continue
+	var current *deployment
+	refused := false
+	for r := range w.waitingPods() {
+		if r.app != current {
+			current, refused = r.app, r.app.Gang > 0 && !w.gangFits(r.app)
 		}
-		refused := d.Gang > 0 && !w.gangFits(d)
-		for _, r := range d.pods {
-			if !r.waiting() {
-				continue
-			}
-			if !refused {
-				if h := w.bestHost(d); h != nil {
-					w.bind(r, h)
-					continue
-				}
-			}
-			refused = true
-			if w.cluster.pods.live[r.key].GetUnschedulableTime() == nil {
-				w.cluster.pods.edit(r.key, func(pod *plimsollv1.Pod) { Refuse(pod, w.Now) })
-			}
+		if refused && r.nominated == nil {
+			w.refuse(r)
+		} else {
+			refused = !w.try(r)
 		}
+	}
+}
+
+// try is one scheduling cycle. A pod's nominated node comes first, and a failure clears the nomination.
+func (w *World) try(r *replica) (bound bool) {
+	h := r.nominated
+	if h == nil || w.hosts[h.name] != h || r.app.Unschedulable || !w.fitsBeside(r, h) {
+		h = w.bestHost(r)
+	}
+	w.nominate(r, nil)
+	if h == nil {
+		w.refuse(r)
+		return false
+	}
+	w.bind(r, h)
+	return true
+}
+
+func (w *World) refuse(r *replica) {
+	if w.cluster.pods.live[r.key].GetUnschedulableTime() == nil {
+		w.cluster.pods.edit(r.key, func(pod *plimsollv1.Pod) { Refuse(pod, w.Now) })
 	}
 }
 
@@ -137,6 +153,9 @@ func (w *World) keepsSpread(d *deployment, h *host) bool {
 		}
 	}
 	domain, labelled := h.node.Labels[d.Spread]
+	if least := d.spec.Spec.TopologySpreadConstraints[0].MinDomains; least != nil && len(counts) < int(*least) {
+		return labelled && counts[domain] == 0
+	}
 	for _, n := range counts {
 		if n < counts[domain] {
 			return false

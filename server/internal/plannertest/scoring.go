@@ -10,17 +10,19 @@ import (
 // The weights of kube-scheduler's default plugins. Each scores a node from 0 to 1.
 const (
 	allocationWeight = 1
+	balanceWeight    = 1
 	spreadWeight     = 2
 	softTaintWeight  = 3
 )
 
-func (w *World) bestHost(d *deployment) *host {
+func (w *World) bestHost(r *replica) *host {
+	d := r.app
 	if d.Unschedulable {
 		return nil
 	}
 	var hosts []*host
 	for _, name := range w.names {
-		if h := w.hosts[name]; w.fits(d, h) {
+		if h := w.hosts[name]; w.fitsBeside(r, h) {
 			hosts = append(hosts, h)
 		}
 	}
@@ -34,6 +36,9 @@ func (w *World) bestHost(d *deployment) *host {
 	bestScore := math.Inf(-1)
 	for i, h := range hosts {
 		score := allocationWeight*d.freeShare(h) + spreadWeight*spread[i]
+		if w.Pace != nil {
+			score += balanceWeight * d.balance(h)
+		}
 		if !d.tolerates(h, corev1.TaintEffectPreferNoSchedule) {
 			score -= softTaintWeight
 		}
@@ -50,6 +55,14 @@ func (d *deployment) freeShare(h *host) (share float64) {
 		share += float64(h.free(resource)-d.requests[resource]) / float64(h.room[resource])
 	}
 	return share / 2
+}
+
+// balance is highest where the shares of CPU and memory in use are equal once the pod is there.
+func (d *deployment) balance(h *host) float64 {
+	share := func(resource corev1.ResourceName) float64 {
+		return float64(h.free(resource)-d.requests[resource]) / float64(h.room[resource])
+	}
+	return 1 - math.Abs(share(corev1.ResourceCPU)-share(corev1.ResourceMemory))/2
 }
 
 // defaultSpread scores the nodes by the soft spread that the scheduler gives the replicas of a workload which states none:

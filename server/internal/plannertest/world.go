@@ -39,6 +39,8 @@ type World struct {
 	Unlabelling bool
 	// OldestFirst has the scheduler take waiting pods as they arrived, and not app by app.
 	OldestFirst bool
+	// Pace, if set, has the scheduler work through a queue, and it and the controller take time.
+	Pace *Pace
 	// OnPlan is called with each new plan, before it is carried out.
 	OnPlan func()
 	// Patience, if set, is how long a pod that some group could run may wait before the test fails.
@@ -55,6 +57,7 @@ type World struct {
 	// names are the keys of hosts, in order.
 	names   []string
 	timers  []timer
+	queue   queue
 	journal []string
 	// used holds the nodes that were there at the start, or have run a pod other than a DaemonSet's.
 	used map[string]bool
@@ -124,6 +127,9 @@ func (w *World) CutStream(d time.Duration) {
 	}
 	w.logf("the stream is cut")
 	w.cut = true
+	for _, name := range w.names {
+		w.release(name)
+	}
 	w.after(d, func() {
 		w.cut = false
 		memory := w.Planner.Handover()

@@ -136,7 +136,7 @@ func (t *turns) place(batches []*placement.Batch) {
 		return
 	}
 	for _, b := range batches {
-		placement.AssumeNominated(t.model, b)
+		t.supply.placeNominated(t.model, b)
 		for key := layoutKey(b); b.Left() > 0 && len(t.seats[key]) > 0; t.seats[key] = t.seats[key][1:] {
 			placement.PlaceOn(t.model, b, t.seats[key][0], 1)
 		}

@@ -49,7 +49,7 @@ func (p *Provisioner) recordLayouts(s *Supply, batches []*placement.Batch) {
 		p.keep(id, order)
 	}
 	// First fit finds the same places again for pods that are all alike.
-	if len(batches) < 2 || !slices.ContainsFunc(batches, func(b *placement.Batch) bool { return layoutKey(b) != layoutKey(batches[0]) }) {
+	if !mixed(batches) {
 		return
 	}
 	layouts := map[*model.Node][]stored.PodCount{}

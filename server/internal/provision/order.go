@@ -114,7 +114,9 @@ func (o *Order) dropUnused() {
 
 // Provide orders nodes for what is left of the batches, from the best rank of offerings that can serve each.
 func (o *Order) Provide(batches []*placement.Batch) {
-	batches = slices.DeleteFunc(slices.Clone(batches), func(b *placement.Batch) bool { return b.Left() == 0 || !o.inventory.AnyAdmits(b.Rest()[0]) })
+	batches = slices.DeleteFunc(slices.Clone(batches), func(b *placement.Batch) bool {
+		return b.Left() == 0 || b.Deferred || !o.inventory.AnyAdmits(b.Rest()[0])
+	})
 	if len(batches) == 0 {
 		return
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"unique"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/inventory"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/packing"
@@ -31,6 +33,7 @@ type kind struct {
 	offerings []*inventory.Offering
 	room      []int64
 	holds     []int
+	zone      string
 }
 
 // pack orders for some lots, and for the batches that depend on no other node's pods, rank by rank.
@@ -81,7 +84,9 @@ func (o *Order) solve(items []*item, offerings []*inventory.Offering) {
 				most += o.growth.Available(each)
 			}
 		}
-		problem.Kinds = append(problem.Kinds, packing.Kind{Price: k.offerings[0].Cost, Room: k.room, Most: most, Uses: k.offerings[0].Uses})
+		problem.Kinds = append(problem.Kinds, packing.Kind{
+			Price: k.offerings[0].Cost, Room: k.room, Most: most, Uses: k.offerings[0].Uses, Zone: k.zone,
+		})
 		for i, holds := range k.holds {
 			problem.Items[i].PerBin[at] = holds
 		}
@@ -206,6 +211,7 @@ func (o *Order) probe(from *inventory.Offering, items []*item, samples [][]*mode
 		attachments = min(attachments, limit)
 	}
 	k := &kind{offerings: []*inventory.Offering{from}, room: project(node.Free, dimensions, int64(deviceCount), int64(attachments)), holds: make([]int, len(samples))}
+	k.zone = node.Labels()[corev1.LabelTopologyZone]
 	for i, pods := range samples {
 		if items[i].lots[0].admits(node) {
 			k.holds[i] = o.capacity(pods, node)

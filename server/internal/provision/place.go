@@ -22,6 +22,10 @@ type Removals struct {
 // approach is one way to attempt the demand.
 type approach struct {
 	byLayout bool
+	// refit packs the real pods onto the nodes that need no order, instead of placing them by first fit.
+	refit bool
+	// release places the real pods as they will land once the held nodes are released.
+	release bool
 	// byUrgency orders for the more urgent pods first, as there are not nodes enough for all.
 	byUrgency bool
 	// reserveFirst places the speculative demand before the pods that exist.
@@ -51,7 +55,11 @@ func (p *Provisioner) bestAttempt(s *Supply, d *demand.Demand, removals Removals
 		p.model.Rollback(start)
 		o = p.attempt(s, d, removals, a)
 	}
+	p.deferTopUps(s, batches)
 	attempt()
+	if a.release = p.steer(s, batches); a.release {
+		attempt()
+	}
 	if len(o.Nodes) > 0 && len(removals.Moving) > 0 && slices.ContainsFunc(batches, (*placement.Batch).Speculative) {
 		// A drain starts only if its pods fit around the reserved room, but first fit may have put them in it.
 		a.reserveFirst = true
@@ -61,16 +69,12 @@ func (p *Provisioner) bestAttempt(s *Supply, d *demand.Demand, removals Removals
 			attempt()
 		}
 	}
-	if len(o.Nodes) > 0 && p.hasLayouts(s) {
-		// The nodes on their way may hold all the demand, but only packed as they were when they were ordered.
-		plain := o.cost()
-		a.byLayout = true
-		attempt()
-		// At the same cost the plain attempt wins, as it serves real pods before speculative ones.
-		if o.cost() >= plain {
-			a.byLayout = false
+	if len(o.Nodes) > 0 && !a.release {
+		a = cheapest(a, o.cost(), p.tighterApproaches(s, a), func(other approach) float64 {
+			a = other
 			attempt()
-		}
+			return o.cost()
+		})
 	}
 	if len(o.Nodes) > 0 && placement.PodsLeft(batches) > 0 && placement.CompareUrgency(batches[0], batches[len(batches)-1]) != 0 {
 		a.byUrgency = true
@@ -88,7 +92,40 @@ func (p *Provisioner) bestAttempt(s *Supply, d *demand.Demand, removals Removals
 		a.presumed = o.offerings
 		attempt()
 	}
+	if a.release {
+		s.Steering.Nominations = nominate(s, batches)
+	}
 	return o
+}
+
+// tighterApproaches returns those by which the nodes at hand and on their way may hold more than they do by first fit.
+func (p *Provisioner) tighterApproaches(s *Supply, plain approach) (tighter []approach) {
+	if p.hasLayouts(s) {
+		tighter = append(tighter, approach{reserveFirst: plain.reserveFirst, byLayout: true})
+	}
+	if p.landing.Awaited {
+		tighter = append(tighter, approach{reserveFirst: plain.reserveFirst, refit: true})
+	}
+	return tighter
+}
+
+// cheapest attempts other approaches until one costs nothing, and leaves the cheapest standing. At the same
+// cost the earlier wins: the plain attempt serves real pods before speculative ones.
+func cheapest(best approach, least float64, others []approach, attempt func(approach) (cost float64)) approach {
+	standing := true
+	for _, other := range others {
+		cost := attempt(other)
+		if standing = cost < least; standing {
+			best, least = other, cost
+		}
+		if least == 0 {
+			break
+		}
+	}
+	if !standing {
+		attempt(best)
+	}
+	return best
 }
 
 func (p *Provisioner) attempt(s *Supply, d *demand.Demand, removals Removals, a approach) *Order {
@@ -111,7 +148,14 @@ func (p *Provisioner) attempt(s *Supply, d *demand.Demand, removals Removals, a 
 	place := func(batches []*placement.Batch) {
 		for tier := range placement.Tiers(batches) {
 			for _, b := range tier {
-				placement.AssumeNominated(p.model, b)
+				s.placeNominated(p.model, b)
+			}
+			switch {
+			case tier[0].Speculative():
+			case a.release:
+				o.land(tier, s)
+			case a.refit:
+				o.refit(tier, s.lineupsFor(tier[0]))
 			}
 			placement.FillAll(p.model, tier, append(s.lineupsFor(tier[0]), o.ordered())...)
 			if a.byUrgency {

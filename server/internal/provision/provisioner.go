@@ -4,6 +4,7 @@ package provision
 import (
 	"cmp"
 	"maps"
+	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
@@ -24,11 +25,13 @@ type Provisioner struct {
 	retries         *retry.Ledger
 	alarm           *timing.Alarm
 	expendableBelow int32
+	hold            time.Duration
 
 	// orders is by group ID, and has no entry that is empty.
 	orders map[string]stored.Order
 	// lowering holds the groups whose targets the last plan lowered.
 	lowering map[string]bool
+	landing  stored.Landing
 }
 
 // New returns a provisioner. Configure and Load come next.
@@ -38,13 +41,18 @@ func New(m *model.Model, inv *inventory.Inventory, retries *retry.Ledger, alarm 
 
 func (p *Provisioner) Configure(settings *config.Planning) {
 	p.expendableBelow = settings.ExpendableBelow
+	p.hold = timing.For(settings, &config.Group{}).Hold
 }
 
-func (p *Provisioner) Save(memory *stored.Memory) { memory.Timers.Orders = p.orders }
+func (p *Provisioner) Save(memory *stored.Memory) {
+	memory.Timers.Orders = p.orders
+	memory.Timers.Landing = p.landing
+}
 
 func (p *Provisioner) Load(memory *stored.Memory) {
 	p.orders = map[string]stored.Order{}
 	maps.Copy(p.orders, memory.Timers.Orders)
+	p.landing = memory.Timers.Landing
 }
 
 func (p *Provisioner) keep(id string, order stored.Order) {
@@ -64,8 +72,14 @@ type Supply struct {
 	Ordered []*model.Node
 	// PartlyDelivered are empty nodes that came for a gang whose other nodes did not.
 	PartlyDelivered []*model.Node
+	// Steering is nil unless a burst's nodes are arriving.
+	Steering *plimsollv1.Steering
 
 	groups []groupSupply
+	// standIns holds what takes the place of each node that has registered and is not up yet.
+	standIns map[*model.Node]*model.Node
+	// held holds those of the nodes that the controller keeps pods off, by their stand-ins.
+	held map[*model.Node]*inventory.Node
 	// replacing holds the nodes that are ordered to take over from others.
 	replacing []replacingNode
 	// arriving counts the nodes on their way towards their zones, and undecided holds those whose zone is a guess.
@@ -100,6 +114,8 @@ func (s *Supply) Settle() {
 // registered and is not yet what it will be is swapped for such a node, with the pods that it already has.
 func (p *Provisioner) ExpectArrivals() *Supply {
 	s := &Supply{groups: make([]groupSupply, len(p.inventory.Groups)), arriving: p.inventory.NoGrowth(), undecided: map[*model.Node]*inventory.Offering{}}
+	s.standIns = map[*model.Node]*model.Node{}
+	s.held = map[*model.Node]*inventory.Node{}
 	for _, g := range p.inventory.Groups {
 		if g.Template == nil {
 			continue
@@ -132,5 +148,9 @@ func (p *Provisioner) standIn(s *Supply, n *inventory.Node) (standIn *model.Node
 	for _, pod := range n.AppendReschedulable(nil) {
 		p.model.Assume(pod, standIn, 1)
 	}
+	if n.Held {
+		s.held[standIn] = n
+	}
+	s.standIns[n.Node] = standIn
 	return standIn
 }

@@ -78,8 +78,7 @@ func sharedOut(b *placement.Batch) bool {
 // If that does not meet every skew, as when a zone runs out of nodes, it changes nothing and reports false.
 func (o *Order) provideSpreads(batches []*placement.Batch, ranks [][]*inventory.Offering) bool {
 	checkpoint, nodes := placement.NewCheckpoint(o.model, batches), len(o.Nodes)
-	q := quotas{model: o.model, lineups: o.Lineups, offerings: slices.Concat(ranks...), counts: map[string]map[model.Domain]int{}, load: map[model.Domain]float64{}}
-	q.open(batches)
+	q := o.newQuotas(batches, slices.Concat(ranks...))
 	var lots []*lot
 	for _, b := range batches {
 		if sharedOut(b) {
@@ -113,6 +112,12 @@ type quotas struct {
 	offered map[offeredKey][]model.Domain
 	// perNode holds, by the same key, how many such pods the smallest of those nodes has the resources for.
 	perNode map[offeredKey]int
+}
+
+func (o *Order) newQuotas(batches []*placement.Batch, offerings []*inventory.Offering) *quotas {
+	q := &quotas{model: o.model, lineups: o.Lineups, offerings: offerings, counts: map[string]map[model.Domain]int{}, load: map[model.Domain]float64{}}
+	q.open(batches)
+	return q
 }
 
 type offeredKey struct {

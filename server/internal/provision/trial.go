@@ -24,7 +24,7 @@ func (p *Provisioner) tryTemplates(s *Supply, batches []*placement.Batch) {
 	})
 	for _, g := range doubted {
 		for _, b := range batches {
-			if b.Left() == 0 || b.Trial != "" || b.Speculative() {
+			if b.Left() == 0 || b.Deferred || b.Trial != "" || b.Speculative() {
 				continue
 			}
 			offering := p.trialFor(s, g, b.Rest()[0])

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"google.golang.org/protobuf/proto"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
@@ -35,6 +36,12 @@ func (c capabilities) restrictSettings(settings config.Planning) (_ config.Plann
 	if len(settings.Removal.DeadlineOverrides) > 0 && c.lack(plimsollv1.Capability_CAPABILITY_OVERRIDES) {
 		settings.Removal.DeadlineOverrides = nil
 		warnings = append(warnings, reason.OverridesNotAllowed.With())
+	}
+	if c.lack(plimsollv1.Capability_CAPABILITY_STEERING) {
+		if hold := settings.BurstHold; hold != nil && hold.Duration > 0 {
+			warnings = append(warnings, reason.ControllerLacks.With("detail", "follow planning.burstHold"))
+		}
+		settings.BurstHold = &metav1.Duration{}
 	}
 	return settings, warnings
 }

@@ -45,6 +45,7 @@ type Timers struct {
 	SteadySince time.Time `json:"steadySince,omitzero"`
 	// LastBurst is when many pods were last seen waiting for nodes, while some of them still wait.
 	LastBurst time.Time `json:"lastBurst,omitzero"`
+	Landing   Landing   `json:"landing,omitzero"`
 	// Commands holds them all, and so outranks the lessons' list.
 	Commands []Command `json:"commands,omitempty"`
 	// Evicted holds the classes and workloads whose pods drains have evicted lately.
@@ -54,6 +55,22 @@ type Timers struct {
 	// Shrinks holds the groups that have just lost nodes. Demand is the digest of all demand, as last seen.
 	Shrinks map[string]Shrink `json:"shrinks,omitempty"`
 	Demand  uint64            `json:"demand,omitempty"`
+}
+
+// Landing is where a burst stands whose nodes have been ordered.
+type Landing struct {
+	// Awaited is set if many pods waited for nodes on their way in the last pass. Pending is all that waited.
+	Awaited bool `json:"awaited,omitempty"`
+	Pending int  `json:"pending,omitempty"`
+	// Since is when nodes began to be held or pods to land, and Progress when either was last seen. Both are zero after a pause.
+	Since    time.Time `json:"since,omitzero"`
+	Progress time.Time `json:"progress,omitzero"`
+	// Nodes counts those that were there or on their way just before Since.
+	Nodes int `json:"nodes,omitempty"`
+	// Listed holds the nodes that are to be held and are not yet, by provider ID, and since when each has been up.
+	Listed map[string]time.Time `json:"listed,omitempty"`
+	// HeldSince is since when some node has been held.
+	HeldSince time.Time `json:"heldSince,omitzero"`
 }
 
 // Span is a stretch of time.

@@ -11,7 +11,7 @@ import (
 
 // startupTaints are set on a new node by Kubernetes, cloud controllers and common network and storage agents.
 var startupTaints = []string{
-	corev1.TaintNodeNotReady, corev1.TaintNodeNetworkUnavailable,
+	corev1.TaintNodeNotReady, corev1.TaintNodeNetworkUnavailable, drainrule.HeldTaint,
 	"node.cloudprovider.kubernetes.io/uninitialized", "node.cluster.x-k8s.io/uninitialized",
 }
 

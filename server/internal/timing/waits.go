@@ -27,6 +27,9 @@ type Waits struct {
 	// LoadBalancer (30s) is how long load balancers get to stop sending traffic to a drained node.
 	LoadBalancer time.Duration
 
+	// Hold (15s) is how long a Ready node may be kept empty while the rest of its burst arrives.
+	Hold time.Duration
+
 	// Provision (15m) is how long an ordered node may take.
 	Provision time.Duration
 	// ListLag (2m30s) is how long after a group has grown its list may still lack machines.
@@ -63,6 +66,8 @@ func For(cluster *config.Planning, group *config.Group) Waits {
 		Search:       max(brief/20, 100*time.Millisecond),
 		Stranded:     min(max(unneeded/2, time.Second), 30*time.Second),
 		LoadBalancer: orElse(min(unneeded/20, time.Minute), cluster.Removal.LoadBalancerWait),
+
+		Hold: orElse(15*time.Second, cluster.BurstHold),
 
 		Provision:      provision,
 		ListLag:        provision / 6,

@@ -1,0 +1,130 @@
+package steer_test
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/fake"
+
+	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/steer"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
+	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
+)
+
+// rig is a running steerer that holds the node "n", which has a taint of its own too.
+type rig struct {
+	*steer.Steerer
+	t       *testing.T
+	cluster *fake.Clientset
+	stop    func()
+}
+
+func plan(steering *plimsollv1.Steering) *plimsollv1.Plan {
+	return &plimsollv1.Plan{ValidFor: durationpb.New(time.Hour), Steering: steering}
+}
+
+func holding() *plimsollv1.Plan {
+	return plan(&plimsollv1.Steering{HeldProviderIds: []string{"id"}, LongestHold: durationpb.New(time.Hour)})
+}
+
+func newRig(t *testing.T, pods ...runtime.Object) *rig {
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: "n", ResourceVersion: "1"},
+		Spec:       corev1.NodeSpec{ProviderID: "id", Taints: []corev1.Taint{{Key: "own", Effect: corev1.TaintEffectNoSchedule}}},
+	}
+	r := &rig{t: t, cluster: fake.NewClientset(append(pods, node)...)}
+	r.Steerer = steer.New(r.cluster.CoreV1(), slog.New(slog.DiscardHandler))
+	ctx, stop := context.WithCancel(t.Context())
+	r.stop = stop
+	go r.Run(ctx)
+	r.Offer(holding())
+	r.Observe(node, true)
+	r.wantTaints("own")
+	r.observeReady()
+	r.wantTaints("own", drainrule.HeldTaint)
+	return r
+}
+
+func (r *rig) node() *corev1.Node {
+	node, err := r.cluster.CoreV1().Nodes().Get(r.t.Context(), "n", metav1.GetOptions{})
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return node
+}
+
+func (r *rig) observeReady() {
+	node := r.node()
+	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+	r.Observe(node, true)
+}
+
+func (r *rig) wantTaints(want ...string) {
+	r.t.Helper()
+	synctest.Wait()
+	var keys []string
+	for _, taint := range r.node().Spec.Taints {
+		keys = append(keys, taint.Key)
+	}
+	if !slices.Equal(keys, want) {
+		r.t.Fatalf("the taints are %q, want %q", keys, want)
+	}
+}
+
+func TestEveryHoldEndsAndIsTheNodesLast(t *testing.T) {
+	for name, end := range map[string]func(*rig){
+		"the plan drops it":    func(r *rig) { r.Offer(plan(nil)) },
+		"the stream ends":      func(r *rig) { r.Offer(nil) },
+		"the plan keeps it":    func(*rig) { time.Sleep(drainrule.LongestHold) },
+		"the controller stops": func(r *rig) { r.stop() },
+		"it is released by hand": func(r *rig) {
+			if names, err := steer.Release(r.t.Context(), r.cluster.CoreV1(), false); err != nil || len(names) != 1 {
+				r.t.Errorf("Release returns %q, %v", names, err)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				r := newRig(t)
+				end(r)
+				r.wantTaints("own")
+				r.Offer(holding())
+				r.observeReady()
+				r.wantTaints("own")
+			})
+		})
+	}
+}
+
+func TestOnlyAPodThatStillWaitsIsNominated(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pod := func(name string, uid types.UID, node, nominated string) runtime.Object {
+			return &corev1.Pod{
+				ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: name, UID: uid},
+				Spec:       corev1.PodSpec{NodeName: node}, Status: corev1.PodStatus{NominatedNodeName: nominated},
+			}
+		}
+		r := newRig(t, pod("waits", "u", "", ""), pod("bound", "u", "other", ""), pod("preempts", "u", "", "other"), pod("namesake", "new", "", ""))
+		want := map[string]string{"waits": "n", "bound": "", "preempts": "other", "namesake": ""}
+		steering := &plimsollv1.Steering{}
+		for name := range want {
+			steering.Nominations = append(steering.Nominations, &plimsollv1.Nomination{PodKey: "a/" + name, PodUid: "u", NodeName: "n"})
+		}
+		r.Offer(plan(steering))
+		r.wantTaints("own")
+		for name, node := range want {
+			if got, err := r.cluster.CoreV1().Pods("a").Get(t.Context(), name, metav1.GetOptions{}); err != nil || got.Status.NominatedNodeName != node {
+				t.Errorf("pod %s is %v, %v, want it nominated for %q", name, got.Status, err, node)
+			}
+		}
+	})
+}

@@ -1,0 +1,122 @@
+package provision
+
+import (
+	"slices"
+
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/packing"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/placement"
+)
+
+// Once the first pods of a burst have landed where the scheduler chose, the layouts no longer hold, and first fit is
+// too loose for nodes that were bought for a tight packing. Each pass would order a little more. So before anything
+// is ordered for a burst that has nodes, the waiting pods are packed onto those afresh.
+
+const (
+	// refitEffort is for each pod, up to mostRefitEffort.
+	refitEffort, mostRefitEffort = 1_500, 2_000_000
+	// mostRefitPairs bounds the pods times the nodes.
+	mostRefitPairs = 10_000_000
+)
+
+// refit packs a tier's pods onto the nodes of some lineups.
+func (o *Order) refit(tier []*placement.Batch, lineups []*model.Lineup) {
+	free, spreads := o.placeUnpackable(tier, lineups)
+	batches, lots := slices.Concat(spreads, free), slices.Concat(o.sharedLots(spreads), wholeLots(free))
+	items, nodes := itemize(lots), roomyNodes(batches, lineups)
+	if len(items) == 0 || len(nodes) == 0 || len(nodes)*placement.PodsLeft(batches) > mostRefitPairs {
+		return
+	}
+	checkpoint := placement.NewCheckpoint(o.model, batches)
+	enforce := checkpoint.WaiveSpreads()
+	o.placeShares(packing.Refit(o.refitProblem(items, nodes), effortFor(batches)), items, nodes)
+	if !enforce() {
+		checkpoint.Replay()
+	}
+}
+
+// placeUnpackable places the pods with rules that the solver cannot see, by first fit. It returns the other batches that are left.
+func (o *Order) placeUnpackable(tier []*placement.Batch, lineups []*model.Lineup) (free, spreads []*placement.Batch) {
+	var others []*placement.Batch
+	for _, b := range tier {
+		switch c := b.Class(); {
+		case b.Left() == 0:
+		case b.Gang != nil:
+			others = append(others, b)
+		case sharedOut(b):
+			spreads = append(spreads, b)
+		case c.HasClaims() || c.TopologyDependent():
+			others = append(others, b)
+		default:
+			free = append(free, b)
+		}
+	}
+	placement.FillAll(o.model, others, lineups...)
+	return free, spreads
+}
+
+func (o *Order) sharedLots(spreads []*placement.Batch) (lots []*lot) {
+	if len(spreads) == 0 {
+		return nil
+	}
+	q := o.newQuotas(spreads, o.from())
+	for _, b := range spreads {
+		lots = append(lots, q.shareOut(b)...)
+	}
+	return lots
+}
+
+func wholeLots(batches []*placement.Batch) (lots []*lot) {
+	for _, b := range batches {
+		lots = append(lots, &lot{batch: b, count: b.Left()})
+	}
+	return lots
+}
+
+func effortFor(batches []*placement.Batch) int {
+	return min(placement.PodsLeft(batches)*refitEffort, mostRefitEffort)
+}
+
+func (o *Order) placeShares(shares [][]packing.Share, items []*item, nodes []*model.Node) {
+	for i, node := range nodes {
+		for _, share := range shares[i] {
+			items[share.Item].placeOn(o.model, node, share.Count)
+		}
+	}
+}
+
+// roomyNodes returns the nodes that have room for any of the pods.
+func roomyNodes(batches []*placement.Batch, lineups []*model.Lineup) (nodes []*model.Node) {
+	seen := map[*model.Node]bool{}
+	for _, lineup := range lineups {
+		for _, b := range batches {
+			for node := range lineup.Roomy(b.Pods[0]) {
+				if !seen[node] {
+					seen[node] = true
+					nodes = append(nodes, node)
+				}
+			}
+		}
+	}
+	return nodes
+}
+
+func (o *Order) refitProblem(items []*item, nodes []*model.Node) *packing.Problem {
+	dimensions := dimensionsOf(items)
+	problem := &packing.Problem{Meter: o.model.Meter()}
+	for _, node := range nodes {
+		problem.Kinds = append(problem.Kinds, packing.Kind{Room: project(node.Free, dimensions, 0, 0)[:len(dimensions)]})
+	}
+	for _, it := range items {
+		var requests model.Amounts
+		requests.Add(it.batch().Need().Requests, 1)
+		holds := make([]int, len(nodes))
+		for i, node := range nodes {
+			if it.lots[0].admits(node) {
+				holds[i] = o.capacity(it.batch().Rest(), node)
+			}
+		}
+		problem.Items = append(problem.Items, packing.Item{Count: it.count, Size: project(requests, dimensions, 0, 0)[:len(dimensions)], PerBin: holds})
+	}
+	return problem
+}
