@@ -47,8 +47,11 @@ var (
 		"Ask plimsoll explain workload {workload} for each group's reason.")
 )
 
-// What keeps the controller from serving them.
+// What keeps them from being served.
 var (
+	RequestNotCounted = define(TopicWarning, "REQUEST_NOT_COUNTED",
+		"no room is sought for {workload}: {detail}",
+		"Correct the object, or create what it names.")
 	APIUnusable = define(TopicWarning, "API_UNUSABLE",
 		"the cluster has an API that the controller cannot use, so its objects are left alone: {error}",
 		"Give the controller the chart's ClusterRole of this version. It tries again by itself.")

@@ -39,6 +39,8 @@ CAPACITY_COMING.needed: "4"
 GANG_DOES_NOT_FIT.needed: "4"
 GANG_INCOMPLETE.needed: "4"
 NO_ROOM_AT_HAND.needed: "4"
+REQUEST_NOT_COUNTED.detail: the PodTemplate "worker" does not exist
+REQUEST_NOT_COUNTED.workload: ProvisioningRequest/ml/train
 REQUEST_SHORT.needed: "4"
 REQUEST_SHORT.workload: CapacityBuffer/shop/spare
 STATUS_NOT_WRITTEN.workload: ProvisioningRequest/ml/train

@@ -261,3 +261,14 @@ func (d *Demand) Answered(w *model.Workload) *plimsollv1.Reason {
 	}
 	return d.requests[at].status.GetReason()
 }
+
+// Warnings names the first few requests whose pods cannot be told. They have no batch, so no report would show them.
+func (d *Demand) Warnings() (warnings []*plimsollv1.Reason) {
+	const most = 10
+	for _, r := range d.requests {
+		if why := r.status.GetReason(); reason.RequestInvalid.Is(why) && len(warnings) < most {
+			warnings = append(warnings, reason.RequestNotCounted.With("workload", r.workload.Key, "detail", why.GetFacts()["detail"]))
+		}
+	}
+	return warnings
+}

@@ -74,6 +74,7 @@ func (p *Pass) warnings() (warnings []*plimsollv1.Reason) {
 	for _, name := range p.Model.DeviceBackedResources() {
 		warnings = append(warnings, reason.ExtendedResourceByDRA.With("resource", name))
 	}
+	warnings = append(warnings, p.Demand.Warnings()...)
 	if count := p.Model.UnknownKinds(); count > 0 {
 		warnings = append(warnings, reason.UnknownObjects.With("count", strconv.Itoa(count)))
 	}

@@ -2,7 +2,10 @@ package planner_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
+
+	"google.golang.org/protobuf/proto"
 
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	pt "github.com/plimsoll-autoscaler/plimsoll/server/internal/plannertest"
@@ -72,4 +75,31 @@ func TestRudeClusterWithGangsAndRequestsNeitherStallsNorHoards(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestGangsAndRequestsArePlannedAlikeAfterARebuild(t *testing.T) {
+	eachSeries(t, func(t *testing.T, seed int) {
+		c := newRudeCluster(t, seed)
+		for _, g := range c.groups {
+			c.EditGroup(g.ID, func(g *pt.Group) { g.Max = 4 })
+		}
+		c.Patience = 0
+		c.OnPlan = func() {
+			if c.Plans%5 != 0 {
+				return
+			}
+			snapshot := proto.CloneOf(c.Planner.Snapshot())
+			slices.Reverse(snapshot.GetCluster().GetPodClasses())
+			slices.Reverse(snapshot.GetCluster().GetPods())
+			slices.Reverse(snapshot.GetCluster().GetWorkloads())
+			// The snapshot has the layouts that the last pass left, so it stands for the next.
+			rebuilt := replay(t, snapshot).Settle(c.Now)
+			c.Replan()
+			wantSameText(t, "the answers", fmt.Sprint(rebuilt.GetCapacityStatuses()), fmt.Sprint(c.Plan.GetCapacityStatuses()))
+		}
+		for range 12 {
+			c.submit()
+			c.Run(pick(c.random, 0, 20*second, 2*minute))
+		}
+	})
 }

@@ -50,6 +50,9 @@ func TestGangsRequestsAndBuffersCountInManifestsAndDumps(t *testing.T) {
 			t.Errorf("%s: %d nodes ordered, want %d: %v", spec, ordered, want, report.GetWaiting())
 		}
 	}
+	if _, report := planFor(t, mustAssemble(t, groups, strings.Replace(request, "SIZE", "1", 1))); !strings.Contains(fmt.Sprint(report.GetWarnings()), "does not exist") {
+		t.Errorf("a request without its template gives the warnings %v", report.GetWarnings())
+	}
 	if _, _, err := assemble(fmt.Sprintf(buffer, "replica: 2")); err == nil || !strings.Contains(err.Error(), "spec.replica") {
 		t.Errorf("a misspelt field gives the error %v", err)
 	}
