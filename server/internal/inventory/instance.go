@@ -214,6 +214,10 @@ func (inv *Inventory) timeUnfulfilled(g *Group, existing int) {
 	case t.UnfulfilledSince.IsZero() || existing > t.Instances:
 		t.UnfulfilledSince = inv.now
 	}
+	if t.Instances == 0 && existing > 0 {
+		// The note now needs the template that they were made from.
+		inv.revision++
+	}
 	t.Instances, t.Unfulfilled = existing, g.Unfulfilled
 	if !t.UnfulfilledSince.IsZero() && g.set.alarm.DueOrWake(t.UnfulfilledSince.Add(g.Waits.Provision)) {
 		t.Expired, t.UnfulfilledSince = g.Unfulfilled, time.Time{}

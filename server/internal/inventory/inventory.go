@@ -91,7 +91,12 @@ func (inv *Inventory) Save(memory *stored.Memory) {
 	memory.Lessons.Groups = make(map[string]stored.GroupLessons, len(inv.memories))
 	memory.Timers.Groups = make(map[string]stored.GroupTimers, len(inv.memories))
 	for id, group := range inv.memories {
-		memory.Lessons.Groups[id] = group.lessons
+		lessons := group.lessons
+		if lessons.Seen == nil && len(lessons.Changed) == 0 && group.timers.Instances == 0 {
+			// It only repeats the provider's template, for no node to be held against. There may be thousands of such groups.
+			lessons.Basis = nil
+		}
+		memory.Lessons.Groups[id] = lessons
 		memory.Timers.Groups[id] = group.timers
 	}
 	memory.Lessons.ZoneLabels = inv.templates.ZoneLabels()
