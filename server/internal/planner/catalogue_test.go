@@ -262,3 +262,13 @@ func TestRefusalByACatalogueIsSummedUpByCause(t *testing.T) {
 		t.Errorf("the catalogue is reported as %v", c)
 	}
 }
+
+func TestNodeOfACatalogueIsWaitedForUntilItsVolumeDriverNamesItsZone(t *testing.T) {
+	w := pt.NewWorld(t, pt.Group{ID: "shop", Nodes: 1, ZoneLabel: csiZoneLabel, WarmUp: 40 * second, Offerings: pt.Offering{Type: "m", Price: 0.05}.Sizes(threeZones, 4, 8)})
+	w.Deploy(pt.App{Name: "web", On: []string{"shop-1"}, CPU: "4"})
+	w.Deploy(pt.App{Name: "seen", Replicas: 1, CPU: "4", Volume: pt.CSIVolume(map[string]string{csiZoneLabel: "b"})})
+	w.Deploy(pt.App{Name: "unseen", Replicas: 1, CPU: "8", Volume: pt.CSIVolume(map[string]string{csiZoneLabel: "c"})})
+	w.Run(boot + 40*second)
+	w.Want("pending pods", w.Pending(), 0)
+	wantMachines(t, w, map[string]int{"m4/a/on-demand": 1, "m4/b/on-demand": 1, "m8/c/on-demand": 1})
+}

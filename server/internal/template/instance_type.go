@@ -72,6 +72,21 @@ func (t *Type) add(o *Offering, labels map[string]string) {
 
 func (t *Type) varies(key string) bool { return t.varying[key] || followsPurchase(key) }
 
+// anyZone stands, in a type's labels, for the zone of each offering.
+const anyZone = "(its zone)"
+
+// generalise takes out of what nodes have shown all that holds for their offerings alone. It keeps the further names
+// of the zone label, such as a CSI driver's, so that the next node is waited for until it has them.
+func (t *Type) generalise(labels map[string]string) {
+	for key := range labels {
+		if namesZone(key) && key != corev1.LabelTopologyZone {
+			labels[key] = anyZone
+		} else if t.varies(key) {
+			delete(labels, key)
+		}
+	}
+}
+
 // state lays what the offerings share over the template of their group.
 func (t *Type) state(of *Group, learned *stored.Template) {
 	base, own := of.provided, t.offerings[0].Wire.GetTemplate()
@@ -82,7 +97,7 @@ func (t *Type) state(of *Group, learned *stored.Template) {
 		settings.Stated = &stated
 	}
 	t.Group = NewGroup(of.id, of.cluster, learned)
-	t.ignored = t.varies
+	t.ofType = t
 	t.Configure(settings)
 	t.Provide(&plimsollv1.NodeTemplate{
 		Labels: t.common, Taints: slices.Concat(base.GetTaints(), own.GetTaints()),

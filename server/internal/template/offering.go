@@ -107,7 +107,14 @@ func (o *Offering) build(from *stored.NodeSpec, stated map[string]string) *model
 		return nil
 	}
 	spec := *from
-	spec.Labels = o.group.cluster.withZoneLabels(overlay(stated, from.Labels))
+	spec.Labels = overlay(stated)
+	for key, value := range from.Labels {
+		if value != anyZone {
+			spec.Labels[key] = value
+		} else if zone := cmp.Or(stated[key], stated[corev1.LabelTopologyZone]); zone != "" {
+			spec.Labels[key] = zone
+		}
+	}
 	// The type's own template has been built from the same amounts.
 	t, err := o.group.newTemplate(&spec)
 	if err != nil {

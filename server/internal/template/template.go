@@ -53,8 +53,8 @@ type Group struct {
 	// stated is the provider's template with the config file's on top. It is nil until it is next needed.
 	stated  *stored.NodeSpec
 	invalid error
-	// ignored picks the labels that nodes do not teach. It may be nil.
-	ignored func(key string) bool
+	// ofType is set if this is the template of one instance type of a catalogue.
+	ofType *Type
 	// built is the cluster's version that Zones was made from, or zero if it is out of date.
 	built uint64
 	// sampled stands for the versions of the nodes that last taught.
@@ -99,6 +99,12 @@ func (g *Group) build() {
 	spec.Taints = g.lasting(spec.Taints)
 	if g.learned.Seen == nil {
 		spec.Labels = g.cluster.withZoneLabels(spec.Labels)
+	}
+	if g.learned.Seen == nil && g.ofType != nil {
+		spec.Labels = overlay(spec.Labels)
+		for _, key := range g.cluster.zoneLabels {
+			spec.Labels[key] = anyZone
+		}
 	}
 	g.Spec = &spec
 	g.built = g.cluster.Version()

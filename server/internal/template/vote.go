@@ -45,8 +45,8 @@ func (g *Group) vote(sample []*model.Node) *stored.NodeSpec {
 	maps.Copy(spec.Allocatable, m.Quantities(median(allocatable)))
 	spec.Overhead = m.Quantities(median(overhead))
 	g.regain(spec, sample[0])
-	if g.ignored != nil {
-		maps.DeleteFunc(spec.Labels, func(key, _ string) bool { return g.ignored(key) })
+	if g.ofType != nil {
+		g.ofType.generalise(spec.Labels)
 	}
 	return spec
 }
