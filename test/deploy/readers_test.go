@@ -52,6 +52,11 @@ func TestAskingWithOnlyAKubeconfig(t *testing.T) {
 		awaitAnswer(t, oncall, "shop/giant", "plimsoll", "status")
 		awaitAnswer(t, oncall, "The history begins", "plimsoll", "history")
 		awaitAnswer(t, oncall, "It could cost", "plimsoll", "savings")
+		prices := filepath.Join(t.TempDir(), "prices.yaml")
+		if err := os.WriteFile(prices, []byte(`planning: {groups: [{match: "*", hourlyPrice: 7}]}`), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		awaitAnswer(t, oncall, "costs 14.00 an hour", "plimsoll", "savings", "--prices", prices)
 		awaitAnswer(t, oncall, `plimsoll: pod "shop/absent": not found`, "plimsoll", "explain", "pod", "absent")
 		awaitAnswer(t, oncall, "kubectl plimsoll status [flags]", "plimsoll", "status", "--help")
 		awaitAnswer(t, c.Kubeconfig, "no backend that admits readers", "plimsoll", "status", "--plimsoll-namespace=shop")
