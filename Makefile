@@ -84,8 +84,9 @@ fuzz: ## Run each fuzz target for FUZZTIME
 
 long: long-planner long-scheduler long-clusterapi long-kueue long-versions ## Run every long test
 
-long-planner: ## Play the planner 1,000 rude clusters, 500 series of random changes and ten days
-	go test -count=1 -timeout=0 ./server/internal/planner -clusters=1000 -series=500 -days=10
+long-planner: ## Play the planner 1,000 rude clusters, 500 series of random changes, ten days and a fleet of 500 nodes
+	go test -count=1 -timeout=0 ./server/internal/planner -clusters=1000 -series=500 -days=10 -fleets=20
+	go test -count=1 -timeout=0 -v ./server/internal/planner -run TestASmallerGroupTakesNoSavingAway -fleet=500
 
 long-scheduler: ## Compare 20,000 verdicts with kube-scheduler's
 	go test -count=1 -timeout=0 -v ./test/scheduler -probes=20000

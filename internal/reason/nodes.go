@@ -117,6 +117,9 @@ var (
 	WaitsForBurst = define(TopicLeaving, "WAITS_FOR_BURST",
 		"the drain waits while {count} pending pod(s) get the nodes ordered for them",
 		"It goes ahead once they have been placed, if the node is still not needed.")
+	WaitsForOtherMoves = define(TopicLeaving, "WAITS_FOR_OTHER_MOVES",
+		"the drain waits until the pods of other drains have landed, since together they could leave one without room",
+		"It goes ahead then, if its pods still have room.")
 	WaitsForQuietHours = define(TopicLeaving, "WAITS_FOR_QUIET_HOURS",
 		"the node is due to go, and waits for the quiet hours to end at {until}",
 		"Change planning.removal.quietHours.")

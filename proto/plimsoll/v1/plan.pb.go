@@ -835,8 +835,9 @@ type Removal struct {
 	LoadBalancerWait *durationpb.Duration `protobuf:"bytes,9,opt,name=load_balancer_wait,json=loadBalancerWait,proto3" json:"load_balancer_wait,omitempty"`
 	// For an instance that never became a node: the spec.providerID that its Node would have, if known.
 	ProviderId string `protobuf:"bytes,10,opt,name=provider_id,json=providerId,proto3" json:"provider_id,omitempty"`
-	// Set if the node is about to be lost and not all of its pods can be evicted now. Nothing on it then vetoes the drain:
-	// the expected pods are evicted as far as their own rules and budgets allow, and the others are waited for.
+	// Set if the node is about to be lost and not all of its pods can be evicted now, or if some must wait for larger ones to land.
+	// Nothing on it then vetoes the drain: the expected pods are evicted as far as their own rules and budgets allow,
+	// and the others are waited for.
 	Partial bool `protobuf:"varint,11,opt,name=partial,proto3" json:"partial,omitempty"`
 	// Set if the node is about to be lost. Its drain then waits for no cap of the controller's on parallel drains, except one of zero.
 	Interrupted bool `protobuf:"varint,12,opt,name=interrupted,proto3" json:"interrupted,omitempty"`

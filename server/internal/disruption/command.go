@@ -8,6 +8,7 @@ import (
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/inventory"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/placement"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/stored"
 )
 
@@ -48,6 +49,8 @@ type command struct {
 	finding *finding
 	// targets has an entry for each of the nodes, from the first pass on.
 	targets []target
+	// moved is where the latest pass has found room for their pods, if it has looked.
+	moved []*placement.Batch
 }
 
 // target is a node of a command, as a pass found and listed it. There may be thousands,
@@ -97,6 +100,14 @@ func (c *command) modelNodes() []*model.Node {
 		nodes[i] = c.targets[i].node.Node
 	}
 	return nodes
+}
+
+// gain is what the removal of one of its nodes saves, or somewhat less.
+func (c *command) gain(t *target) float64 {
+	if c.Cause == stored.CauseCheaper {
+		return c.Saving / float64(len(c.targets)*(1+c.TopUps))
+	}
+	return t.node.Offering().Cost
 }
 
 // reword follows a change to what the reason says.

@@ -39,6 +39,8 @@ type Disrupter struct {
 	// maxDrains is the settings' cap on parallel drains, and drainLimit the controller's.
 	maxDrains  amount.Amount
 	drainLimit *amount.Amount
+	// wholeDrainsOnly is set if the controller cannot hold some of a node's pods back.
+	wholeDrainsOnly bool
 	// minSavingPercent is nil for the default.
 	minSavingPercent *float64
 
@@ -56,6 +58,8 @@ type Disrupter struct {
 	excused map[string]time.Time
 	// lastBurst is when many pods were last seen waiting for nodes, or zero once they have all landed.
 	lastBurst time.Time
+	// replacingSince is when the earliest replacement began whose pods have yet to move, or zero.
+	replacingSince time.Time
 	// spent is the last pass, whose slices the next reuses. They are as long as the cluster, and allocating
 	// them anew would take longer than the pass itself.
 	spent *Pass
@@ -113,6 +117,9 @@ func (d *Disrupter) Configure(settings *config.Planning) {
 
 // LimitDrains adds the controller's own cap on parallel drains to that of the settings.
 func (d *Disrupter) LimitDrains(limit amount.Amount) { d.drainLimit = &limit }
+
+// ForgoStages plans no move that is safe only if its large pods are evicted first.
+func (d *Disrupter) ForgoStages() { d.wholeDrainsOnly = true }
 
 func (d *Disrupter) Save(memory *stored.Memory) {
 	timers := &memory.Timers

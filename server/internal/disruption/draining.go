@@ -20,6 +20,8 @@ type drain struct {
 	moving []*placement.Batch
 	// regardless is set if the drain goes on whether or not its pods have room.
 	regardless bool
+	// entry is the plan's while the node loses pods, or nil.
+	entry *plimsollv1.Removal
 	// deleted is set once the pass has listed the node for deletion.
 	deleted bool
 }
@@ -94,6 +96,7 @@ func (p *Pass) continueDrain(dr *drain) {
 	switch left := dr.pods.evictions + dr.pods.terminating; {
 	case left > 0 || dr.pods.kept() || record.GetPhase() != plimsollv1.DrainPhase_DRAIN_PHASE_DRAINED:
 		p.list(n, plimsollv1.RemovalStage_REMOVAL_STAGE_DRAIN, reason.DrainUnderWay.With("count", strconv.Itoa(left)))
+		dr.entry = p.Removals[len(p.Removals)-1]
 	case n.Ending && p.targetAfterDeletions(n.Group()) <= n.Group().Minimum():
 		// Its drain did not wait for the group to grow, so its deletion does.
 		p.list(n, plimsollv1.RemovalStage_REMOVAL_STAGE_DRAIN, n.Group().MinimumReason())

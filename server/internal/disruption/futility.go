@@ -1,6 +1,7 @@
 package disruption
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -84,7 +85,7 @@ func (f *futility) followsClosely(removal time.Time) bool {
 }
 
 // review holds the nodes that a pass orders for demand against the removals just before it.
-func (f *futility) review(batches []*placement.Batch, ordered []*model.Node) {
+func (f *futility) review(batches []*placement.Batch, ordered []*model.Node, inv *inventory.Inventory) {
 	if f.demand != f.model.DemandDigest || len(ordered) > 0 || f.steadySince.IsZero() {
 		f.steadySince = f.alarm.Now
 	}
@@ -97,7 +98,7 @@ func (f *futility) review(batches []*placement.Batch, ordered []*model.Node) {
 		case !f.followsClosely(shrink.RemovedAt):
 			delete(f.shrinks, id)
 		case shrink.Open && len(ordered) > 0:
-			if again := f.orderedAgain(&shrink.Before, ordered); len(again.Workloads) > 0 {
+			if again := f.orderedAgain(&shrink.Before, ordered); len(again.Workloads) > 0 && !stillSaves(&shrink, ordered, inv) {
 				f.noteUndone(stored.ShrinkGroup, id, again)
 				// To remove an empty node leaves no pod without room, so only reserved room can need it back.
 				if !shrink.Evicted && reservesOn(batches, ordered) {
@@ -106,6 +107,29 @@ func (f *futility) review(batches []*placement.Batch, ordered []*model.Node) {
 			}
 			f.shrinks[id] = stored.Shrink{RemovedAt: shrink.RemovedAt}
 		}
+	}
+}
+
+// stillSaves reports whether removals keep most of their gain despite an order. They cannot then be part of a cycle.
+func stillSaves(shrink *stored.Shrink, ordered []*model.Node, inv *inventory.Inventory) bool {
+	var gain, cost float64
+	for _, name := range slices.Sorted(maps.Keys(shrink.Gains)) {
+		gain += shrink.Gains[name]
+	}
+	for _, node := range ordered {
+		cost += inv.OfferingOf(node).Cost
+	}
+	return cost < gain/2
+}
+
+// noteGain follows noteRemoval at the start of a drain.
+func (f *futility) noteGain(n *inventory.Node, gain float64) {
+	if shrink := f.shrinks[n.Group().ID]; shrink.Open {
+		if shrink.Gains == nil {
+			shrink.Gains = map[string]float64{}
+		}
+		shrink.Gains[n.Name] = gain
+		f.shrinks[n.Group().ID] = shrink
 	}
 }
 
@@ -163,11 +187,15 @@ func (f *futility) noteRemoval(n *inventory.Node, pods *drainability, batches []
 }
 
 // noteCalledOff remembers a node whose replacement came as ordered and had no room for its pods after all.
-func (f *futility) noteCalledOff(c *command, node *model.Node, objection *plimsollv1.Reason) {
-	under := f.newEvidence(node)
+// Other replacements under way, or drains just before, may have taken that room. The node then has two more chances.
+func (f *futility) noteCalledOff(c *command, node *model.Node, objection *plimsollv1.Reason, othersUnderWay bool) {
+	under, policy := f.newEvidence(node), retry.Policy{}
+	if othersUnderWay || len(f.shrinks) > 0 {
+		policy.Free = 2
+	}
 	if lacksRoom(objection) && !f.outgrown(&stored.Evidence{Demand: c.Demand, Load: c.Load, NodeSize: under.NodeSize}) {
 		concernPodsOf(&under, node)
-		f.retries.Fail(stored.Retry{Action: stored.Replace, Scope: node.Name, Time: f.alarm.Now, Message: objection.GetMessage(), Under: &under}, retry.Policy{})
+		f.retries.Fail(stored.Retry{Action: stored.Replace, Scope: node.Name, Time: f.alarm.Now, Message: objection.GetMessage(), Under: &under}, policy)
 	}
 }
 

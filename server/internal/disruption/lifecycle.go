@@ -2,6 +2,7 @@ package disruption
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
@@ -122,6 +123,7 @@ func (p *Pass) proceed(why *cause, c *command) *plimsollv1.Reason {
 			return blocker
 		}
 	}
+	c.moved = nil
 	delay, objection := p.makeRoom(why, c, pods)
 	switch {
 	case objection != nil:
@@ -177,6 +179,9 @@ func (p *Pass) findRoom(why *cause, c *command) (delay, objection *plimsollv1.Re
 	}
 	if refusal != nil {
 		moved, refusal = p.simulator.Drain(nodes, p.supply.Staying, p.supply.Coming)
+		if refusal != nil && why.growsFirst() && !c.ordered() && p.takeBackUnneeded(nodes) {
+			return reason.WaitsForReplacement.With("nodes", "a node that was unneeded"), nil
+		}
 		if refusal != nil {
 			return p.orderReplacement(why, c, refusal)
 		}
@@ -186,6 +191,7 @@ func (p *Pass) findRoom(why *cause, c *command) (delay, objection *plimsollv1.Re
 		p.beginReplacing(c, stored.Ordered)
 	}
 	p.receive(moved)
+	c.moved = moved
 	return delay, nil
 }
 
@@ -270,7 +276,7 @@ func (p *Pass) callOff(c *command, i int, objection *plimsollv1.Reason) {
 	if c.ordered() {
 		d.putOff(n.Name, d.waits.Retry, objection)
 		if !d.inventory.FailedSince(c.Since) {
-			d.futility.noteCalledOff(c, n.Node, objection)
+			d.futility.noteCalledOff(c, n.Node, objection, p.budget.replacing > 1)
 		}
 	}
 	d.drop(c, i)
@@ -278,6 +284,7 @@ func (p *Pass) callOff(c *command, i int, objection *plimsollv1.Reason) {
 
 // drain starts on each of a command's nodes that the budget has a turn for.
 func (p *Pass) drain(why *cause, c *command, pods []drainability, due time.Time) {
+	from, begun := len(p.Removals), false
 	for i := range c.targets {
 		t := &c.targets[i]
 		if delay := cmp.Or(p.budget.delay(why.name, t.node, &pods[i]), p.awaitsGrowth(t), p.awaitsSuccessorsRoom(t.node)); delay != nil {
@@ -296,6 +303,12 @@ func (p *Pass) drain(why *cause, c *command, pods []drainability, due time.Time)
 		}
 		p.charge(t.node, &pods[i])
 		p.list(t.node, plimsollv1.RemovalStage_REMOVAL_STAGE_DRAIN, why.reason(c))
+		if begun = true; why.forSaving {
+			p.d.futility.noteGain(t.node, c.gain(t))
+		}
+	}
+	if begun && len(c.moved) > 0 && !slices.ContainsFunc(c.targets, func(t target) bool { return t.lost }) {
+		p.starts = append(p.starts, start{why, c, due, from, len(p.Removals)})
 	}
 }
 

@@ -23,6 +23,7 @@ type Pass struct {
 	simulator *placement.Simulator
 	supply    *provision.Supply
 	drains    []*drain
+	starts    []start
 	// marks is by node ID, as is avoided, which is set for the nodes that are not ready or were meant to go when the pass began.
 	marks   []mark
 	avoided []bool
@@ -65,7 +66,7 @@ func (d *Disrupter) Begin() (p *Pass, removals provision.Removals, displaced []*
 	clear(p.marks)
 	d.spent = p
 	p.simulator = &placement.Simulator{
-		Model: d.model, Now: d.alarm.Now, ExpendableBelow: d.inspector.expendableBelow, DrainsAtOnce: d.inspector.drainsAtOnce,
+		Model: d.model, Now: d.alarm.Now, ExpendableBelow: d.inspector.expendableBelow, DrainsAtOnce: d.inspector.drainsAtOnce, Stages: !d.wholeDrainsOnly,
 		Dead: func(node *model.Node) bool { return d.inventory.Node(node).Lost() },
 	}
 	d.surveyGroups()
@@ -109,7 +110,7 @@ func (p *Pass) Advance(batches []*placement.Batch, supply *provision.Supply) {
 	p.supply = supply
 	p.simulator.Demand = batches
 	p.markLandings(batches)
-	d.futility.review(batches, supply.Ordered)
+	d.futility.review(batches, supply.Ordered, d.inventory)
 	p.budget = d.newBudget()
 	p.budget.burst = p.burstReason()
 	p.Halt = p.budget.halt
@@ -124,6 +125,8 @@ func (p *Pass) Advance(batches []*placement.Batch, supply *provision.Supply) {
 	for _, q := range d.queues {
 		q.commands = slices.DeleteFunc(q.commands, func(c *command) bool { return !p.advance(&q.cause, c) })
 	}
+	p.takeTurns()
+	p.reviewReplacing()
 	for _, f := range p.unfinished {
 		if !p.marks[f.node.ID].going {
 			p.Finishing = append(p.Finishing, newEntry(f.node, plimsollv1.RemovalStage_REMOVAL_STAGE_WAIT, f.why()))

@@ -49,25 +49,45 @@ func (r *replacement) describe() string {
 // It changes nothing.
 //
 // The cheapest packing may be too tight for the scheduler, which happens most on small nodes. It is then tried again
-// without those, so that to offer a smaller group never takes a saving away.
-func (p *Pass) cheaperReplacement(nodes []*model.Node, lineups ...*model.Lineup) *replacement {
-	const mostTries = 8
+// with a node to spare, and without the smallest kind, so that to offer a smaller group never takes a saving away.
+func (p *Pass) cheaperReplacement(nodes []*model.Node, lineups ...*model.Lineup) (best *replacement) {
+	const mostTries, nextSize = 8, 1.25
 	price, from := p.cheaperOfferings(nodes)
+	bySize := func(a, b *inventory.Offering) int { return cmp.Compare(p.roomInCores(a), p.roomInCores(b)) }
 	for range mostTries {
 		r := p.cheapestPacking(nodes, price, from, lineups)
-		if r == nil {
-			return nil
+		if r == nil || (best != nil && r.saving <= best.saving) {
+			break
 		}
-		smallest := math.Inf(1)
-		for _, o := range r.nodes {
-			smallest = min(smallest, p.roomInCores(o))
-		}
+		smallest, roomier := p.roomInCores(slices.MinFunc(r.nodes, bySize)), r.withAnother(slices.MaxFunc(r.nodes, bySize))
 		if p.withstands(r, nodes, lineups) {
 			return r
 		}
-		from = slices.DeleteFunc(from, func(o *inventory.Offering) bool { return p.roomInCores(o) <= smallest })
+		if len(nodes) == 1 && roomier.saving > price*p.d.leastSaving(nodes) && (best == nil || roomier.saving > best.saving) &&
+			p.allows(roomier) && p.withstands(roomier, nodes, lineups) {
+			best = roomier
+		}
+		from = slices.DeleteFunc(from, func(o *inventory.Offering) bool { return p.roomInCores(o) < smallest*nextSize })
 	}
-	return nil
+	return best
+}
+
+// withAnother returns a copy that has one more of an offering that it has already.
+func (r *replacement) withAnother(o *inventory.Offering) *replacement {
+	price, _ := o.Price()
+	return &replacement{nodes: slices.Insert(slices.Clone(r.nodes), slices.Index(r.nodes, o), o), saving: r.saving - price}
+}
+
+// allows reports whether the limits leave room for all of a replacement's nodes.
+func (p *Pass) allows(r *replacement) bool {
+	growth := p.supply.Growth.Clone()
+	for _, o := range r.nodes {
+		if growth.Available(o) < 1 {
+			return false
+		}
+		growth.Add(o, 1)
+	}
+	return true
 }
 
 func (p *Pass) roomInCores(o *inventory.Offering) float64 {
@@ -82,8 +102,8 @@ func (p *Pass) cheapestPacking(nodes []*model.Node, price float64, from []*inven
 	m, worthwhile := p.d.model, price*(1-p.d.leastSaving(nodes))
 	start := m.Mark()
 	defer m.Rollback(start)
-	batches := p.simulator.Unschedule(nodes...)
-	if placement.FillAll(m, batches, lineups...) == nil {
+	batches := p.homeless(nodes, lineups)
+	if len(batches) == 0 {
 		return nil
 	}
 	var wanted model.Amounts
@@ -105,7 +125,7 @@ func (p *Pass) cheapestPacking(nodes []*model.Node, price float64, from []*inven
 		each, _ := o.Price()
 		r.saving -= each
 	}
-	if placement.PodsLeft(batches) > 0 || r.saving <= 0 || price-r.saving > worthwhile || (len(nodes) > 1 && len(order.Nodes) > 1) {
+	if placement.PodsLeft(batches) > 0 || len(r.nodes) == 0 || r.saving <= 0 || price-r.saving > worthwhile || (len(nodes) > 1 && len(order.Nodes) > 1) {
 		return nil
 	}
 	m.Rollback(start)
@@ -113,6 +133,25 @@ func (p *Pass) cheapestPacking(nodes []*model.Node, price float64, from []*inven
 		return nil
 	}
 	return r
+}
+
+// homeless takes the pods off some nodes, and places those that need no new node. It returns nil if that is all of them.
+//
+// Where first fit finds room that the scheduler could not be trusted to, the hardest pods are those that need a new node.
+func (p *Pass) homeless(nodes []*model.Node, lineups []*model.Lineup) []*placement.Batch {
+	m := p.d.model
+	start := m.Mark()
+	batches := p.simulator.Unschedule(nodes...)
+	if placement.FillAll(m, batches, lineups...) != nil {
+		return batches
+	}
+	m.Rollback(start)
+	if _, refusal := p.simulator.Drain(nodes, lineups...); !reason.CouldStrandPod.Is(refusal) {
+		return nil
+	}
+	batches = p.simulator.Unschedule(nodes...)
+	placement.FillAll(m, batches[1:], lineups...)
+	return batches
 }
 
 // withstands reports whether the drain would pass once a replacement's nodes are there. Better to fail that now than after the order.

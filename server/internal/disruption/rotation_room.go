@@ -13,6 +13,7 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/placement"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/provision"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/stored"
 )
 
 // makeRoomInTurn is makeRoom for a rotation, whose node has had its turn given to it already.
@@ -35,6 +36,22 @@ func (p *Pass) makeRoomInTurn(why *cause, c *command) (delay, objection *plimsol
 		delay = cmp.Or(delay, reason.WaitsForReplacement.With("nodes", cmp.Or(c.With, "a new node")))
 	}
 	return delay, nil
+}
+
+// takeBackUnneeded gives the pods room on nodes that only wait to be removed, if that saves an order. Those then stay.
+func (p *Pass) takeBackUnneeded(nodes []*model.Node) bool {
+	var unneeded []*model.Node
+	for _, c := range p.d.queue(stored.CauseUnneeded).commands {
+		if n := c.targets[0].node; c.Phase != stored.Draining && c.Finishing == "" && !n.Fenced && p.d.rotationOf(n) == "" {
+			unneeded = append(unneeded, n.Node)
+		}
+	}
+	if len(unneeded) == 0 {
+		return false
+	}
+	moved, refusal := p.simulator.Drain(nodes, p.supply.Staying, p.supply.Coming, p.d.model.Lineup(unneeded))
+	p.receive(moved)
+	return refusal == nil
 }
 
 // owes reports whether the nodes claimed so far would take a group below its minimum, even with those that are ordered.

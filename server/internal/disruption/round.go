@@ -231,7 +231,7 @@ func (r *round) wanted(x *candidate) *plimsollv1.Reason {
 	switch awaited := r.pass.awaited(x.node.ID); {
 	case awaited != nil:
 		return awaited
-	case r.receiving[x.node]:
+	case r.receiving[x.node] || r.mayBeAwaited(x):
 		return reason.TakesInPods.With()
 	case !r.spare.allows(x):
 		return x.group.MinimumReason()

@@ -54,6 +54,8 @@ type Batch struct {
 
 	// evicted is the real pod after which a batch of displaced pods is named.
 	evicted *model.Pod
+	// needsStages is set on the first batch of a move that is safe only if its large pods go first.
+	needsStages bool
 }
 
 // Landing is some of a batch's pods on one node.

@@ -24,6 +24,8 @@ type Simulator struct {
 	ExpendableBelow int32
 	// Dead reports whether a node's pods no longer run, and DrainsAtOnce whether they could all be evicted without a wait.
 	Dead, DrainsAtOnce func(*model.Node) bool
+	// Stages is set if a drain can hold its small pods back.
+	Stages bool
 	// Demand is the pass's, once it has been placed.
 	Demand []*Batch
 
@@ -161,7 +163,12 @@ func (s *Simulator) reschedule(moved []*Batch, lineups []*model.Lineup) *plimsol
 	Reset(moved)
 	for _, risk := range s.risks(moved, lineups, needed) {
 		if refusal := s.play(moved, lineups, risk); refusal != nil {
-			return refusal
+			s.Model.Rollback(unscheduled)
+			Reset(moved)
+			if len(risk.reserved) > 0 || !s.canStage(moved) || s.playStages(nil, moved, risk.pool, lineups) != nil {
+				return refusal
+			}
+			moved[0].needsStages = true
 		}
 		s.Model.Rollback(unscheduled)
 		Reset(moved)
@@ -177,8 +184,14 @@ func (s *Simulator) Unused(drained, added []*model.Node, lineups []*model.Lineup
 	all := append(slices.Clip(lineups), s.Model.Lineup(slices.Clone(added)))
 	moved := s.Unschedule(drained...)
 	pool, _ := choices(moved, lineups, mostChoices)
-	if s.play(moved, all, scenario{pool: append(pool, added...)}) != nil {
-		return nil, false
+	pool = append(pool, added...)
+	unscheduled := s.Model.Mark()
+	if s.play(moved, all, scenario{pool: pool}) != nil {
+		s.Model.Rollback(unscheduled)
+		Reset(moved)
+		if !s.canStage(moved) || s.playStages(nil, moved, pool, all) != nil {
+			return nil, false
+		}
 	}
 	return slices.DeleteFunc(slices.Clone(added), func(node *model.Node) bool { return len(node.Scheduled()) > 0 }), true
 }

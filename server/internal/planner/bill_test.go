@@ -1,7 +1,6 @@
 package planner_test
 
 import (
-	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -13,8 +12,6 @@ import (
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	pt "github.com/plimsoll-autoscaler/plimsoll/server/internal/plannertest"
 )
-
-var fleet = flag.Int("fleet", 30, "how many nodes the test of a fleet's replacement starts with")
 
 // catalogue has three families of seven sizes in three zones. The bound on a price is its cores and memory at the rates below.
 func catalogue() (groups []pt.Group) {
@@ -85,31 +82,6 @@ func TestSpreadIsNotOverfilledWhereAZoneRunsOut(t *testing.T) {
 	w.Deploy(pt.App{Name: "web", Replicas: 30, CPU: "4", Spread: pt.Zone})
 	w.Run(2 * boot)
 	w.WantSizes(pt.Sizes{"a": 3, "b": 3, "c": 2})
-}
-
-func mixedFleet(t *testing.T, nodes int, cheaper ...pt.Group) (*pt.World, []pt.Group) {
-	groups := slices.Concat(cheaper, []pt.Group{{ID: "dear", Nodes: nodes, CPU: "7900m", Memory: "32Gi", Price: 0.4}})
-	for i := range groups {
-		groups[i].Max = 5000
-	}
-	w := pt.NewWorld(t, groups...)
-	w.Paced = true
-	w.Deploy(pt.App{Name: "large", CPU: "3", On: w.Nodes()}, pt.App{Name: "small", CPU: "500m", On: slices.Repeat(w.Nodes(), 8)})
-	return w, groups
-}
-
-func TestASmallerGroupTakesNoSavingAway(t *testing.T) {
-	small, same := pt.Group{ID: "spot4", CPU: "3900m", Price: 0.08}, pt.Group{ID: "spot8", CPU: "7900m", Memory: "32Gi", Price: 0.16}
-	w, groups := mixedFleet(t, *fleet, small, same)
-	w.Run(12 * hour)
-	w.WantRest(6 * hour)
-	w.Want("pending pods", w.Pending(), 0)
-	bound := float64(*fleet) * 7 / 7.9 * same.Price
-	price := hourlyPrice(w, groups)
-	t.Logf("%v cost %.2f, against a bound of %.2f", w.Sizes(), price, bound)
-	if price > float64(*fleet)*same.Price+1e-9 {
-		t.Errorf("they cost more than a node of %s for each", same.ID)
-	}
 }
 
 func TestASavingIsWeighedAgainstThePodsThatItMoves(t *testing.T) {

@@ -80,6 +80,12 @@ func (p *Planner) LimitDrains(limit amount.Amount) {
 	p.disrupter.LimitDrains(limit)
 }
 
+// ForgoStages plans for a controller that can only evict all of a node's pods at once.
+func (p *Planner) ForgoStages() {
+	p.changed()
+	p.disrupter.ForgoStages()
+}
+
 // Apply changes the cluster. An error names the field at fault, and the planner must then be dropped.
 func (p *Planner) Apply(changes *plimsollv1.ClusterChanges) error {
 	p.changed()

@@ -61,6 +61,16 @@ func TestAGroupAtItsMinimumGrowsFirstEvenForAnEmptyNode(t *testing.T) {
 	w.Want("nodes ordered", w.Bought["g"], 1)
 }
 
+func TestAnUnneededNodeIsTakenBackBeforeOneIsOrdered(t *testing.T) {
+	w := pt.NewWorld(t, pt.Group{ID: "g", Nodes: 2})
+	w.Deploy(pt.App{Name: "web", CPU: "3", On: []string{"g-1"}})
+	w.Run(wait / 2)
+	w.Want("marks on the empty node", w.Marked["g-2"], 1)
+	w.RequestReplacement("g-1")
+	w.RunUntil(boot/2, "the node goes", allGone(w, "g-1"))
+	w.Want("orders", len(w.Orders), 0)
+}
+
 func TestARequestThatIsTakenBackKeepsTheNode(t *testing.T) {
 	w := onePodEachWorld(t, pt.App{}, pt.Group{ID: "g", Nodes: 1})
 	w.RequestReplacement("g-1")

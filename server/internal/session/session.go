@@ -94,6 +94,9 @@ func (s *session) start() {
 	if s.maxDrains != nil {
 		s.planner.LimitDrains(*s.maxDrains)
 	}
+	if capabilities(s.hello.GetCapabilities()).lack(plimsollv1.Capability_CAPABILITY_PARTIAL_DRAINS) {
+		s.planner.ForgoStages()
+	}
 	if theirs := s.hello.GetControllerVersion(); skewed(theirs, version.String()) {
 		s.warn(reason.VersionSkew.With("controller", theirs, "backend", version.String()))
 	}

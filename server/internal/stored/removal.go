@@ -55,6 +55,8 @@ type Shrink struct {
 	Open      bool      `json:"open,omitempty"`
 	// Evicted is set if any of the drains has moved a pod.
 	Evicted bool `json:"evicted,omitempty"`
+	// Gains holds what each of the drains saves an hour, by node.
+	Gains map[string]float64 `json:"gains,omitempty"`
 	// Before is the demand as the drains began: the workloads that lost pods, and those for which room was reserved.
 	Before Evidence `json:"before,omitzero"`
 }
