@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,7 +36,9 @@ spec:
   replicas: 1
   selector: {matchLabels: {app: %[1]s}}
   template:
-    metadata: {labels: {app: %[1]s}, annotations: {plimsoll.dev/surge-before-evict: "true"}}
+    metadata:
+      labels: {app: %[1]s}
+      annotations: {plimsoll.dev/surge-before-evict: "true", argocd.argoproj.io/sync-options: ServerSideApply=true}
     spec: {containers: [{name: app, image: app, resources: {requests: {cpu: 800m}}}]}
 ---
 apiVersion: policy/v1
@@ -47,17 +51,18 @@ kind: Service
 metadata: {name: %[1]s}
 spec: {selector: {app: %[1]s}, ports: [{port: 80}]}`
 
-// The last is an HPA as KEDA makes them. Each would take a second replica away at once.
+// Each would take a second replica away at once. The last is an HPA as KEDA makes them. KEDA itself
+// writes the count only to reach or leave zero or its minimum, and goes by spec.replicas.
 const replicaOwners = `
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata: {name: hpa}
-spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: hpa}, maxReplicas: 1}
+spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: hpa}, maxReplicas: 5, behavior: {scaleDown: {stabilizationWindowSeconds: 0}}}
 ---
 apiVersion: plimsoll.dev/v1alpha1
 kind: WorkloadScaler
 metadata: {name: scaler}
-spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: scaler}, maxReplicas: 1}
+spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: scaler}, maxReplicas: 5, behavior: {scaleDown: {stabilizationWindowSeconds: 0}}}
 ---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
@@ -66,7 +71,13 @@ spec:
   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: keda}
   maxReplicas: 5
   behavior: {scaleDown: {stabilizationWindowSeconds: 0}}
-  metrics: [{type: External, external: {metric: {name: queue}, target: {type: AverageValue, averageValue: "10"}}}]`
+  metrics:
+    - type: External
+      external:
+        metric: {name: s0-queue, selector: {matchLabels: {scaledobject.keda.sh/name: keda}}}
+        target: {type: AverageValue, averageValue: "10"}`
+
+const syncOptions = "argocd.argoproj.io/sync-options"
 
 var loneBudgets = map[string]string{"hpa": "minAvailable: 1", "scaler": "minAvailable: 1", "keda": "minAvailable: 100%", "gitops": "maxUnavailable: 0"}
 
@@ -89,16 +100,20 @@ func TestLoneReplicasMoveWithNoGapInTheirEndpoints(t *testing.T) {
 	for app, budget := range loneBudgets {
 		s.MustApply(t, fmt.Sprintf(loneReplica, app, budget))
 	}
-	s.Metrics.SetExternal("default", "queue", nil, "5")
+	s.Metrics.SetExternal("default", "s0-queue", map[string]string{"scaledobject.keda.sh/name": "keda"}, "5")
+	for _, app := range []string{"hpa", "scaler"} {
+		s.Metrics.SetLoad("default", "app="+app, cluster.Usage{CPU: "200m"})
+	}
 	s.MustApply(t, replicaOwners)
 	s.schedule(len(loneBudgets))
 	first := s.settled()
 	s.cordon("general-2", false)
 	s.watchEndpoints()
-	s.restoreReplicas("gitops")
+	s.healDrift("gitops")
 
-	s.annotate("general-1", drainrule.Replace)
 	s.controller.Start()
+	s.awaitActiveHPAs()
+	s.annotate("general-1", drainrule.Replace)
 	await.Equal(t, "the drain's start", true, func() bool { return s.draining("general-1") })
 	s.controller.Start()
 	s.awaitSetAside()
@@ -219,13 +234,36 @@ func (s *surgeStage) watchEndpoints() {
 	}
 }
 
-// restoreReplicas keeps writing the count, as a GitOps tool that heals drift does.
-func (s *surgeStage) restoreReplicas(app string) {
+// awaitActiveHPAs makes sure that the owners of the counts are at work. The scaler has an HPA of its own.
+func (s *surgeStage) awaitActiveHPAs() {
+	s.t.Helper()
+	await.Equal(s.t, "the number of HPAs that read their metrics", 3, func() int {
+		var hpas autoscalingv2.HorizontalPodAutoscalerList
+		s.must(s.Objects.List(s.t.Context(), &hpas))
+		return len(slices.DeleteFunc(hpas.Items, func(hpa autoscalingv2.HorizontalPodAutoscaler) bool {
+			return !slices.ContainsFunc(hpa.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool {
+				return c.Type == autoscalingv2.ScalingActive && c.Status == corev1.ConditionTrue
+			})
+		}))
+	})
+}
+
+// healDrift does what Argo CD does with self-healing and pruning on. It keeps writing the count, and deletes
+// each pod that has the application's label and no owner, unless Prune=false is among its sync options.
+// Flux writes the count too, and prunes only what it has applied.
+func (s *surgeStage) healDrift(app string) {
 	var running sync.WaitGroup
 	running.Go(func() {
+		// A call that fails is made again.
 		wait.UntilWithContext(s.t.Context(), func(ctx context.Context) {
-			// A write that fails is made again.
 			_, _ = s.Client.AppsV1().Deployments("default").Patch(ctx, app, types.MergePatchType, []byte(`{"spec": {"replicas": 1}}`), metav1.PatchOptions{})
+			var pods corev1.PodList
+			_ = s.Objects.List(ctx, &pods, client.MatchingLabels{"app": app})
+			for _, pod := range pods.Items {
+				if len(pod.OwnerReferences) == 0 && !slices.Contains(strings.Split(pod.Annotations[syncOptions], ","), "Prune=false") {
+					_ = s.Objects.Delete(ctx, &pod)
+				}
+			}
 		}, time.Second)
 	})
 	s.t.Cleanup(running.Wait)

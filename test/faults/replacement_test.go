@@ -2,6 +2,7 @@ package faults
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -10,32 +11,51 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/sim"
 )
 
 // A cause makes one node due for replacement. The node is named after its instance.
 type cause struct {
-	name  string
-	apply func(r *rig, group, node string) error
+	name string
+	// prepare returns the node, and what to undo once it has gone. By default it is any but the anchor's.
+	prepare func(r *rig) (group, node string, undo func())
+	apply   func(r *rig, group, node string) error
+	// further is how many more nodes may be started on before the undoing takes effect.
+	further int
 }
+
+var request = patchNode(`{"metadata":{"annotations":{"plimsoll.dev/replace":"true"}}}`)
 
 var clusterCauses = []cause{
-	{"a request", patchNode(`{"metadata":{"annotations":{"plimsoll.dev/replace":"true"}}}`)},
-	{"a termination taint", patchNode(`{"spec":{"taints":[{"key":"aws-node-termination-handler/spot-itn","effect":"NoSchedule"}]}}`)},
+	{name: "a request", apply: request},
+	{name: "a termination taint", apply: patchNode(`{"spec":{"taints":[{"key":"aws-node-termination-handler/spot-itn","effect":"NoSchedule"}]}}`)},
+	{name: "a request, with pods that only a surge can move", prepare: (*rig).forbidEvictions, apply: request},
+	{name: "a bad condition", apply: patchNode(`{"status":{"conditions":[{"type":"KernelDeadlock","status":"True"}]}}`, "status")},
+	{name: "its age", prepare: (*rig).awaitOldNode, further: groupMax - 1, apply: func(r *rig, group, _ string) error {
+		r.configureGroup(fmt.Sprintf("{match: %s, maxAge: %s}", group, leastMaxAge))
+		return nil
+	}},
 }
 
-// providerCauses cannot be told in the externalgrpc protocol.
+// providerCauses rest on what the externalgrpc protocol cannot tell.
 var providerCauses = []cause{
-	{"drift", func(r *rig, group, node string) error {
+	{name: "drift", apply: func(r *rig, group, node string) error {
 		return r.cloud.sim.SetDrift(group, node, "its image is out of date")
 	}},
-	{"the provider's notice", func(r *rig, group, node string) error {
+	{name: "the provider's notice", apply: func(r *rig, group, node string) error {
 		return r.cloud.sim.GiveNotice(group, node, cloudprovider.Notice{})
+	}},
+	{name: "maintenance", apply: func(r *rig, group, node string) error {
+		return r.cloud.sim.GiveNotice(group, node, cloudprovider.Notice{Deadline: time.Now().Add(time.Hour)})
+	}},
+	{name: "a preferred group's return", prepare: (*rig).fallBack, apply: func(r *rig, _, _ string) error {
+		return r.cloud.sim.SetFaults("west", sim.Faults{})
 	}},
 }
 
-func patchNode(patch string) func(r *rig, group, node string) error {
+func patchNode(patch string, subresources ...string) func(r *rig, group, node string) error {
 	return func(r *rig, _, node string) error {
-		_, err := r.cluster.Client.CoreV1().Nodes().Patch(r.t.Context(), node, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+		_, err := r.cluster.Client.CoreV1().Nodes().Patch(r.t.Context(), node, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}, subresources...)
 		return err
 	}
 }
@@ -46,12 +66,16 @@ func (r *rig) surviveReplacement(c cause, f fault) {
 		r.scale(maxNodes)
 		r.awaitSettled()
 	}
-	group, node := r.drawVictim()
+	prepare := c.prepare
+	if prepare == nil {
+		prepare = (*rig).drawVictim
+	}
+	group, node, undo := prepare(r)
 	when := r.drawMoment(f, true)
 	r.t.Logf("%s %s is replaced for %s, and when %s: %s", time.Now().Format("15:04:05.000"), node, c.name, when, f.name)
 
 	r.cloud.cancelAllowance()
-	r.cloud.allow(1)
+	r.cloud.allow(1 + c.further)
 	resume := r.changeUntil(func() { r.must(c.apply(r, group, node)) }, when)
 	heal := f.inject(r)
 	resume()
@@ -63,17 +87,18 @@ func (r *rig) surviveReplacement(c cause, f fault) {
 		}
 		return nil
 	})
+	undo()
 	r.awaitSettled()
 }
 
 // drawVictim returns any node but the anchor's.
-func (r *rig) drawVictim() (group, node string) {
+func (r *rig) drawVictim() (group, node string, undo func()) {
 	anchor, err := r.cluster.Client.CoreV1().Pods(corev1.NamespaceDefault).Get(r.t.Context(), "anchor", metav1.GetOptions{})
 	r.must(err)
 	for groups := r.cloud.sim.Actual(); ; {
 		g := groups[r.random.IntN(len(groups))]
 		if id := g.Instances[r.random.IntN(len(g.Instances))].ID; id != anchor.Spec.NodeName {
-			return g.ID, id
+			return g.ID, id, func() {}
 		}
 	}
 }

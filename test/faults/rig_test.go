@@ -59,8 +59,13 @@ providers:
 planning:
   unneededAfter: 200ms
   provisionTimeout: 24s # A group that fails is passed over for a third of this.
-  removal: {maxDrains: 3}
-  groups: [{match: "*", replaceDrifted: true, template: {zones: [a, b, c]}}]
+  removal:
+    maxDrains: 3
+    surgeBeforeEvict: true
+    repair: [{condition: KernelDeadlock, status: "True", after: 1s}]
+    budgets: [{causes: [age], maxDrains: 1}]
+  groups:
+    - {match: "*", replaceDrifted: true, template: {zones: [a, b, c]}}
 `
 
 func nodesFor(replicas int) int {
@@ -91,6 +96,8 @@ type rig struct {
 	cloud     *cloud
 	machines  *machines
 	service   *service
+	// configPath is that of both backends' config file.
+	configPath string
 
 	backend, spareBackend                          *plimsoll.Backend
 	controller, spareController, foreignController *plimsoll.Daemon
@@ -113,7 +120,8 @@ func newRig(t *testing.T, foreign *cluster.Cluster, random *rand.Rand, external 
 	if external {
 		provider = fmt.Sprintf("type: externalgrpc, timeout: %s, refreshInterval: %[1]s", slowCall*2/3)
 	}
-	serve := []string{"--config=" + r.writeConfig(provider)}
+	r.configPath = r.writeConfig(provider)
+	serve := []string{"--config=" + r.configPath}
 	r.backend, r.spareBackend = plimsoll.Serve(t, serve...), plimsoll.NewBackend(t, serve...)
 	r.service = startService(t, r.backend.Address)
 

@@ -48,8 +48,9 @@ func admits(m *model.Model, g *inventory.Group, pod *model.Pod) bool {
 	return slices.ContainsFunc(g.Offerings, func(o *inventory.Offering) bool { return m.Admits(o.Template, pod) })
 }
 
+// explains allows for creation times being cut to whole seconds.
 func (s setback) explains(n *inventory.Node) bool {
-	return s.group.Priority() > n.Group().Priority() && !n.Created.Before(s.from) && n.Created.Before(s.to)
+	return s.group.Priority() > n.Group().Priority() && !n.Created.Before(s.from.Truncate(time.Second)) && n.Created.Before(s.to)
 }
 
 // preferredTo returns the groups in whose place a node was ordered.
