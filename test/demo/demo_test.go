@@ -14,8 +14,9 @@ func TestShowsTheWholeCycle(t *testing.T) {
 	if err := run(t.Context(), io.MultiWriter(&out, t.Output()), plimsoll.Binary(t), false); err != nil {
 		t.Fatal(err)
 	}
-	story := `(?s)Status page +http://127.*KUBECONFIG=/.*load rises.*RESIZE +\w+: \w.*replicas 28, pending pods 0` +
-		`.*load falls.*DELETE +[\w-]+: \w.*replicas 2, pending pods 0 \| nodes 1 .*complete`
+	story := `(?s)Status page +http://127.*KUBECONFIG=/.*load rises.*RESIZE +workers: [^\n]*order was for \d+ of \w+/zone-.*replicas 28, pending pods 0` +
+		`.*takes a spot machine back.*DRAIN +workers-\d+: [^\n]*spot interruption` +
+		`.*load falls.*can be replaced by [^\n]*thrifty/.*replicas 2, pending pods 0 \| nodes [12] .*bill has fallen.*complete`
 	if !regexp.MustCompile(story).MatchString(out.String()) {
 		t.Errorf("the output does not match %s", story)
 	}

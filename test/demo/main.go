@@ -28,6 +28,7 @@ func main() {
 func run(ctx context.Context, out io.Writer, binary string, stay bool) error {
 	fmt.Fprintln(out, "Starting etcd, kube-apiserver, kube-controller-manager, kube-scheduler and both halves of Plimsoll.")
 	fmt.Fprintln(out, "The kubelets, the metrics and the cloud are simulated.")
+	fmt.Fprintln(out, "The cloud has a catalogue: four sizes of machine in three zones, on demand and as spot. Plimsoll chooses each node from it.")
 	s := &stage{binary: binary}
 	defer s.strike()
 	if err := s.set(ctx); err != nil {

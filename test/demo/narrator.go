@@ -20,14 +20,17 @@ type act struct {
 	title    string
 	cores    string
 	replicas int32
-	// mostNodes is how many nodes may be left at the end.
-	mostNodes int32
+	// interrupts has the cloud take a node back. The act goes on until it has gone.
+	interrupts bool
+	// saves has the cloud bring out a cheaper type. The act goes on until the cluster costs less than after the first.
+	saves bool
 }
 
 var acts = []act{
-	{title: "A quiet shop: its pods use 1 core, and each asks for 1 with a target of 50%.", cores: "1", replicas: 2, mostNodes: 2},
-	{title: "The load rises to 14 cores.", cores: "14", replicas: 28, mostNodes: 30},
-	{title: "The load falls to 1 core.", cores: "1", replicas: 2, mostNodes: 1},
+	{title: "A quiet shop: its pods use 1 core, and each asks for 1 with a target of 50%.", cores: "1", replicas: 2},
+	{title: "The load rises to 14 cores.", cores: "14", replicas: 28},
+	{title: "The cloud takes a spot machine back, with two minutes' notice.", cores: "14", replicas: 28, interrupts: true},
+	{title: "The load falls to 1 core, and the cloud brings out a cheaper type.", cores: "1", replicas: 2, saves: true},
 }
 
 const (
@@ -43,32 +46,55 @@ type narrator struct {
 	// latest holds the last line on each topic, and told the outcomes that have been printed.
 	latest map[string]string
 	told   map[string]bool
+	// settled holds the report at the end of each act so far.
+	settled []*plimsollv1.Report
 }
 
 func newNarrator(out io.Writer, s *stage) *narrator {
 	return &narrator{out: out, stage: s, began: time.Now(), latest: map[string]string{}, told: map[string]bool{}}
 }
 
-func (n *narrator) play(ctx context.Context, a act) error {
+func (n *narrator) play(ctx context.Context, a act) (err error) {
 	fmt.Fprintf(n.out, "\n%s\n", a.title)
 	n.stage.cluster.Metrics.SetLoad("default", "app=shop", cluster.Usage{CPU: a.cores})
 	ctx, cancel := context.WithTimeout(ctx, longestAct)
 	defer cancel()
+	var doomed string
+	if a.interrupts {
+		doomed, err = n.stage.takeBack(n.settled[len(n.settled)-1])
+	} else if a.saves {
+		err = n.stage.addCheaperType()
+	}
+	if err != nil {
+		return err
+	}
 	for ctx.Err() == nil {
 		report, err := n.tell(ctx)
-		if err != nil || a.over(report) {
+		if err != nil {
 			return err
 		}
+		lingers := slices.ContainsFunc(report.GetNodes(), func(node *plimsollv1.NodeReport) bool { return node.GetName() == doomed })
+		if !a.over(report) || lingers || a.saves && cost(report) >= cost(n.settled[0]) {
+			continue
+		}
+		if a.saves {
+			before := cost(n.settled[len(n.settled)-1])
+			n.say("saving", fmt.Sprintf("the bill has fallen from %.2f to %.2f an hour", before, cost(report)))
+		}
+		n.settled = append(n.settled, report)
+		return nil
 	}
 	return errors.New("the cluster did not settle")
 }
+
+func cost(report *plimsollv1.Report) float64 { return report.GetTotals().GetHourlyCost() }
 
 func (a act) over(report *plimsollv1.Report) bool {
 	t := report.GetTotals()
 	decided := slices.ContainsFunc(report.GetWorkloads(), func(w *plimsollv1.WorkloadReport) bool {
 		return decision(w).GetDesiredReplicas() == a.replicas
 	})
-	return decided && t.GetReplicas() == a.replicas && t.GetPods() == a.replicas && t.GetNodes() <= a.mostNodes &&
+	return decided && t.GetReplicas() == a.replicas && t.GetPods() == a.replicas &&
 		t.GetPendingPods()+t.GetUpcomingNodes()+t.GetDrainingNodes() == 0
 }
 
@@ -124,12 +150,15 @@ func headline(outcome *plimsollv1.Outcome) string {
 }
 
 func overview(report *plimsollv1.Report) string {
-	var groups []string
+	var kinds []string
 	for _, group := range report.Groups {
-		if group.ReadyNodes > 0 {
-			groups = append(groups, fmt.Sprint(group.ReadyNodes, " ", group.Id))
+		for _, offering := range group.GetCatalogue().GetOfferings() {
+			if offering.Nodes > 0 {
+				kinds = append(kinds, fmt.Sprint(offering.Nodes, " ", offering.Id))
+			}
 		}
 	}
+	slices.Sort(kinds)
 	// A pod that has room is pending only for the moment that the scheduler takes.
 	var pending int32
 	for _, w := range report.Waiting {
@@ -138,6 +167,6 @@ func overview(report *plimsollv1.Report) string {
 		}
 	}
 	t := report.Totals
-	return fmt.Sprintf("replicas %d, pending pods %d | nodes %d (ready: %s), coming %d, draining %d | %.2f an hour",
-		t.Replicas, pending, t.Nodes, strings.Join(groups, ", "), t.UpcomingNodes, t.DrainingNodes, t.GetHourlyCost())
+	return fmt.Sprintf("replicas %d, pending pods %d | nodes %d (%s), coming %d, draining %d | %.2f an hour",
+		t.Replicas, pending, t.Nodes, cmp.Or(strings.Join(kinds, ", "), "none"), t.UpcomingNodes, t.DrainingNodes, t.GetHourlyCost())
 }
