@@ -72,7 +72,7 @@ export function showSavings(now) {
   if (performance.now() >= nextRead) read();
   const savings = latest?.savings;
   if (!savings) {
-    feed.show([], null, latest ? `No estimate: ${latest.problem}` : 'Working it out.');
+    feed.show([], keptEntry, latest ? `No estimate: ${latest.problem}` : 'Working it out.');
     return;
   }
   const sets = [...savings.kept.filter((set) => set.saving.removedNodes > 0), ...savings.underused];
