@@ -14,6 +14,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/sim"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/plimsoll"
@@ -109,7 +110,7 @@ func play(t *testing.T, api string, cluster *plimsollv1.ClusterChanges) controll
 		return stream.Send(request) == nil
 	}
 	go func() {
-		send(&plimsollv1.SyncRequest{Message: &plimsollv1.SyncRequest_Hello{Hello: &plimsollv1.Hello{ClusterUid: "page"}}})
+		send(&plimsollv1.SyncRequest{Message: &plimsollv1.SyncRequest_Hello{Hello: &plimsollv1.Hello{ClusterUid: "page", Capabilities: wire.Capabilities()}}})
 		send(&plimsollv1.SyncRequest{Message: &plimsollv1.SyncRequest_Changes{Changes: cluster}})
 		for next := (&plimsollv1.SyncRequest{Message: &plimsollv1.SyncRequest_SnapshotEnd{SnapshotEnd: &plimsollv1.SnapshotEnd{}}}); send(next); {
 			select {

@@ -1,7 +1,7 @@
 // The chosen node: its load, and why it stays or goes.
 
 import { fill } from './patch.js';
-import { byId, chip, count, element, enumWords, joined, percent, remedy, sentence, span } from './text.js';
+import { byId, chip, count, element, enumWords, joined, percent, price, remedy, sentence, span } from './text.js';
 
 const tones = { ready: 'good', starting: 'info', unneeded: 'warn', draining: 'warn', unready: 'bad' };
 
@@ -22,6 +22,7 @@ export function showDetail(node, now) {
     element('h3', '', node.name),
     element('p', 'muted', chip(tones[stateOf(node)], stateOf(node)), node.cordoned && chip('warn', 'cordoned'), ' ',
       joined(node.groupId, count(node.pods, 'pod'), wait > 0 && `drained in ${span(wait)}`)),
+    node.offeringId && element('p', 'muted', joined(node.offeringId, node.hourlyPrice !== undefined && `${price(node.hourlyPrice)} an hour`)),
     gauge('CPU', node.cpuShare),
     gauge('Memory', node.memoryShare),
     node.deviceShare !== undefined && gauge('Devices', node.deviceShare),

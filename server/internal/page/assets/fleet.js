@@ -1,5 +1,6 @@
 // The groups and their nodes. A node keeps its element from one refresh to the next.
 
+import { catalogueSummary, offeringList, offeringsFound, shortageChip } from './catalogue.js';
 import { fullness, showDetail, stateOf } from './detail.js';
 import { arrange, fill } from './patch.js';
 import { byId, chip, count, element, joined, mentions, number, percent, price, sentence, span, wordsOf } from './text.js';
@@ -19,14 +20,18 @@ class GroupCard {
   constructor() {
     this.head = element('div', 'group-head');
     this.berths = element('div', 'berths');
+    this.offerings = element('div', 'offerings');
     this.reasons = element('div', 'group-reasons');
-    this.root = element('article', 'card group', this.head, this.berths, this.reasons);
+    this.root = element('article', 'card group', this.head, this.berths, this.offerings, this.reasons);
     this.tiles = new Map();
   }
 
   update(group, members, query, now) {
-    const found = query ? members.filter((node) => matches(node, query)) : members;
-    this.root.hidden = Boolean(query) && found.length === 0;
+    const offerings = offeringsFound(group, query);
+    const offeringIds = new Set(offerings.map(({ id }) => id).filter(Boolean));
+    const found = query ? members.filter((node) => matches(node, query) || offeringIds.has(node.offeringId)) : members;
+    this.root.hidden = Boolean(query) && found.length + offerings.length === 0;
+    fill(this.offerings, offeringList(offerings));
     const starting = members.filter((node) => stateOf(node) === 'starting').length;
     const ordered = query || !group ? 0 : Math.max(0, group.upcomingNodes - starting) + Math.max(0, group.plannedSize - group.targetSize);
     const drawn = found.sort((a, b) => byName(a.name, b.name)).slice(0, query ? mostNamed : mostDrawn);
@@ -74,9 +79,10 @@ function groupHead(group, now) {
     element('h3', '', group.id),
     group.mode !== 'Full' && chip('', group.mode),
     group.backoffEndTime && chip('bad', `backing off for ${span(Date.parse(group.backoffEndTime) - now)}`),
+    shortageChip(group),
     element('p', 'muted', element('b', '', size), ' ', joined(
       `of ${number(group.minSize)}–${number(group.maxSize)}`,
-      group.hourlyPrice !== undefined && `${price(group.hourlyPrice)} an hour each`,
+      group.catalogue ? catalogueSummary(group) : group.hourlyPrice !== undefined && `${price(group.hourlyPrice)} an hour each`,
     )),
   ];
 }

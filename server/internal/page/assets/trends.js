@@ -84,10 +84,15 @@ function draw() {
 
 byId('range').addEventListener('change', draw);
 
+function unpricedNodes({ catalogue, hourlyCost, hourlyPrice, targetSize }) {
+  if (!catalogue || hourlyCost === undefined) return hourlyPrice === undefined ? targetSize : 0;
+  return catalogue.offerings.reduce((sum, offering) => sum + (offering.hourlyPrice === undefined ? offering.nodes + offering.upcomingNodes : 0), 0);
+}
+
 // omitted says what the cost leaves out. An unreadable group that has been read before counts as it was then.
 function omitted(totals, groups) {
   const unread = groups.filter((group) => group.targetSize === 0 && group.reasons.some(({ code }) => code === 'GROUP_UNREADABLE'));
-  const unpriced = groups.reduce((sum, group) => sum + (group.hourlyPrice === undefined ? group.targetSize : 0), 0);
+  const unpriced = groups.reduce((sum, group) => sum + unpricedNodes(group), 0);
   return [
     unread.length && count(unread.length, 'unread group'),
     unpriced && count(unpriced, 'unpriced node'),

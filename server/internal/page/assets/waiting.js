@@ -51,10 +51,11 @@ function refusals(groups, query) {
   const shown = groups.toSorted((a, b) => named(b) - named(a)).slice(0, nearestGroups);
   const others = groups.reduce((sum, { unlistedGroups }) => sum + 1 + (unlistedGroups ?? 0), 0) - shown.length;
   return [
-    shown.length > 0 && element('dl', '', ...shown.flatMap(({ groupId, reason }) => [
-      keyed(groupId, element('dt', '', groupId)), keyed(groupId, element('dd', '', reason?.message)),
+    shown.length > 0 && element('dl', '', ...shown.flatMap(({ groupId, unlistedOfferings, reason }) => [
+      keyed(groupId, element('dt', '', groupId)),
+      keyed(groupId, element('dd', '', reason?.message, unlistedOfferings > 0 && ` (and ${count(unlistedOfferings, 'more offering')} likewise)`)),
     ])),
-    line('groups', 'muted', others > 0 && `plimsoll explain pod shows ${count(others, 'more group')}.`),
+    line('groups', 'muted', others > 0 && `plimsoll explain pod shows ${count(others, groups.some(({ offeringId }) => offeringId) ? 'more refusal' : 'more group')}.`),
   ];
 }
 
