@@ -11,7 +11,7 @@ import (
 )
 
 func TestMetricsShowAgesAndARotationsProgress(t *testing.T) {
-	withBackend(t, func(t *testing.T, b *backend, _ *sim.Provider) {
+	withBackend(t, func(_ *testing.T, b *backend, _ *sim.Provider) {
 		c := b.join(hello(1), 0)
 		cluster := fullCluster(0)
 		for i, node := range cluster.GetNodes() {

@@ -274,13 +274,13 @@ func TestHetznerCatalogueMakesEachServerOnce(t *testing.T) {
 		})
 	}
 	// Each request takes a second: the first server is made after one, and the others after two.
-	for _, after := range []time.Duration{500, 1500, 2500} {
+	for _, after := range []int{500, 1500, 2500} {
 		onHetznerCatalogue(t, fmt.Sprintf("through a restart after %d ms", after), func(t *testing.T, p *project) {
 			p.config.Pools[0].Subnet = netip.MustParsePrefix("10.0.1.0/24")
 			p.cloud.Inject(&fakehetzner.Fault{Request: "POST /servers", Before: func() { time.Sleep(time.Second) }})
 			first := p.start()
 			request := p.order("a", 3, "cpx22/fsn1")
-			ctx, cancel := context.WithTimeout(t.Context(), after*time.Millisecond)
+			ctx, cancel := context.WithTimeout(t.Context(), time.Duration(after)*time.Millisecond)
 			defer cancel()
 			_ = first.Launch(ctx, request)
 			<-ctx.Done()

@@ -30,7 +30,7 @@ func (inv *Inventory) FailedSince(moment time.Time) bool {
 
 // GrowthBlocker returns why the group cannot be asked for a node, bounds and limits aside, or nil.
 func (inv *Inventory) GrowthBlocker(g *Group) *plimsollv1.Reason {
-	if blocker := g.writeBlocker(); blocker != nil || !(inv.retries.Bars(stored.Grow, g.ID, inv.now) || g.shortage.Until.After(inv.now)) {
+	if blocker := g.writeBlocker(); blocker != nil || (!inv.retries.Bars(stored.Grow, g.ID, inv.now) && !g.shortage.Until.After(inv.now)) {
 		return blocker
 	}
 	failure := inv.Backoff(g)

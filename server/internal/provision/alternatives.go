@@ -118,7 +118,7 @@ func (c *contents) fitsInstead(m *model.Model, planned, other *model.Template) b
 	if slices.ContainsFunc(c.pods, func(each model.SimulatedPod) bool { return !m.Suits(other, each.Pod) }) {
 		return false
 	}
-	if (c.ruled || c.claims) && !(m.SameDomains(planned, other) && planned.SameDaemons(other)) {
+	if (c.ruled || c.claims) && (!m.SameDomains(planned, other) || !planned.SameDaemons(other)) {
 		return false
 	}
 	return !c.claims || claimsAlike(planned, other)

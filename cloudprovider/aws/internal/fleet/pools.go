@@ -117,7 +117,7 @@ func (ps *Pools) NodeGroups(ctx context.Context) []cloudprovider.NodeGroup {
 		})
 	}
 	work.Wait()
-	return append(groups, ps.abandoned(byPool, read)...)
+	return slices.Concat(groups, ps.abandoned(byPool, read))
 }
 
 // abandoned shows the instances of pools that the settings no longer have, so that they are not forgotten.
