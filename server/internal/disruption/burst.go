@@ -22,7 +22,11 @@ func (p *Pass) burstReason() *plimsollv1.Reason {
 			continue
 		}
 		awaitingNodes += b.Placed - b.OnRealNodes()
-		if !b.Since.After(d.lastBurst) {
+		switch {
+		case b.Since.After(d.lastBurst):
+		case b.Deferred:
+			landing += b.Count
+		default:
 			landing += b.Placed
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
@@ -158,4 +159,19 @@ func TestZonesOfOnePriceGetEqualShares(t *testing.T) {
 			t.Errorf("zone %s has %.0f%% of the order", zone, 100*share)
 		}
 	}
+}
+
+// The pods that wait for the top-up have no node on its way, but are part of the burst all the same.
+func TestNothingIsEvictedWhileATopUpIsDeferred(t *testing.T) {
+	w := pt.NewWorld(t, pt.Group{ID: "new"}, pt.Group{ID: "old", Nodes: 2, Taint: "old"})
+	w.Configure(func(s *config.Planning) { s.UnneededAfter.Duration = 30 * second })
+	w.Deploy(pt.App{Name: "idle", Tolerates: "old", Selector: map[string]string{pt.GroupLabel: "old"}, On: []string{"old-1", "old-2"}})
+	// These pods get no nominations, and the scheduler spreads the small ones over both new nodes.
+	polite := func(pod *corev1.Pod) { pod.Spec.PreemptionPolicy = new(corev1.PreemptNever) }
+	w.Deploy(pt.App{Name: "small", Replicas: 20, CPU: "200m", Edit: polite}, pt.App{Name: "whole", Replicas: 1, CPU: "4", Edit: polite})
+	w.Run(minute + 10*second)
+	w.Want("new nodes, with the top-up", w.Target("new"), 3)
+	w.Want("apps that lost a pod", len(w.Evicted), 0)
+	w.Run(5 * minute)
+	w.Want("old nodes", w.Target("old"), 1)
 }
