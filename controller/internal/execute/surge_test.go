@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -30,7 +31,7 @@ type loneReplica struct {
 	set        *appsv1.ReplicaSet
 	pod        *corev1.Pod
 	// surged is set once the pod has been seen set aside.
-	surged bool
+	surged atomic.Bool
 }
 
 func newLoneReplica() *loneReplica {
@@ -86,9 +87,10 @@ func (l *loneReplica) state(r *rig) string {
 	pod := object.(*corev1.Pod)
 	want := maps.Clone(l.pod.Annotations)
 	if pod.Labels[hashLabel] != "v1" {
-		l.surged, want[drainrecord.SurgeAnnotation] = true, pod.Annotations[drainrecord.SurgeAnnotation]
+		l.surged.Store(true)
+		want[drainrecord.SurgeAnnotation] = pod.Annotations[drainrecord.SurgeAnnotation]
 	}
-	if l.surged {
+	if l.surged.Load() {
 		want[syncOptions], want["argocd.argoproj.io/compare-options"] = "Replace=true,Prune=false", "IgnoreExtraneous"
 	}
 	if !maps.Equal(pod.Annotations, want) {
