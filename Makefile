@@ -28,7 +28,7 @@ demo: build ## Scale a local control plane up and down; DEMOFLAGS=--stay keeps i
 	go build -o bin/demo ./test/demo
 	bin/demo --plimsoll bin/plimsoll $(DEMOFLAGS)
 
-# The planner has no goroutines, and the race detector makes its seeded clusters several times slower.
+# The planner's passes start no goroutine, and the race detector makes its seeded clusters several times slower.
 test: ## Run the tests that need no outside program, with the race detector
 	go test -race -vet=off -timeout=30m $$(go list ./... | grep -vE '/test/|/planner$$')
 	go test -vet=off -timeout=30m ./server/internal/planner
