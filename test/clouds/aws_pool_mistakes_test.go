@@ -31,15 +31,17 @@ func TestAWSPoolMistakesAreOneLineAndNoDeletion(t *testing.T) {
 		"check AWS_REGION":                    func(a *account, _ *aws.Pool) { a.config.SDK.HTTPClient = unknownHost{} },
 		"ec2:DescribeLaunchTemplateVersions":  func(a *account, _ *aws.Pool) { a.config.SDK.Region = "us-east-2" },
 		"InvalidLaunchTemplateName":           func(_ *account, p *aws.Pool) { p.LaunchTemplate = "ndoes" },
-		"subnet-0123":                         func(_ *account, p *aws.Pool) { p.Subnets = []string{p.Subnets[0], "subnet-0123"} },
-		"more than one VPC":                   func(a *account, p *aws.Pool) { p.Subnets = append(a.cloud.AddSubnets("c"), p.Subnets...) },
-		"has the tags map[cluster:shpo]":      func(_ *account, p *aws.Pool) { p.Subnets, p.SubnetTags = nil, map[string]string{"cluster": "shpo"} },
-		"its x86_64 image and its selector":   func(_ *account, p *aws.Pool) { p.Selector = "kubernetes.io/arch=arm64" },
-		"ami-0123":                            template("ImageId=ami-0123"),
-		"sets termination protection":         template("DisableApiTermination=true"),
-		"sets a market type":                  template("InstanceMarketOptions.MarketType=spot"),
-		"sets tags in instance metadata":      template("MetadataOptions.InstanceMetadataTags=enabled"),
-		"sets a subnet":                       template("NetworkInterface.1.SubnetId=subnet-0123"),
+		"subnet-0123":                         func(_ *account, p *aws.Pool) { p.Subnets = []string{"subnet-0123"} },
+		// Of several subnets, moto names any one as the missing one.
+		"InvalidSubnetID.NotFound":          func(_ *account, p *aws.Pool) { p.Subnets = []string{p.Subnets[0], "subnet-0123"} },
+		"more than one VPC":                 func(a *account, p *aws.Pool) { p.Subnets = append(a.cloud.AddSubnets("c"), p.Subnets...) },
+		"has the tags map[cluster:shpo]":    func(_ *account, p *aws.Pool) { p.Subnets, p.SubnetTags = nil, map[string]string{"cluster": "shpo"} },
+		"its x86_64 image and its selector": func(_ *account, p *aws.Pool) { p.Selector = "kubernetes.io/arch=arm64" },
+		"ami-0123":                          template("ImageId=ami-0123"),
+		"sets termination protection":       template("DisableApiTermination=true"),
+		"sets a market type":                template("InstanceMarketOptions.MarketType=spot"),
+		"sets tags in instance metadata":    template("MetadataOptions.InstanceMetadataTags=enabled"),
+		"sets a subnet":                     template("NetworkInterface.1.SubnetId=subnet-0123"),
 	} {
 		a.config = good
 		a.config.Pools = slices.Clone(good.Pools)

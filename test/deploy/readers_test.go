@@ -56,7 +56,8 @@ func TestAskingWithOnlyAKubeconfig(t *testing.T) {
 		if err := os.WriteFile(prices, []byte(`planning: {groups: [{match: "*", hourlyPrice: 7}]}`), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		awaitAnswer(t, oncall, "costs 14.00 an hour", "plimsoll", "savings", "--prices", prices)
+		// The group shrinks to its minimum of one node.
+		awaitAnswer(t, oncall, "costs 7.00 an hour", "plimsoll", "savings", "--prices", prices)
 		awaitAnswer(t, oncall, `plimsoll: pod "shop/absent": not found`, "plimsoll", "explain", "pod", "absent")
 		awaitAnswer(t, oncall, "kubectl plimsoll status [flags]", "plimsoll", "status", "--help")
 		awaitAnswer(t, c.Kubeconfig, "no backend that admits readers", "plimsoll", "status", "--plimsoll-namespace=shop")
