@@ -7,7 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -22,10 +22,8 @@ import (
 type Provider struct {
 	api     plimsollv1.AutoscalerServiceClient
 	timeout time.Duration
-
-	mu sync.Mutex
 	// catalogues holds those of the last listing that have a version, by group ID. The map is replaced and never changed.
-	catalogues map[string]*cloudprovider.Catalogue
+	catalogues atomic.Pointer[map[string]*cloudprovider.Catalogue]
 }
 
 // NewGRPC returns the provider for a gRPC server. The timeout limits each call, and zero stands for cloudprovider.DefaultTimeout.
@@ -55,16 +53,15 @@ func (p *Provider) NodeGroups(ctx context.Context) ([]cloudprovider.NodeGroup, e
 		}
 		groups[i] = group
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.catalogues = catalogues
+	p.catalogues.Store(&catalogues)
 	return groups, nil
 }
 
 func (p *Provider) knownCatalogues() map[string]*cloudprovider.Catalogue {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.catalogues
+	if known := p.catalogues.Load(); known != nil {
+		return *known
+	}
+	return nil
 }
 
 // Launch implements cloudprovider.Launcher. It needs no read: the counts tell the server which target the request starts from.
