@@ -45,6 +45,10 @@ func Sentence(why *plimsollv1.Reason, details ...string) string {
 	if len(details) > 0 {
 		text += " (" + strings.Join(details, "; ") + ")"
 	}
+	// That nothing needs doing is an answer only to someone who has asked.
+	if strings.HasPrefix(remedy, "Nothing:") {
+		remedy = ""
+	}
 	if remedy != "" {
 		remedy = ". " + excerpt.Of(remedy, longestMessage/2)
 	}
