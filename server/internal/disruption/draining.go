@@ -10,6 +10,7 @@ import (
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/inventory"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/placement"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/retry"
 )
 
 // drain is one that the controller has recorded on a node. That record has taken over from the command.
@@ -88,6 +89,7 @@ func (p *Pass) continueDrain(dr *drain) {
 		return
 	}
 	if objection := p.keepRoom(dr); objection != nil {
+		p.d.futility.noteNoRoom(n.Node, objection, retry.Policy{})
 		p.delay(n, objection)
 		return
 	}

@@ -183,7 +183,7 @@ func (p *Pass) overdue(why *cause, c *command) *plimsollv1.Reason {
 // putOffRotation follows a command that is called off. Its group pauses briefly too, so that the next turn is another's.
 func (d *Disrupter) putOffRotation(c *command, objection *plimsollv1.Reason) {
 	n, now := c.finding.node, d.alarm.Now
-	c.finding.waits = objection
+	c.finding.waits = reason.ReplacementPutOff.With("message", objection.GetMessage(), "remedy", objection.GetRemedy())
 	if c.With != "" && !d.inventory.FailedSince(c.Since) {
 		// Nodes were bought in vain.
 		d.putOff(n.Name, d.waits.Retry, objection)

@@ -181,3 +181,18 @@ func TestTwoNodesDoNotPassAMarkBackAndForth(t *testing.T) {
 	wantSettled(w)
 	w.WantSizes(pt.Sizes{"a": 1, "c": 1})
 }
+
+// Here the new node is taken away each time. A surge's copy that lands in the wrong place does the same.
+func TestReplacementThatIsGivenUpInMidDrainIsNotTriedAgain(t *testing.T) {
+	w := pt.NewWorld(t, pt.Group{ID: "dear", Nodes: 1, Price: 0.4}, pt.Group{ID: "cheap", Price: 0.2})
+	w.Deploy(pt.App{Name: "web", CPU: "1", MaxUnavailable: new(1), StartUp: minute, On: []string{"dear-1", "dear-1"}})
+	w.OnPlan = func() {
+		for _, name := range w.Nodes() {
+			if name != "dear-1" && w.Node("dear-1").GetDrain().GetPhase() == plimsollv1.DrainPhase_DRAIN_PHASE_EVICTING && !w.Node(name).GetUnschedulable() {
+				w.Cordon(name, true)
+			}
+		}
+	}
+	w.Run(6 * hour)
+	w.Want("drains given up", w.GivenBack, 1)
+}

@@ -245,3 +245,17 @@ func TestBufferYieldsToPodsAndIsRefilled(t *testing.T) {
 	w.Run(hour)
 	w.WantSizes(pt.Sizes{"gpu": 2})
 }
+
+func TestNoTrialNodeForARequestThatNoNodeCouldComplete(t *testing.T) {
+	w := pt.NewWorld(t, pt.Group{ID: "g", Nodes: 2})
+	w.Fill(w.Nodes()...)
+	for _, name := range w.Nodes() {
+		w.Taint(name, maintenance)
+	}
+	w.Request("hopeless", atomicClass, pt.App{Name: "small", Replicas: 1, CPU: "3"}, pt.App{Name: "giant", Replicas: 1, CPU: "99"})
+	w.Run(0)
+	w.WantSizes(pt.Sizes{"g": 2})
+	w.Request("possible", atomicClass, pt.App{Name: "worker", Replicas: 2, CPU: "3"})
+	w.Run(0)
+	w.WantSizes(pt.Sizes{"g": 3})
+}

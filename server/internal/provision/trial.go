@@ -28,7 +28,7 @@ func (p *Provisioner) tryTemplates(s *Supply, batches []*placement.Batch) {
 				continue
 			}
 			offering := p.trialFor(s, g, b.Rest()[0])
-			if offering == nil {
+			if offering == nil || p.beyondTrials(s, b.Gang, doubted) {
 				continue
 			}
 			if s.toCome(g) == 0 {
@@ -39,6 +39,23 @@ func (p *Provisioner) tryTemplates(s *Supply, batches []*placement.Batch) {
 			s.groups[g.Index].wanted = true
 		}
 	}
+}
+
+// beyondTrials reports whether a gang, which may be nil, would have too few pods with room whatever the trials showed.
+func (p *Provisioner) beyondTrials(s *Supply, gang *placement.Gang, doubted []*inventory.Group) bool {
+	if gang == nil {
+		return false
+	}
+	hopeful := 0
+	for _, b := range gang.Batches {
+		pod := b.Pods[0]
+		fitsTrial := func(o *inventory.Offering) bool { return o.Trial != nil && p.wouldFit(pod, o.Trial) }
+		if p.inventory.AnyAdmits(pod) || len(roomyNodes([]*placement.Batch{b}, s.lineupsFor(b))) > 0 ||
+			slices.ContainsFunc(doubted, func(g *inventory.Group) bool { return slices.ContainsFunc(g.Doubted, fitsTrial) }) {
+			hopeful += b.Count
+		}
+	}
+	return hopeful < gang.Needed
 }
 
 // toCome counts the group's nodes on their way, and those that the pass orders.
