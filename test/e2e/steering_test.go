@@ -70,8 +70,15 @@ func TestABurstFillsItsNodesAsPlanned(t *testing.T) {
 		}
 		return nil
 	})
+	// A scheduler that tries a pod between its nomination and the release clears the nomination, which costs a node here.
+	// Whether it does is a race, so it is stopped for that moment.
+	c.StopScheduler()
 	for _, name := range held {
 		shedAgentTaint(t, c, name)
+	}
+	await.Equal(t, "the held nodes", 0, func() int { return len(heldNodes(t, c)) })
+	if err := c.StartScheduler(t.Context(), ""); err != nil {
+		t.Fatal(err)
 	}
 	await.Equal(t, "the running pods", 34, func() int { return countRunning(t, c) })
 	if nodes, _ := countMarked(t, c, map[string]bool{}); nodes != 7 || len(heldNodes(t, c)) > 0 {
