@@ -44,6 +44,8 @@ test-browser: ## Test the status page; needs Chromium
 test-python: ## Test the example provider in Python; needs Python 3
 	go test -race -vet=off -count=1 -timeout=30m -tags python -run '^TestPython' ./test/e2e
 
+# The linter's cache names files by their paths, so one that two checkouts share reports on the wrong files, or on ones that are gone.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint: bin/protodeps ## Lint the protos and every Go module, tests included
 	$(call tool,buf) lint
 	$(call tool,buf) format --diff --exit-code proto
