@@ -95,13 +95,17 @@ func (c *catalogue) overQuota(failed offering) (ids []string) {
 // currentShortages needs the pool's lock.
 func (p *pool) currentShortages(v *view, now time.Time) (all []cloudprovider.Shortage) {
 	for _, member := range v.members {
-		if err := failedAtLaunch(member); err != nil && !member.created.Before(p.shortages[member.offering.id()].Time) {
-			shortage := cloudprovider.Shortage{Err: err, Time: member.created, Retry: member.created.Add(shortageLife)}
-			scope := ""
-			// A volume that cannot be made, as for want of its key, fails on every type.
-			if errors.Is(err, cloudprovider.ErrOutOfCapacity) {
-				scope, shortage.Offerings = member.offering.id(), []string{member.offering.id()}
-			}
+		err := failedAtLaunch(member)
+		if err == nil {
+			continue
+		}
+		// A volume that cannot be made, as for want of its key, fails on every type.
+		scope, shortage := "", cloudprovider.Shortage{Err: err, Time: member.created, Retry: member.created.Add(shortageLife)}
+		if errors.Is(err, cloudprovider.ErrOutOfCapacity) {
+			scope, shortage.Offerings = member.offering.id(), []string{member.offering.id()}
+		}
+		// EC2 lists the instance for an hour, so a later failure may have the scope by now.
+		if !member.created.Before(p.shortages[scope].Time) {
 			p.shortages[scope] = shortage
 		}
 	}
