@@ -119,6 +119,8 @@ func (p Pool) validate() error {
 		return errors.New("it has no cloudInit, so its servers would never join the cluster")
 	case len(p.CloudInit) > largestUserData:
 		return fmt.Errorf("its cloudInit has %d bytes, and Hetzner takes %d", len(p.CloudInit), largestUserData)
+	case slices.Contains(p.Firewalls, ""):
+		return errors.New("one of its firewalls has an empty name")
 	}
 	for _, taint := range p.Taints {
 		if taint.Key == "" || !slices.Contains([]string{"NoSchedule", "PreferNoSchedule", "NoExecute"}, taint.Effect) {

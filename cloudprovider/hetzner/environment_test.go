@@ -107,6 +107,7 @@ func TestMistakesAreNamedWithoutASecret(t *testing.T) {
 		{web, map[string]string{"CLUSTER_CONFIG": "", "CLOUD_INIT": encode("join")}, "needs HCLOUD_IMAGE"},
 		{web, map[string]string{"CLUSTER_CONFIG": encode(sample + sample)}, "follows the first"},
 		{web, edited("firewalls", "firewall"), `unknown field "firewall"`},
+		{web, edited(`"firewalls": [`, `"firewalls": ["", `), "firewalls has an empty name"},
 		{web, edited("join dummy-secret", ""), "no cloudInit"},
 		{web, edited("join", strings.Repeat("x", 32<<10)), "Hetzner takes 32768"},
 		{web, edited("NoSchedule", "noschedule"), `taint "web"`},
