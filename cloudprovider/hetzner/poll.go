@@ -63,7 +63,10 @@ func (p *Provider) makeRecipes(ctx context.Context) time.Time {
 		case err == nil:
 			pool.recipe, pool.broken = recipe, nil
 		case pool.recipe == nil || errors.Is(err, cloudprovider.ErrMisconfigured):
-			pool.broken, life = err, brokenRecipeLife
+			pool.broken = err
+		}
+		if pool.broken != nil {
+			life = brokenRecipeLife
 		}
 		p.mu.Unlock()
 	}
