@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
@@ -26,7 +27,10 @@ type files struct {
 	source *reload.Value[*config.File]
 	// first is the config at the start, applied the one in force, and seen that of the last look.
 	first, applied, seen *config.File
-	warnings             []*plimsollv1.Reason
+
+	// mu guards warnings, which reports read while follow runs.
+	mu       sync.Mutex
+	warnings []*plimsollv1.Reason
 }
 
 func openFiles(o options, gate *auth.Gate, metrics *metrics.Metrics) (_ *files, err error) {
@@ -86,13 +90,22 @@ func (f *files) look(hub *session.Hub) {
 	if !reflect.DeepEqual(f.first.Providers, f.applied.Providers) {
 		warnings = append(warnings, reason.ProvidersChanged.With())
 	}
+	f.mu.Lock()
+	earlier := f.warnings
+	f.warnings = warnings
+	f.mu.Unlock()
 	for _, warning := range warnings {
-		if !slices.ContainsFunc(f.warnings, func(old *plimsollv1.Reason) bool { return old.GetMessage() == warning.GetMessage() }) {
+		if !slices.ContainsFunc(earlier, func(old *plimsollv1.Reason) bool { return old.GetMessage() == warning.GetMessage() }) {
 			f.log.Warn(warning.GetMessage(), "code", warning.GetCode())
 		}
 	}
-	f.warnings = warnings
-	hub.Warn(warnings)
+}
+
+// faults returns the warnings of the last look.
+func (f *files) faults() []*plimsollv1.Reason {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.warnings
 }
 
 func fileWarning(file string) *reason.Kind {

@@ -22,7 +22,7 @@ const (
 	firstReadWait = time.Second
 )
 
-// report adds what outlives a stream to the hub's answer: the history, and the state of the providers.
+// report adds what outlives a stream to the hub's answer: the history, and the state of the files and the providers.
 func (s *service) report(ctx context.Context, request *plimsollv1.GetPlanRequest) (*plimsollv1.GetPlanResponse, error) {
 	switch {
 	case request.GetView() == plimsollv1.PlanView_PLAN_VIEW_HISTORY:
@@ -41,6 +41,7 @@ func (s *service) report(ctx context.Context, request *plimsollv1.GetPlanRequest
 		return nil, err
 	}
 	report := response.GetReport()
+	report.Warnings = append(report.Warnings, s.files.faults()...)
 	if request.GetAllowPartial() {
 		report.Warnings = append(s.outages(), report.Warnings...)
 	}

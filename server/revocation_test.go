@@ -58,6 +58,19 @@ func TestABackendRestartsWithTheGoodLinesOfItsTokenFile(t *testing.T) {
 	})
 }
 
+// The bad line may be the controller's own, and so the reason that there is no plan.
+func TestABadLineIsReportedWhileNoControllerIsConnected(t *testing.T) {
+	withGuardedBackend(t, func(t *testing.T, g *guardedBackend) {
+		rewrite(t, g.tokenFile, "oops\n"+tokenLines)
+		pass(5 * time.Second)
+		reply, err := g.connectWith(readerToken, nil).GetPlan(t.Context(), &plimsollv1.GetPlanRequest{AllowPartial: true})
+		must(t, err)
+		if warnings := reply.GetReport().GetWarnings(); len(warnings) != 2 || warnings[1].GetCode() != "FILE_PARTLY_APPLIED" {
+			t.Errorf("the warnings are %v", warnings)
+		}
+	})
+}
+
 func TestASpoiltFileGrantsNothingUntilItIsMended(t *testing.T) {
 	for name, spoil := range map[string]func(*testing.T, string){
 		"removed":     func(t *testing.T, path string) { must(t, os.Remove(path)) },

@@ -68,7 +68,7 @@ func New(provider cloudprovider.Provider, choices ...Option) (*Server, error) {
 		return nil, err
 	}
 	writer := groups.NewWriter(provider, o.log, s.metrics)
-	s.service = &service{writer: writer, hub: session.NewHub(writer, s.files.settings(), o.log, s.metrics), policy: o.policy}
+	s.service = &service{writer: writer, hub: session.NewHub(writer, s.files.settings(), o.log, s.metrics), files: s.files, policy: o.policy}
 	if s.service.providerNames = o.providerNames; len(o.providerNames) == 0 {
 		s.service.providerNames = []string{fmt.Sprintf("%T", provider)}
 	}

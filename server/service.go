@@ -24,6 +24,7 @@ type service struct {
 	plimsollv1.UnimplementedAutoscalerServiceServer
 	writer *groups.Writer
 	hub    *session.Hub
+	files  *files
 	policy ReplicaPolicy
 	// providerNames has one name at least.
 	providerNames []string

@@ -35,7 +35,6 @@ type Hub struct {
 
 	mu       sync.Mutex
 	settings Settings
-	warnings []*plimsollv1.Reason
 	// liveCluster is the cluster of the first live stream.
 	liveCluster string
 	// open holds the streams that have been neither fenced nor ended, oldest first.
@@ -65,13 +64,6 @@ func (h *Hub) Configure(settings Settings) {
 	for _, s := range h.open {
 		signal(s.reconfigured)
 	}
-}
-
-// Warn replaces the warnings that the backend adds to every live report.
-func (h *Hub) Warn(warnings []*plimsollv1.Reason) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.warnings = warnings
 }
 
 // Close ends every stream, and refuses new ones.

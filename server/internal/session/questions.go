@@ -49,7 +49,7 @@ func (h *Hub) GetPlan(ctx context.Context, request *plimsollv1.GetPlanRequest) (
 		return h.whatIf(ctx, request)
 	}
 	h.mu.Lock()
-	s, connected, warnings := h.shown, len(h.open) > 0, h.warnings
+	s, connected := h.shown, len(h.open) > 0
 	h.mu.Unlock()
 	if s == nil {
 		if err := h.writer.Unavailable(); connected && err != nil {
@@ -59,16 +59,16 @@ func (h *Hub) GetPlan(ctx context.Context, request *plimsollv1.GetPlanRequest) (
 	}
 	var response *plimsollv1.GetPlanResponse
 	var failure error
-	err := s.ask(ctx, s.questions, func() { response, failure = s.report(request, warnings, true) })
+	err := s.ask(ctx, s.questions, func() { response, failure = s.report(request, true) })
 	if errors.Is(err, errEnded) {
 		s.afterwards.Lock()
 		defer s.afterwards.Unlock()
-		return s.report(request, warnings, false)
+		return s.report(request, false)
 	}
 	return response, cmp.Or(err, failure)
 }
 
-func (s *session) report(request *plimsollv1.GetPlanRequest, backendWarnings []*plimsollv1.Reason, open bool) (*plimsollv1.GetPlanResponse, error) {
+func (s *session) report(request *plimsollv1.GetPlanRequest, open bool) (*plimsollv1.GetPlanResponse, error) {
 	if s.faulty {
 		return nil, errNoSnapshot
 	}
@@ -88,7 +88,7 @@ func (s *session) report(request *plimsollv1.GetPlanRequest, backendWarnings []*
 	if s.notes.trimmed != nil {
 		state = append(state, s.notes.trimmed)
 	}
-	response.Report.Warnings = slices.Concat(state, response.Report.Warnings, s.controllerWarnings, s.warnings, s.settingWarnings, backendWarnings)
+	response.Report.Warnings = slices.Concat(state, response.Report.Warnings, s.controllerWarnings, s.warnings, s.settingWarnings)
 	return response, nil
 }
 
