@@ -12,9 +12,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/plimsoll-autoscaler/plimsoll/test/internal/await"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/process"
 )
 
@@ -33,6 +35,8 @@ type Tab struct {
 	reader            *bufio.Reader
 	session           string
 	lastID            int
+	// dropped is set if Chromium has dropped a request since the last navigation began.
+	dropped error
 }
 
 type params map[string]any
@@ -101,8 +105,30 @@ func (tab *Tab) start() error {
 	return nil
 }
 
-// Visit starts to load a page.
-func (tab *Tab) Visit(url string) { tab.call("Page.navigate", params{"url": url}, nil) }
+// Visit loads a page with its scripts. It does so again if Chromium drops a request for reasons of its own.
+func (tab *Tab) Visit(url string) {
+	tab.t.Helper()
+	await.Until(tab.t, "the page is loaded", func() error {
+		tab.dropped = nil
+		var navigation struct{ ErrorText string }
+		tab.call("Page.navigate", params{"url": url}, &navigation)
+		if navigation.ErrorText == "" {
+			await.Equal(tab.t, "the page's state", "complete", func() string { return tab.Eval("document.readyState") })
+		} else {
+			tab.noteFailure(navigation.ErrorText)
+		}
+		return tab.dropped
+	})
+}
+
+// noteFailure logs why a request failed. Chromium drops those under way, and repeats none, when it has
+// finished setting up its certificate verifier, which on a busy machine is late, or when the host's network changes.
+func (tab *Tab) noteFailure(cause string) {
+	tab.t.Logf("a request of the page failed: %s", cause)
+	if slices.Contains([]string{"net::ERR_CERT_VERIFIER_CHANGED", "net::ERR_CERT_DATABASE_CHANGED", "net::ERR_NETWORK_CHANGED"}, cause) {
+		tab.dropped = errors.New(cause)
+	}
+}
 
 // Emulate sets the window's size, and the colour scheme, which is "light" or "dark".
 func (tab *Tab) Emulate(width, height int, scheme string) {
@@ -174,6 +200,7 @@ type message struct {
 		Request          struct{ URL string }
 		Entry            struct{ Source, Text string }
 		ExceptionDetails json.RawMessage
+		ErrorText        string
 	}
 }
 
@@ -196,6 +223,8 @@ func (tab *Tab) awaitReply() (json.RawMessage, error) {
 			return m.Result, nil
 		case m.Method == "Network.requestWillBeSent":
 			tab.Requests = append(tab.Requests, m.Params.Request.URL)
+		case m.Method == "Network.loadingFailed":
+			tab.noteFailure(m.Params.ErrorText)
 		case m.Method == "Runtime.exceptionThrown":
 			tab.Complaints = append(tab.Complaints, string(m.Params.ExceptionDetails))
 		case m.Method == "Log.entryAdded" && m.Params.Entry.Source == "security":
