@@ -62,7 +62,10 @@ func (h *Hub) Configure(settings Settings) {
 	h.settings = settings
 	h.endForeign()
 	for _, s := range h.open {
-		signal(s.reconfigured)
+		select {
+		case s.reconfigured <- struct{}{}:
+		default:
+		}
 	}
 }
 
@@ -201,12 +204,4 @@ func (h *Hub) Planning() config.Planning {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.settings.Planning
-}
-
-// signal wakes whoever waits on a channel with room for one, and never blocks.
-func signal(wake chan struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }

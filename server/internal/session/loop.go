@@ -6,6 +6,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/timing"
 )
 
 const (
@@ -35,7 +36,9 @@ type schedule struct {
 // burst is a run of changes. The zero value is one that has long ended.
 type burst struct{ first, last time.Time }
 
-func (b burst) end() time.Time { return earliest(b.last.Add(burstGap), b.first.Add(longestBurst)) }
+func (b burst) end() time.Time {
+	return timing.Earlier(b.last.Add(burstGap), b.first.Add(longestBurst))
+}
 
 func (s *schedule) noteBurst(now time.Time) {
 	if s.burst.last = now; s.burst.first.IsZero() {
@@ -128,12 +131,9 @@ func (s *session) nextDue() time.Time {
 	case s.searching:
 		return time.Now()
 	case s.fresh(s.renewal) && s.fresh(time.Now()):
-		due = earliest(due, s.renewal)
+		due = timing.Earlier(due, s.renewal)
 	}
-	if !s.wake.IsZero() {
-		due = earliest(due, s.wake)
-	}
-	return due
+	return timing.Earlier(due, s.wake)
 }
 
 // drain handles a message and those queued behind it.
@@ -213,11 +213,4 @@ func (s *session) setWake() {
 			s.wake = soonest
 		}
 	}
-}
-
-func earliest(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
 }

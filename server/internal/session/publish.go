@@ -59,8 +59,6 @@ func (s *session) adopt(plan *plimsollv1.Plan, now time.Time) {
 
 func sameRemoval(a, b *plimsollv1.Removal) bool { return a == b || proto.Equal(a, b) }
 
-func (p *published) renewSoon(now time.Time) { p.renewal = earliest(p.renewal, now.Add(retryAfter)) }
-
 // publish sends the plan if that is due, and if it still rests on a cluster that the controller vouches for.
 func (s *session) publish(now time.Time) {
 	if s.content == nil || s.dirty || now.Before(s.renewal) || !s.fresh(now) {
@@ -70,7 +68,7 @@ func (s *session) publish(now time.Time) {
 	s.seen, s.renewal = s.sequence, now.Add(renewEvery)
 	plan := s.current()
 	plan.SessionToken, plan.Note = s.token, s.note
-	s.outbox.put(plan)
+	s.offer(plan)
 }
 
 // current returns the plan without its token and note. The caller may set its fields, but not change a removal.

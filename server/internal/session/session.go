@@ -15,6 +15,7 @@ import (
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/groups"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/planner"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/timing"
 )
 
 // session is one stream and its planner.
@@ -32,7 +33,7 @@ type session struct {
 	hasPlan bool
 
 	inbox        <-chan *plimsollv1.SyncRequest
-	outbox       outbox
+	outbox       chan *plimsollv1.Plan
 	reconfigured chan struct{}
 	// Other goroutines have the loop run their questions. An urgent one does not wait for a burst to end.
 	questions, urgentQuestions chan func()
@@ -61,7 +62,7 @@ func (h *Hub) newSession(first *plimsollv1.SyncRequest, inbox <-chan *plimsollv1
 	hello := first.GetHello()
 	s := &session{
 		hub: h, hello: hello, token: rand.Text(), end: end,
-		inbox: inbox, outbox: outbox{filled: make(chan struct{}, 1)}, reconfigured: make(chan struct{}, 1),
+		inbox: inbox, outbox: make(chan *plimsollv1.Plan, 1), reconfigured: make(chan struct{}, 1),
 		questions: make(chan func()), urgentQuestions: make(chan func()), ended: make(chan struct{}),
 		sequence: first.GetSequence(), heard: time.Now(),
 	}
@@ -187,6 +188,6 @@ func (s *session) record(outcome *plimsollv1.Outcome, now time.Time) {
 	s.log.Info("the controller reports an outcome", "action", outcome.GetAction().String(), "result", outcome.GetResult().String(),
 		"group", outcome.GetGroupId(), "node", outcome.GetNodeName(), "reason", outcome.GetReason().GetMessage())
 	if outcome.GetResult() == plimsollv1.OutcomeResult_OUTCOME_RESULT_FAILED {
-		s.renewSoon(now)
+		s.renewal = timing.Earlier(s.renewal, now.Add(retryAfter))
 	}
 }

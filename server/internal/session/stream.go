@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"sync"
 	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/version"
@@ -49,7 +48,7 @@ func (h *Hub) Sync(stream plimsollv1.AutoscalerService_SyncServer) error {
 	if err := s.run(ctx); err != nil {
 		return err
 	}
-	close(s.outbox.filled)
+	close(s.outbox)
 	select {
 	case <-sent:
 	case <-time.After(flushWait):
@@ -91,26 +90,14 @@ func awaitHello(ctx context.Context, inbox <-chan *plimsollv1.SyncRequest) (*pli
 	}
 }
 
-// outbox holds only the latest plan, so that a slow reader costs neither time nor memory.
-type outbox struct {
-	filled chan struct{}
-	mu     sync.Mutex
-	latest *plimsollv1.Plan
-}
-
-// put hands a plan over. The caller keeps no reference to it.
-func (o *outbox) put(plan *plimsollv1.Plan) {
-	o.mu.Lock()
-	o.latest = plan
-	o.mu.Unlock()
-	signal(o.filled)
-}
-
-func (o *outbox) take() (plan *plimsollv1.Plan) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	plan, o.latest = o.latest, nil
-	return plan
+// offer replaces a plan that has not been sent yet, so that a slow reader costs neither time nor memory.
+// Only the loop calls it, so it never blocks. The caller keeps no reference to the plan.
+func (s *session) offer(plan *plimsollv1.Plan) {
+	select {
+	case <-s.outbox:
+	default:
+	}
+	s.outbox <- plan
 }
 
 // send drops a plan's note here, where it is known which plans were skipped.
@@ -120,15 +107,14 @@ func (s *session) send(ctx context.Context, stream plimsollv1.AutoscalerService_
 		return err
 	}
 	var lastNote string
-	for open := true; open; {
+	for {
+		var plan *plimsollv1.Plan
 		select {
-		case _, open = <-s.outbox.filled:
+		case plan = <-s.outbox:
 		case <-ctx.Done():
-			return nil
 		}
-		plan := s.outbox.take()
 		if plan == nil || ctx.Err() != nil {
-			continue
+			return nil
 		}
 		if note := plan.GetNote().GetJson(); note == lastNote {
 			plan.Note = nil
@@ -140,5 +126,4 @@ func (s *session) send(ctx context.Context, stream plimsollv1.AutoscalerService_
 		}
 		s.hub.metrics.PlansSent.Inc()
 	}
-	return nil
 }
