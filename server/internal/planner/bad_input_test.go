@@ -122,7 +122,7 @@ func TestBadSnapshotsAreRefusedByName(t *testing.T) {
 		"memory_json":   {Version: 1, MemoryJson: "{"},
 		"class_id":      {Version: 1, Cluster: &plimsollv1.ClusterChanges{Pods: []*plimsollv1.Pod{{Key: "default/web", ClassId: "nowhere"}}}},
 	} {
-		if _, err := planner.FromSnapshot(snapshot, config.DefaultPlanning()); err == nil || !strings.Contains(err.Error(), named) {
+		if _, err := planner.FromSnapshot(snapshot, config.DefaultPlanning(), nil); err == nil || !strings.Contains(err.Error(), named) {
 			t.Errorf("the error is %v, want one that names %s", err, named)
 		}
 	}
@@ -144,7 +144,7 @@ func exercise(t *testing.T, p *planner.Planner, groups []*plimsollv1.NodeGroup) 
 	if err := planner.New(config.DefaultPlanning()).Restore(p.Learned()); err != nil {
 		t.Fatalf("what was learned cannot be restored: %v", err)
 	}
-	if _, err := planner.FromSnapshot(p.Snapshot(), config.DefaultPlanning()); err != nil {
+	if _, err := planner.FromSnapshot(p.Snapshot(), config.DefaultPlanning(), nil); err != nil {
 		t.Fatalf("the snapshot cannot be read: %v", err)
 	}
 }

@@ -99,12 +99,8 @@ func (p *Planner) Snapshot() *plimsollv1.Snapshot {
 }
 
 // FromSnapshot returns the planner that a snapshot describes. The defaults apply where it has no settings.
-func FromSnapshot(snapshot *plimsollv1.Snapshot, defaults config.Planning) (*Planner, error) {
-	return FromSnapshotMetered(snapshot, defaults, nil)
-}
-
-// FromSnapshotMetered is FromSnapshot for a planner whose work, reading included, the meter counts and may stop.
-func FromSnapshotMetered(snapshot *plimsollv1.Snapshot, defaults config.Planning, meter *work.Meter) (*Planner, error) {
+// The meter, which may be nil, counts the planner's work, reading included, and may stop it.
+func FromSnapshot(snapshot *plimsollv1.Snapshot, defaults config.Planning, meter *work.Meter) (*Planner, error) {
 	settings := defaults
 	if text := snapshot.GetSettingsJson(); text != "" {
 		settings = config.DefaultPlanning()

@@ -174,7 +174,7 @@ func replay(t *testing.T, snapshot *plimsollv1.Snapshot) *planner.Planner {
 	if err = errors.Join(err, proto.Unmarshal(wire, received)); err != nil {
 		t.Fatal(err)
 	}
-	p, err := planner.FromSnapshot(received, config.DefaultPlanning())
+	p, err := planner.FromSnapshot(received, config.DefaultPlanning(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

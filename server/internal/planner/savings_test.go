@@ -22,7 +22,7 @@ func savingsOf(t *testing.T, w *pt.World) *plimsollv1.Savings {
 	t.Helper()
 	w.Run(0)
 	snapshot := w.Planner.Snapshot()
-	p, err := planner.FromSnapshot(snapshot, config.DefaultPlanning())
+	p, err := planner.FromSnapshot(snapshot, config.DefaultPlanning(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -37,7 +37,7 @@ func (h *Hub) whatIf(ctx context.Context, request *plimsollv1.GetPlanRequest) (r
 }
 
 func (h *Hub) planSnapshot(snapshot *plimsollv1.Snapshot, request *plimsollv1.GetPlanRequest, meter *work.Meter) (*plimsollv1.GetPlanResponse, error) {
-	p, err := planner.FromSnapshotMetered(snapshot, h.Planning(), meter)
+	p, err := planner.FromSnapshot(snapshot, h.Planning(), meter)
 	if err != nil {
 		return nil, wire.Errorf(wire.InvalidArgument, "snapshot.%v", err)
 	}
