@@ -3,9 +3,7 @@
 package capi
 
 import (
-	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,7 +11,6 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/yaml"
 
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/cluster"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/tool"
@@ -48,17 +45,7 @@ func install(t testing.TB, c *cluster.Cluster, api schema.GroupVersion, patterns
 	t.Helper()
 	folder := filepath.Join(tool.ModuleFolder(t, "tools/clusterapi", "sigs.k8s.io/cluster-api"), "core/config/crd/bases")
 	for _, pattern := range patterns {
-		files, _ := filepath.Glob(filepath.Join(folder, pattern+".yaml"))
-		if len(files) == 0 {
-			t.Fatalf("%s has no CRD like %s", folder, pattern)
-		}
-		for _, file := range files {
-			manifest, err := atVersion(file, api)
-			if err != nil {
-				t.Fatal(err)
-			}
-			c.MustApply(t, string(manifest))
-		}
+		c.InstallCRDs(t, filepath.Join(folder, pattern+".yaml"), func(crd *apiextensionsv1.CustomResourceDefinition) { keepOnly(api, crd) })
 	}
 }
 
@@ -69,19 +56,10 @@ func installInfrastructure(t testing.TB, c *cluster.Cluster) {
 	}
 }
 
-func atVersion(file string, api schema.GroupVersion) ([]byte, error) {
-	var crd apiextensionsv1.CustomResourceDefinition
-	text, err := os.ReadFile(file)
-	if err == nil {
-		err = yaml.Unmarshal(text, &crd)
-	}
-	if err != nil {
-		return nil, err
-	}
+func keepOnly(api schema.GroupVersion, crd *apiextensionsv1.CustomResourceDefinition) {
 	crd.Spec.Versions = slices.DeleteFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name != api.Version })
 	only := &crd.Spec.Versions[0]
 	only.Storage, only.Deprecated, only.DeprecationWarning = true, false, nil
 	crd.Spec.Group = strings.Replace(crd.Spec.Group, Current.Group, api.Group, 1)
 	crd.Name = crd.Spec.Names.Plural + "." + crd.Spec.Group
-	return json.Marshal(crd)
 }

@@ -180,18 +180,13 @@ func (c *Cloud) owner(instance string) *Element {
 func (c *Cloud) describeGroups(call call) reply {
 	if c.pageSize > 0 {
 		call.form.Set("MaxRecords", strconv.Itoa(c.pageSize))
-		call.body = []byte(call.form.Encode())
 	}
-	answer := c.pass(call)
-	if answer.status != http.StatusOK {
-		return answer
-	}
-	root := parse(answer.body)
-	groups := root.At(groupsPath).Children
-	for i, group := range groups {
-		groups[i] = cmp.Or(c.frozen[group.At("AutoScalingGroupName").Text], c.dress(group))
-	}
-	return reply{http.StatusOK, root.String()}
+	return c.rewrite(call, func(root *Element) {
+		groups := root.At(groupsPath).Children
+		for i, group := range groups {
+			groups[i] = cmp.Or(c.frozen[group.At("AutoScalingGroupName").Text], c.dress(group))
+		}
+	})
 }
 
 // setCapacity leaves it to moto to terminate unprotected instances of its own choice, if there are too many.

@@ -3,7 +3,6 @@
 package kueue
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -15,7 +14,6 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/client-go/util/cert"
-	"sigs.k8s.io/yaml"
 
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/cluster"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/process"
@@ -82,24 +80,11 @@ func Start(t testing.TB, c *cluster.Cluster) {
 // a conversion webhook to give its certificate to, which a single version never calls.
 func install(t testing.TB, c *cluster.Cluster, module, folder, webhook string) {
 	t.Helper()
-	files, _ := filepath.Glob(filepath.Join(tool.ModuleFolder(t, "tools/kueue", module), folder, "*.yaml"))
-	if len(files) == 0 {
-		t.Fatalf("%s has no CRD in %s", module, folder)
-	}
-	for _, file := range files {
-		var crd apiextensionsv1.CustomResourceDefinition
-		text, err := os.ReadFile(file)
-		if err = errors.Join(err, yaml.Unmarshal(text, &crd)); err != nil {
-			t.Fatal(err)
-		}
+	files := filepath.Join(tool.ModuleFolder(t, "tools/kueue", module), folder, "*.yaml")
+	c.InstallCRDs(t, files, func(crd *apiextensionsv1.CustomResourceDefinition) {
 		crd.Spec.Versions = slices.DeleteFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return !v.Storage })
 		crd.Spec.Conversion = &apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.WebhookConverter, Webhook: &apiextensionsv1.WebhookConversion{
 			ConversionReviewVersions: []string{"v1"}, ClientConfig: &apiextensionsv1.WebhookClientConfig{URL: new("https://" + webhook + "/convert")},
 		}}
-		manifest, err := json.Marshal(crd)
-		if err != nil {
-			t.Fatal(err)
-		}
-		c.MustApply(t, string(manifest))
-	}
+	})
 }
