@@ -86,6 +86,14 @@ func TestGroupsThatRefuseAlikeGiveOneRemedy(t *testing.T) {
 	}
 }
 
+func TestARemedyForWhenItRecursStaysBesideOthers(t *testing.T) {
+	reply := decodeReply(t, []byte(`report: {waiting: [{reason: {remedy: Lower it.}}],
+  outcomes: [{result: OUTCOME_RESULT_VETOED, reason: {remedy: "Nothing, unless it recurs: look."}}]}`))
+	if text := answers(reply, "", noon)["explain-pod"]; !strings.HasSuffix(text, "change it\n  - Lower it.\n  - Nothing, unless it recurs: look.\n") {
+		t.Error(text)
+	}
+}
+
 func TestAStaleReplySaysSoFirst(t *testing.T) {
 	reply := sampleReply(t)
 	reply.Age = durationpb.New(5 * time.Minute)

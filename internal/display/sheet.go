@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -85,7 +86,7 @@ func (s *sheet) conclude(fallback string) string {
 		s.suggest(fallback)
 	}
 	// Beside a real remedy, "Nothing: ..." would contradict it.
-	if useful := slices.DeleteFunc(slices.Clone(s.remedies), func(r string) bool { return strings.HasPrefix(r, "Nothing") }); len(useful) > 0 {
+	if useful := slices.DeleteFunc(slices.Clone(s.remedies), reason.Idle); len(useful) > 0 {
 		s.remedies = useful
 	}
 	s.heading("What would change it")

@@ -63,6 +63,10 @@ func (k *Kind) With(pairs ...string) *plimsollv1.Reason {
 // Is reports whether r is of this kind.
 func (k *Kind) Is(r *plimsollv1.Reason) bool { return r.GetCode() == k.Code }
 
+// Idle reports whether a remedy says only that nothing needs doing. One that adds "unless it recurs" does not.
+// It goes by the words, since a remedy may be passed on under another code, or come from a later release.
+func Idle(remedy string) bool { return strings.HasPrefix(remedy, "Nothing:") }
+
 func fill(template string, facts map[string]string) string {
 	if !strings.Contains(template, "{") {
 		return template

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/excerpt"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -46,7 +47,7 @@ func Sentence(why *plimsollv1.Reason, details ...string) string {
 		text += " (" + strings.Join(details, "; ") + ")"
 	}
 	// That nothing needs doing is an answer only to someone who has asked.
-	if strings.HasPrefix(remedy, "Nothing:") {
+	if reason.Idle(remedy) {
 		remedy = ""
 	}
 	if remedy != "" {
