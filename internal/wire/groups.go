@@ -86,10 +86,10 @@ func encodeHold(hold *cloudprovider.Hold) *plimsollv1.Hold {
 func encodeInstance(instance cloudprovider.Instance) *plimsollv1.Instance {
 	encoded := &plimsollv1.Instance{
 		Id: instance.ID, ProviderId: instance.ProviderID, State: states[instance.State], Failure: EncodeFailure(instance.Failure),
-		CreateTime: encodeTime(instance.Created), Drift: instance.Drift, OfferingId: instance.Offering,
+		CreateTime: encodeTime(instance.Created), Drift: validText(instance.Drift), OfferingId: instance.Offering,
 	}
 	if notice := instance.Notice; notice != nil {
-		encoded.Notice = &plimsollv1.Notice{Message: notice.Message, DeadlineTime: encodeTime(notice.Deadline)}
+		encoded.Notice = &plimsollv1.Notice{Message: validText(notice.Message), DeadlineTime: encodeTime(notice.Deadline)}
 	}
 	return encoded
 }

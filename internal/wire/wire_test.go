@@ -45,7 +45,10 @@ func TestAGroupSurvivesTheRoundTrip(t *testing.T) {
 }
 
 func TestNonsenseStaysNonsenseAndCanBeSent(t *testing.T) {
-	encoded := EncodeGroup(cloudprovider.NodeGroup{TargetSize: 1<<32 + 3, Err: errors.New("\xff")})
+	encoded := EncodeGroup(cloudprovider.NodeGroup{
+		TargetSize: 1<<32 + 3, Err: errors.New("\xff"), Hold: &cloudprovider.Hold{Message: "\xff"},
+		Instances: []cloudprovider.Instance{{Drift: "\xff", Notice: &cloudprovider.Notice{Message: "\xff"}}},
+	})
 	if _, err := proto.Marshal(encoded); err != nil || encoded.GetTargetSize() != math.MaxInt32 {
 		t.Errorf("got a target of %d and %v", encoded.GetTargetSize(), err)
 	}
