@@ -15,6 +15,7 @@ import (
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/trim"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
@@ -70,6 +71,7 @@ func (a *applier) apply(added []object) {
 	for _, w := range workloads {
 		pods = append(pods, a.applyWorkload(w)...)
 	}
+	a.applyScalers()
 	a.addPods(pods)
 	a.cluster.PodClasses, a.cluster.Workloads = inKeyOrder(a.classes), inKeyOrder(a.workloads)
 }
@@ -136,7 +138,7 @@ func (a *applier) applyWorkload(w workload) []*corev1.Pod {
 		message.ClassId = a.describe(w).GetClassId()
 		a.in.note("The new pods of %s count with the containers that were added to its running ones: %s.", message.GetKey(), listed(sidecars))
 	}
-	message.SpecifiedReplicas = a.in.replicasOf(w, current)
+	message.SpecifiedReplicas = a.in.settled(message.GetKey(), ptr.Deref(w.replicas, current))
 	a.workloads[message.GetKey()] = message
 
 	_, daemon := w.object.(*appsv1.DaemonSet)
@@ -154,6 +156,20 @@ func (a *applier) applyWorkload(w workload) []*corev1.Pod {
 		return a.missingReplicas(w, message)
 	}
 	return nil
+}
+
+// applyScalers brings the workloads that the cluster has within the bounds of the scalers that are added.
+func (a *applier) applyScalers() {
+	for _, key := range slices.Sorted(maps.Keys(a.in.scalers)) {
+		w := a.workloads[key]
+		if w == nil || a.in.scalers[key].stored() {
+			continue
+		}
+		if replicas := a.in.settled(key, w.GetSpecifiedReplicas()); replicas != w.GetSpecifiedReplicas() {
+			w.SpecifiedReplicas = replicas
+			a.removePods(key, int(replicas))
+		}
+	}
 }
 
 // describe returns a workload's message, or nil if it will make no pods, and adds its classes to the cluster.

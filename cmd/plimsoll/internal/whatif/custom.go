@@ -77,7 +77,7 @@ func (in *input) dropUncountable() {
 		if !isCustom || custom.Spec.Replicas != nil || custom.Kind == "Rollout" {
 			return false
 		}
-		if slices.ContainsFunc(in.scalers, func(s replicaBounds) bool { return in.targetOf(s) == keyOf(o) }) {
+		if _, scaled := in.scalers[keyOf(o)]; scaled {
 			return false
 		}
 		in.uncounted = append(in.uncounted, keyOf(o))

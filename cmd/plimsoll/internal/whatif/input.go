@@ -27,8 +27,9 @@ type input struct {
 	saved  *plimsollv1.Snapshot
 	groups []*plimsollv1.NodeGroup
 	// objects are in the order in which they were read.
-	objects    []object
-	scalers    []replicaBounds
+	objects []object
+	// scalers is keyed by the workload that each targets.
+	scalers    map[string]replicaBounds
 	passedOver map[string]int
 	// uncounted holds the keys of objects that may make pods.
 	uncounted []string

@@ -47,6 +47,7 @@ func TestAddedObjectsCountAsTheirControllersWouldMakeThem(t *testing.T) {
 			metadata: {name: fast, annotations: {storageclass.kubernetes.io/is-default-class: "true"}}`
 		elsewhere = ", allowedTopologies: [{matchLabelExpressions: [{key: topology.kubernetes.io/zone, values: [elsewhere]}]}]"
 	)
+	storedHPA := strings.NewReplacer("spec:", "metadata: {uid: a}, spec:", "minReplicas: 6", "minReplicas: 8").Replace(hpa)
 	listing := readFile(t, "testdata/listing.yaml")
 	for name, c := range map[string]struct {
 		added            []string
@@ -56,6 +57,9 @@ func TestAddedObjectsCountAsTheirControllersWouldMakeThem(t *testing.T) {
 		"a Deployment":                  {added: []string{manifest("Deployment", "api", "2", "replicas: 6", "")}, ordered: 3},
 		"a Deployment that fits":        {added: []string{manifest("Deployment", "api", "1", "replicas: 2", "")}},
 		"a Deployment with an HPA":      {added: []string{manifest("Deployment", "api", "2", "", ""), hpa}, ordered: 3},
+		"an HPA that is edited":         {added: []string{manifest("Deployment", "api", "2", "", ""), storedHPA, hpa}, ordered: 3},
+		"an HPA before its old self":    {added: []string{manifest("Deployment", "api", "2", "", ""), hpa, storedHPA}, ordered: 3},
+		"an HPA for what runs":          {added: []string{strings.Replace(hpa, "name: api", "name: web", 1)}, ordered: 4},
 		"a Deployment under a quota":    {added: []string{manifest("Deployment", "api", "2", "replicas: 20", ""), quota}, ordered: 1, blocked: 18},
 		"a LimitRange's defaults":       {added: []string{manifest("Deployment", "api", "2", "replicas: 4", ""), limitRange}, ordered: 4},
 		"a Deployment too large":        {added: []string{manifest("Deployment", "api", "6", "replicas: 2", "")}, blocked: 2},

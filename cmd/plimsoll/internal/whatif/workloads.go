@@ -75,6 +75,7 @@ func checkWorkload(o object) error {
 type replicaBounds struct {
 	Metadata struct {
 		Namespace string `json:"namespace"`
+		UID       string `json:"uid"`
 	} `json:"metadata"`
 	Spec struct {
 		Target autoscalingv2.CrossVersionObjectReference `json:"scaleTargetRef"`
@@ -91,24 +92,27 @@ func (in *input) readScaler(d document.Document, data []byte) error {
 	if least := ptr.Deref(bounds.Spec.Min, 1); least < 0 || least > min(bounds.Spec.Max, mostReplicas) {
 		return fmt.Errorf("line %d: minReplicas must be between 0 and maxReplicas, and at most %d", d.Line, mostReplicas)
 	}
-	in.scalers = append(in.scalers, bounds)
+	if in.scalers == nil {
+		in.scalers = map[string]replicaBounds{}
+	}
+	target := bounds.Spec.Target.Kind + "/" + cmp.Or(bounds.Metadata.Namespace, in.namespace) + "/" + bounds.Spec.Target.Name
+	// A manifest replaces what the cluster has, whichever is read first.
+	if earlier, found := in.scalers[target]; !found || earlier.stored() || !bounds.stored() {
+		in.scalers[target] = bounds
+	}
 	return nil
 }
 
-func (in *input) targetOf(s replicaBounds) string {
-	return s.Spec.Target.Kind + "/" + cmp.Or(s.Metadata.Namespace, in.namespace) + "/" + s.Spec.Target.Name
-}
+func (b replicaBounds) stored() bool { return b.Metadata.UID != "" }
 
-// replicasOf is the count that a workload would settle at with no load, given the count that it has now.
-func (in *input) replicasOf(w workload, current int32) int32 {
-	replicas := ptr.Deref(w.replicas, current)
-	for _, s := range in.scalers {
-		target := in.targetOf(s)
-		// A scaler leaves a workload at zero alone.
-		if bounded := min(max(replicas, ptr.Deref(s.Spec.Min, 1)), s.Spec.Max); target == keyOf(w) && replicas > 0 && bounded != replicas {
-			in.note("%s counts with %d replicas, to be within its scaler's bounds.", target, bounded)
-			replicas = bounded
-		}
+// settled is the count that a workload would settle at with no load, from the count that it starts with.
+func (in *input) settled(key string, replicas int32) int32 {
+	s, scaled := in.scalers[key]
+	bounded := min(max(replicas, ptr.Deref(s.Spec.Min, 1)), s.Spec.Max)
+	// A scaler leaves a workload at zero alone.
+	if !scaled || replicas == 0 || bounded == replicas {
+		return replicas
 	}
-	return replicas
+	in.note("%s counts with %d replicas, to be within its scaler's bounds.", key, bounded)
+	return bounded
 }
