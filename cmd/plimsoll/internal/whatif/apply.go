@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 	appsv1 "k8s.io/api/apps/v1"
@@ -31,12 +32,14 @@ type applier struct {
 	// classes and workloads stand in for the cluster's lists until apply ends, as each manifest looks some up.
 	classes   map[string]*plimsollv1.PodClass
 	workloads map[string]*plimsollv1.Workload
+	// removed holds the class of each pod that has been removed, by namespace.
+	removed map[string][]string
 }
 
 func newApplier(in *input, snapshot *plimsollv1.Snapshot, admission []runtime.Object) *applier {
 	a := &applier{
 		in: in, cluster: snapshot.GetCluster(), now: snapshot.GetTime(), admission: admission,
-		classes: map[string]*plimsollv1.PodClass{}, workloads: map[string]*plimsollv1.Workload{},
+		classes: map[string]*plimsollv1.PodClass{}, workloads: map[string]*plimsollv1.Workload{}, removed: map[string][]string{},
 	}
 	a.merge(&plimsollv1.ClusterChanges{PodClasses: a.cluster.GetPodClasses(), Workloads: a.cluster.GetWorkloads()})
 	return a
@@ -72,6 +75,7 @@ func (a *applier) apply(added []object) {
 		pods = append(pods, a.applyWorkload(w)...)
 	}
 	a.applyScalers()
+	a.refundQuotas()
 	a.addPods(pods)
 	a.cluster.PodClasses, a.cluster.Workloads = inKeyOrder(a.classes), inKeyOrder(a.workloads)
 }
@@ -210,6 +214,8 @@ func (a *applier) removePods(workload string, keep int) int {
 	surplus := map[*plimsollv1.Pod]bool{}
 	for _, pod := range pods[keep:] {
 		surplus[pod] = true
+		namespace, _, _ := strings.Cut(pod.GetKey(), "/")
+		a.removed[namespace] = append(a.removed[namespace], pod.GetClassId())
 	}
 	a.cluster.Pods = slices.DeleteFunc(a.cluster.Pods, func(pod *plimsollv1.Pod) bool { return surplus[pod] })
 	return len(surplus)
