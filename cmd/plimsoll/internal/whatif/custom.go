@@ -69,15 +69,25 @@ func (in *input) noteUnknownFields(name string, spec []byte) {
 	}
 }
 
-// dropUncountable takes out the custom workloads whose number of pods nothing tells, such as a Knative Service.
+// dropUncountable takes out the custom workloads whose number of pods nothing tells, such as a Knative Service,
+// and those whose pods count under a workload that they own, as a DeploymentConfig's do.
 func (in *input) dropUncountable() {
+	delegates := map[string]bool{}
+	for _, o := range in.objects {
+		owner := metav1.GetControllerOfNoCopy(o)
+		// A ReplicaSet gives way to its owner instead, in adoptPods.
+		if _, isWorkload := workloadOf(o); isWorkload && owner != nil && !isReplicaSet(keyOf(o)) {
+			delegates[owner.Kind+"/"+o.GetNamespace()+"/"+owner.Name] = true
+		}
+	}
 	in.objects = slices.DeleteFunc(in.objects, func(o object) bool {
 		custom, isCustom := o.(customWorkload)
-		// A Rollout has one replica by default, as a Deployment has.
-		if !isCustom || custom.Spec.Replicas != nil || custom.Kind == "Rollout" {
+		if !isCustom {
 			return false
 		}
-		if _, scaled := in.scalers[keyOf(o)]; scaled {
+		_, scaled := in.scalers[keyOf(o)]
+		// A Rollout has one replica by default, as a Deployment has.
+		if counted := custom.Spec.Replicas != nil || custom.Kind == "Rollout" || scaled; counted && !delegates[keyOf(o)] {
 			return false
 		}
 		in.uncounted = append(in.uncounted, keyOf(o))

@@ -64,6 +64,11 @@ func TestWhatADumpShowsOfItsPodsCounts(t *testing.T) {
 	rolloutPod := strings.Replace(storedPod("ReplicaSet/api-r", containers(container("app", "4"))), "pod-template-hash", "rollouts-pod-template-hash", 1)
 	meshed := storedPod("ReplicaSet/api-1", containers(container("app", "1"), container("proxy", "2")))
 	native := storedPod("ReplicaSet/api-1", containers(container("app", "1"))+", initContainers: [{name: proxy, restartPolicy: Always, resources: {requests: {cpu: 2}}}]")
+	operated := []string{
+		strings.Replace(stored(rollout("4", "replicas: 1")), "Rollout", "RunnerSet", 1), storedPod("StatefulSet/api-s", containers(container("app", "4"))),
+		strings.Replace(manifest("StatefulSet", "api-s", "4", "replicas: 1", ""), "metadata: {name:",
+			"metadata: {uid: api-s, ownerReferences: [{apiVersion: argoproj.io/v1alpha1, kind: RunnerSet, name: api, uid: stored, controller: true}], name:", 1),
+	}
 	agent := storedPod("DaemonSet/agent", containers(container("app", "1"))+pinned)
 	before, after := stored(manifest("Deployment", "api", "1", "replicas: 1", "")), manifest("Deployment", "api", "2", "replicas: 4", "")
 	for name, c := range map[string]struct {
@@ -76,6 +81,7 @@ func TestWhatADumpShowsOfItsPodsCounts(t *testing.T) {
 		"a Rollout that runs":           {files: []string{rolloutPod, replicaSet, stored(rollout("4", "replicas: 1")) + "status: {observedGeneration: '1'}"}},
 		"a Rollout that runs grows":     {files: []string{rolloutPod, replicaSet, stored(rollout("4", "replicas: 1")), rollout("4", "replicas: 3")}, ordered: 2},
 		"a Rollout known by its pods":   {files: []string{rolloutPod, replicaSet, rollout("2", "replicas: 4")}, ordered: 1},
+		"an operator's StatefulSet":     {files: operated, note: "RunnerSet/default/api"},
 		"a misspelt Rollout":            {files: []string{strings.Replace(rollout("4", "replicas: 5"), "resources", "resorces", 1)}, note: `unknown field "resorces"`},
 		"a daemon known by its pod":     {files: []string{agent, after}, ordered: 3, note: "lacks DaemonSet/default/agent"},
 		"a daemon and its new manifest": {files: []string{agent, manifest("DaemonSet", "agent", "0", "", ""), after}, ordered: 1},
