@@ -32,6 +32,8 @@ type applier struct {
 	// classes and workloads stand in for the cluster's lists until apply ends, as each manifest looks some up.
 	classes   map[string]*plimsollv1.PodClass
 	workloads map[string]*plimsollv1.Workload
+	// metadata is that of the classes, by ID. Each custom workload looks through all of them.
+	metadata map[string]*metav1.ObjectMeta
 	// removed holds the class of each pod that has been removed, by namespace.
 	removed map[string][]string
 }
@@ -39,7 +41,8 @@ type applier struct {
 func newApplier(in *input, snapshot *plimsollv1.Snapshot, admission []runtime.Object) *applier {
 	a := &applier{
 		in: in, cluster: snapshot.GetCluster(), now: snapshot.GetTime(), admission: admission,
-		classes: map[string]*plimsollv1.PodClass{}, workloads: map[string]*plimsollv1.Workload{}, removed: map[string][]string{},
+		classes: map[string]*plimsollv1.PodClass{}, workloads: map[string]*plimsollv1.Workload{},
+		metadata: map[string]*metav1.ObjectMeta{}, removed: map[string][]string{},
 	}
 	a.merge(&plimsollv1.ClusterChanges{PodClasses: a.cluster.GetPodClasses(), Workloads: a.cluster.GetWorkloads()})
 	return a

@@ -136,9 +136,13 @@ func (a *applier) adoptPods(w customWorkload) {
 		return
 	}
 	selected := map[string]bool{}
-	for _, class := range a.classes {
-		pod := decodeClass(class)
-		selected[class.GetId()] = pod.Namespace == w.GetNamespace() && selector.Matches(labels.Set(pod.Labels))
+	for id, class := range a.classes {
+		if a.metadata[id] == nil {
+			a.metadata[id] = &decodeClass(class).ObjectMeta
+		}
+		if pod := a.metadata[id]; pod.Namespace == w.GetNamespace() && selector.Matches(labels.Set(pod.Labels)) {
+			selected[id] = true
+		}
 	}
 	for _, pod := range a.cluster.GetPods() {
 		owned := pod.GetOwnership() == plimsollv1.Ownership_OWNERSHIP_CUSTOM || isReplicaSet(pod.GetWorkload())

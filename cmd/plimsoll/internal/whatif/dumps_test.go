@@ -106,6 +106,19 @@ func TestWhatADumpShowsOfItsPodsCounts(t *testing.T) {
 	}
 }
 
+func TestTheWorkForRolloutsGrowsWithTheirNumber(t *testing.T) {
+	allocations := func(count int) float64 {
+		var files []string
+		for i := range count {
+			files = append(files, strings.ReplaceAll(stored(rollout("1", "replicas: 1")), ": api", fmt.Sprint(": api", i)))
+		}
+		return testing.AllocsPerRun(1, func() { mustAssemble(t, files...) })
+	}
+	if few, many := allocations(40), allocations(200); many > 6*few {
+		t.Errorf("five times the Rollouts take %.0f allocations instead of %.0f", many, few)
+	}
+}
+
 func TestPodMakersThatCannotBeCountedAreNamedFirst(t *testing.T) {
 	_, notes := load(t, Options{}, storedNode("a", "workers", ""),
 		"{apiVersion: v1, kind: Service, metadata: {name: api}}",
