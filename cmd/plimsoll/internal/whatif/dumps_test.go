@@ -165,6 +165,19 @@ func TestALiveConfigFitsInferredGroups(t *testing.T) {
 	}
 }
 
+func TestALimitCapsTheGroupsOfAnInferredPoolTogether(t *testing.T) {
+	const instanceType = "node.kubernetes.io/instance-type: "
+	path := filepath.Join(t.TempDir(), "config.yaml")
+	if err := os.WriteFile(path, []byte("planning: {groups: [{match: workers, limits: {nodes: 3}}]}"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	snapshot, _ := load(t, Options{ConfigFile: path},
+		storedNode("a", "workers", instanceType+"m"), storedNode("b", "workers", instanceType+"r"), manifest("Deployment", "api", "4", "replicas: 9", ""))
+	if ordered, report := planFor(t, snapshot); ordered != 1 {
+		t.Errorf("%d nodes ordered, want 1; waiting %v", ordered, report.GetWaiting())
+	}
+}
+
 func TestOurOwnManifestsGetNodesFromTheExampleGroups(t *testing.T) {
 	snapshot, _ := load(t, Options{}, readFile(t, "../../../../examples/what-if/groups.yaml"), readFile(t, "../../../../deploy/manifests/plimsoll.yaml"))
 	if ordered, report := planFor(t, snapshot); ordered == 0 || len(display.Blocked(report)) > 0 {

@@ -35,8 +35,11 @@ func (in *input) fitSettings(snapshot *plimsollv1.Snapshot, inferred bool) error
 		} else if !slices.ContainsFunc(ids, entry.Matches) {
 			in.note("The settings for %q match none of the groups, which are %s.", entry.Match, listed(ids))
 		}
-		for _, id := range meant {
-			entry.Match = id
+		pools := wholePools(meant)
+		if entry.Limits != nil && len(pools) > 0 && (len(pools) > 1 || slices.ContainsFunc(ids, entry.Matches)) {
+			in.note("The limits for %q cap each of those pools by itself.", entry.Match)
+		}
+		for _, entry.Match = range pools {
 			fitted = append(fitted, entry)
 		}
 	}
@@ -71,6 +74,17 @@ func inferredGroupsMeantBy(entry config.Group, ids []string) (meant []string) {
 		meant = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return poolOf(id) != longestNamed })
 	}
 	return slices.DeleteFunc(meant, entry.Matches)
+}
+
+// wholePools returns one match for each pool of some sorted IDs, so that a limit caps a pool's groups together.
+func wholePools(ids []string) (matches []string) {
+	for _, id := range ids {
+		if pool := poolOf(id); pool != id {
+			id = pool + "/*"
+		}
+		matches = append(matches, id)
+	}
+	return slices.Compact(matches)
 }
 
 func poolOf(inferredID string) string {
