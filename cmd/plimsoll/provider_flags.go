@@ -3,13 +3,9 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"io"
-	"log/slog"
 
 	"github.com/spf13/cobra"
 
-	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
-	"github.com/plimsoll-autoscaler/plimsoll/cmd/plimsoll/internal/providers"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
 )
 
@@ -47,22 +43,10 @@ func (f *providerFlags) settings() ([]config.Provider, error) {
 	return []config.Provider{provider}, nil
 }
 
-// names returns what the operator knows each provider by.
-func (f *providerFlags) names() (names []string, err error) {
-	settings, err := f.settings()
+// providerNames returns what the operator knows each provider by.
+func providerNames(settings []config.Provider) (names []string) {
 	for _, provider := range settings {
 		names = append(names, cmp.Or(provider.Name, string(provider.Type)))
 	}
-	if len(names) == 0 {
-		names = []string{string(config.ProviderSim)}
-	}
-	return names, err
-}
-
-func (f *providerFlags) open(log *slog.Logger) (cloudprovider.Provider, io.Closer, error) {
-	settings, err := f.settings()
-	if err != nil {
-		return nil, nil, err
-	}
-	return providers.Open(settings, log)
+	return names
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/plimsoll-autoscaler/plimsoll/cmd/plimsoll/internal/providers"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
 	"github.com/plimsoll-autoscaler/plimsoll/server"
 )
@@ -71,16 +72,19 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	provider, closer, err := f.provider.open(log)
+	settings, err := f.provider.settings()
+	if err != nil {
+		return err
+	}
+	if len(settings) == 0 {
+		settings = []config.Provider{{Type: config.ProviderSim}}
+	}
+	provider, closer, err := providers.Open(settings, log)
 	if err != nil {
 		return err
 	}
 	defer closer.Close()
-	names, err := f.provider.names()
-	if err != nil {
-		return err
-	}
-	options := append(f.options(cmd, log), server.WithProviderNames(names...))
+	options := append(f.options(cmd, log), server.WithProviderNames(providerNames(settings)...))
 	if f.clusterListen != "" {
 		if f.clusterReaders.Listener, err = f.open("--cluster-listen", f.clusterListen, log); err != nil {
 			return err

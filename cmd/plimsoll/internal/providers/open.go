@@ -26,15 +26,9 @@ import (
 // largestReply is several times the listing of 50,000 instances.
 const largestReply = 64 << 20
 
-// Open returns one provider for all the settings, or the simulated one if there are none.
+// Open returns one provider for all the settings, which package config has checked.
 // It makes no call, so a provider that is down at start is picked up later.
 func Open(settings []config.Provider, log *slog.Logger) (cloudprovider.Provider, io.Closer, error) {
-	if len(settings) == 0 {
-		settings = []config.Provider{{Type: config.ProviderSim}}
-	}
-	if err := config.ValidateProviders(settings); err != nil {
-		return nil, nil, err
-	}
 	var (
 		all  source.Set
 		open closers
