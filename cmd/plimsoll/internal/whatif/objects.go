@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
 	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -150,14 +149,9 @@ func (in *input) keep(o object) error {
 	} else {
 		o.SetNamespace(cmp.Or(o.GetNamespace(), in.namespace))
 	}
-	switch typed := o.(type) {
-	case *batchv1.CronJob:
-		if o = in.runOf(typed); o == nil {
+	if cron, isCron := o.(*batchv1.CronJob); isCron {
+		if o = in.runOf(cron); o == nil {
 			return nil
-		}
-	case *corev1.ResourceQuota:
-		if typed.Status.Hard == nil {
-			typed.Status.Hard = typed.Spec.Hard
 		}
 	}
 	if err := checkWorkload(o); err != nil {
