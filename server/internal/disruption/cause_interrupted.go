@@ -1,7 +1,6 @@
 package disruption
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -71,7 +70,7 @@ func noticeOf(inv *inventory.Inventory, n *inventory.Node) (since time.Time, not
 
 // InterruptionReason says what shows that a node is about to be lost.
 func InterruptionReason(n *inventory.Node) *plimsollv1.Reason {
-	return reason.NodeInterrupted.With("detail", describeNotice(n))
+	return reason.NodeInterrupted.With("detail", n.DescribeNotice())
 }
 
 // nodesDueForMaintenance replaces the nodes whose notice leaves time for a new node to come first, or has outlasted its time.
@@ -80,19 +79,9 @@ func nodesDueForMaintenance() cause {
 		var due []finding
 		for _, n := range s.group.Nodes {
 			if n.Noticed() && !n.Ending {
-				due = append(due, finding{node: n, deadline: n.NoticeDeadline(), why: func() *plimsollv1.Reason { return reason.MaintenanceDue.With("detail", describeNotice(n)) }})
+				due = append(due, finding{node: n, deadline: n.NoticeDeadline(), why: func() *plimsollv1.Reason { return reason.MaintenanceDue.With("detail", n.DescribeNotice()) }})
 			}
 		}
 		s.addUnlessRelapsed(due, relapses{free: coincidences})
 	})
-}
-
-func describeNotice(n *inventory.Node) string {
-	switch {
-	case n.NoticeTaint != "":
-		return "it has the taint " + n.NoticeTaint
-	case n.Instance == nil:
-		return "its instance is gone"
-	}
-	return cmp.Or(n.Instance.Wire.GetNotice().GetMessage(), "its provider has given notice")
 }

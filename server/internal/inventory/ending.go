@@ -1,11 +1,13 @@
 package inventory
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/stored"
 )
 
 func noticeTaint(node *plimsollv1.Node, configured []string) string {
@@ -69,4 +71,28 @@ func (inv *Inventory) ending(n *Node) bool {
 		inv.endings[n.Name] = since
 	}
 	return !n.set.alarm.DueOrWake(since.Add(2 * inv.WaitsOf(n).Provision))
+}
+
+// blameEarlyNotice counts a node that is under notice before it has started as a failed boot, once. If its launch template
+// has the taint, each node would otherwise be drained and ordered again at once, and no other group be tried.
+func (inv *Inventory) blameEarlyNotice(g *Group, n *Node) {
+	entry := g.timers.Awaited[n.Instance.ID]
+	if entry.Blamed || inv.started[n.Name] || !inv.youngOrWake(n) {
+		return
+	}
+	g.timers.Awaited[n.Instance.ID] = stored.Awaited{Since: cmp.Or(entry.Since, inv.now), Blamed: true}
+	if inv.countFailedBoot(g) {
+		inv.fail(g, "node "+n.Name+", like those before it, was about to be lost before it had started: "+n.DescribeNotice())
+	}
+}
+
+// DescribeNotice says what shows that the node will be lost.
+func (n *Node) DescribeNotice() string {
+	switch {
+	case n.NoticeTaint != "":
+		return "it has the taint " + n.NoticeTaint
+	case n.Instance == nil:
+		return "its instance is gone"
+	}
+	return cmp.Or(n.Instance.Wire.GetNotice().GetMessage(), "its provider has given notice")
 }

@@ -167,6 +167,9 @@ func (inv *Inventory) countNodes(g *Group) {
 		if n.State == Ready || n.State == Starting || (n.State == Unready && !n.Dead) {
 			g.Spare++
 		}
+		if n.Ending && n.Noticed() {
+			inv.blameEarlyNotice(g, n)
+		}
 		inv.timeStart(g, n)
 	}
 	g.Spare = min(g.Spare, g.Target()) - g.Minimum()

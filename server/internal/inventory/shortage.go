@@ -17,7 +17,7 @@ import (
 const (
 	// mostFailedOfferings bounds the records that one catalogue has in the ledger.
 	mostFailedOfferings = 64
-	// freeBoots is how many offerings in a row may fail for a cause other than stock before the fault is taken to be the group's.
+	// freeBoots is how many boots in a row may fail for a cause other than stock before the fault is taken to be the group's.
 	freeBoots = 2
 )
 
@@ -53,13 +53,7 @@ func (inv *Inventory) failOfferings(g *Group, ids []string, kind plimsollv1.Fail
 	}
 	whole := !known
 	if counted && kind != plimsollv1.FailureKind_FAILURE_KIND_OUT_OF_CAPACITY {
-		// Those that fail together are one episode.
-		boots := inv.retries.Get(stored.Boot, g.ID)
-		if boots.Time.Before(inv.now) {
-			boots = stored.Retry{Action: stored.Boot, Scope: g.ID, Count: boots.Count + 1, Time: inv.now, Expires: inv.now.Add(g.Waits.Memory)}
-			inv.retries.Put(boots)
-		}
-		whole = boots.Count > freeBoots
+		whole = inv.countFailedBoot(g)
 	}
 	records := inv.retries.Under(stored.Launch, g.ID+" ")
 	for _, oldest := range records[:max(len(records)-mostFailedOfferings, 0)] {
@@ -69,6 +63,16 @@ func (inv *Inventory) failOfferings(g *Group, ids []string, kind plimsollv1.Fail
 	if whole {
 		inv.fail(g, message)
 	}
+}
+
+// countFailedBoot reports whether so many have failed in a row that the fault looks like the group's. Those that fail together count once.
+func (inv *Inventory) countFailedBoot(g *Group) (tooMany bool) {
+	boots := inv.retries.Get(stored.Boot, g.ID)
+	if boots.Time.Before(inv.now) {
+		boots = stored.Retry{Action: stored.Boot, Scope: g.ID, Count: boots.Count + 1, Time: inv.now, Expires: inv.now.Add(g.Waits.Memory)}
+		inv.retries.Put(boots)
+	}
+	return boots.Count > freeBoots
 }
 
 // reviewShortages hides the offerings that the provider says it cannot give, and those that have failed.

@@ -12,7 +12,7 @@ const (
 	Cancel Action = "cancel"
 	// GrowZone is getting a node in one zone of a group.
 	GrowZone Action = "growZone"
-	// Launch is getting a node of one offering of a group. Boot is having any of a catalogue's instances become a node.
+	// Launch is getting a node of one offering of a group. Boot is having any of a group's instances become a node of use.
 	Launch Action = "launch"
 	Boot   Action = "boot"
 	// Place is finding room that the scheduler agrees with for a class of pods.
