@@ -51,7 +51,7 @@ func (inv *Inventory) EndingSince(name string) time.Time { return inv.endings[na
 // ending judges whether a node is about to be lost. A notice that leaves time for a new node does not count
 // yet. Nor does an end that has long failed to come, or room for its pods would be paid for without limit.
 func (inv *Inventory) ending(n *Node) bool {
-	if n.NoticeTaint != "" && n.Group() != nil && n.Group().Templates.StatesTaint(n.NoticeTaint) {
+	if n.NoticeTaint != "" && n.Group() != nil && n.Offering().Templates.StatesTaint(n.NoticeTaint) {
 		// Every new node would have it too, and be replaced in its turn.
 		n.NoticeTaint = ""
 	}

@@ -3,6 +3,9 @@ package planner_test
 import (
 	"testing"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	pt "github.com/plimsoll-autoscaler/plimsoll/server/internal/plannertest"
@@ -39,4 +42,16 @@ func TestPodsMoveOnFromAGroupWhoseNodesAreBornUnderNotice(t *testing.T) {
 	w.Run(4*boot + second)
 	w.Want("pending pods", w.Pending(), 0)
 	w.Want("nodes that came in vain", w.Bought["doomed"], 3)
+}
+
+func TestATaintThatAnOfferingStatesIsNoNotice(t *testing.T) {
+	offerings := pt.Offering{Type: "m"}.Sizes([]string{"a"}, 4)
+	w := onePodEachWorld(t, pt.App{Tolerates: "spot"}, pt.Group{ID: "g", Nodes: 1, Taint: "spot", Offerings: offerings})
+	w.Configure(func(s *config.Planning) { s.Removal.InterruptionTaints = []string{"spot"} })
+	group := proto.CloneOf(w.Groups()[0])
+	group.Template = nil
+	group.Offerings[0].Template.Taints = []*plimsollv1.Taint{{Key: "spot", Effect: "NoSchedule"}}
+	w.Planner.SetGroups([]*plimsollv1.NodeGroup{group})
+	plan := w.Planner.Settle(w.Now)
+	w.Want("resizes and removals", len(plan.GetResizes())+len(plan.GetRemovals()), 0)
 }
