@@ -66,12 +66,13 @@ func (d *Disrupter) preferredTo(n *inventory.Node) (groups []*inventory.Group) {
 // reviewSetbacks records the failures of groups that outrank others, as a delivery clears their back-off. It reports a change.
 func (d *Disrupter) reviewSetbacks() (changed bool) {
 	var setbacks []setback
-	for i := 0; !d.retries.Empty() && i < len(d.inventory.Groups); i++ {
-		g := d.inventory.Groups[i]
+	for _, g := range d.inventory.Groups {
 		failure, spell := d.inventory.Backoff(g), d.retries.Get(stored.Prefer, g.ID)
 		outranked := func(other *inventory.Group) bool { return other.Priority() < g.Priority() }
-		if failure.Count > 0 && failure.Time.After(spell.Until) && slices.ContainsFunc(d.inventory.Groups, outranked) {
-			spell = stored.Retry{Action: stored.Prefer, Scope: g.ID, Time: timing.Earlier(spell.Time, failure.Time), Until: failure.Time, Expires: failure.Time.Add(8 * g.Waits.Memory)}
+		// A provider may go on listing a shortage for longer than its spell is kept.
+		memory := 8 * g.Waits.Memory
+		if failure.Count > 0 && failure.Time.After(spell.Until) && d.alarm.Now.Sub(failure.Time) < memory && slices.ContainsFunc(d.inventory.Groups, outranked) {
+			spell = stored.Retry{Action: stored.Prefer, Scope: g.ID, Time: timing.Earlier(spell.Time, failure.Time), Until: failure.Time, Expires: failure.Time.Add(memory)}
 			d.retries.Put(spell)
 		}
 		if spell.Action != "" {
