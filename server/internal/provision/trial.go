@@ -22,13 +22,20 @@ func (p *Provisioner) tryTemplates(s *Supply, batches []*placement.Batch) {
 	slices.SortStableFunc(doubted, func(a, b *inventory.Group) int {
 		return cmp.Or(s.toCome(b)-s.toCome(a), cmp.Compare(b.Priority(), a.Priority()), cmp.Compare(a.Doubted[0].Cost, b.Doubted[0].Cost))
 	})
+	hopeless := map[*placement.Gang]bool{}
 	for _, g := range doubted {
 		for _, b := range batches {
-			if b.Left() == 0 || b.Deferred || b.Trial != "" || b.Speculative() {
+			if b.Left() == 0 || b.Deferred || b.Trial != "" || b.Speculative() || hopeless[b.Gang] {
 				continue
 			}
 			offering := p.trialFor(s, g, b.Rest()[0])
-			if offering == nil || p.beyondTrials(s, b.Gang, doubted) {
+			if offering == nil {
+				continue
+			}
+			if _, judged := hopeless[b.Gang]; !judged && b.Gang != nil {
+				hopeless[b.Gang] = p.beyondTrials(s, b.Gang, doubted)
+			}
+			if hopeless[b.Gang] {
 				continue
 			}
 			if s.toCome(g) == 0 {
@@ -41,11 +48,8 @@ func (p *Provisioner) tryTemplates(s *Supply, batches []*placement.Batch) {
 	}
 }
 
-// beyondTrials reports whether a gang, which may be nil, would have too few pods with room whatever the trials showed.
+// beyondTrials reports whether a gang would have too few pods with room whatever the trials showed.
 func (p *Provisioner) beyondTrials(s *Supply, gang *placement.Gang, doubted []*inventory.Group) bool {
-	if gang == nil {
-		return false
-	}
 	hopeful := 0
 	for _, b := range gang.Batches {
 		pod := b.Pods[0]
