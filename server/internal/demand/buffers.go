@@ -68,7 +68,7 @@ func (l *Lister) withinLimits(c *model.Class, limits map[string]string) (int, er
 	}
 	most := math.MaxInt
 	for _, request := range c.Need.Requests {
-		if _, limited := limits[l.model.ResourceName(request.Resource)]; limited && request.Amount > 0 {
+		if _, limited := limits[l.model.ResourceName(request.Resource)]; limited {
 			most = min(most, int(amounts.Of(request.Resource)/request.Amount))
 		}
 	}

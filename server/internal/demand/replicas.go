@@ -2,7 +2,6 @@ package demand
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"time"
 
@@ -16,11 +15,13 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/placement"
 )
 
-// The most replicas of one workload that are planned for ahead of their pods.
-const (
-	mostReplicas           = 1_000_000
-	mostReplicasWithClaims = 10_000
-)
+// mostReplicas returns how many pods of one workload are planned for before they exist.
+func mostReplicas(c *model.Class) int {
+	if c.HasClaims() {
+		return 10_000
+	}
+	return 1_000_000
+}
 
 // causes is the number of reasons to expect a replica.
 const causes = 5
@@ -135,10 +136,7 @@ func (l *Lister) replicaBatches(w *model.Workload, kind plimsollv1.DemandKind, c
 	if admitted < count {
 		batches = append(batches, newBatch(count-admitted, reason.QuotaExhausted.With("count", strconv.Itoa(count-admitted), "quota", quota)))
 	}
-	most := mostReplicas
-	if c.HasClaims() {
-		most = mostReplicasWithClaims
-	}
+	most := mostReplicas(c)
 	if admitted > most {
 		batches = append(batches, newBatch(admitted-most, reason.TooManyReplicas.With("count", strconv.Itoa(admitted-most), "limit", strconv.Itoa(most))))
 	}
@@ -164,7 +162,7 @@ func (l *Lister) leadTime(w *model.Workload) (lead time.Duration) {
 	}
 	replica := model.Replica(c, w)
 	for _, g := range l.inventory.Groups {
-		if slices.ContainsFunc(g.Offerings, func(o *inventory.Offering) bool { return l.model.Admits(o.Template, replica) }) {
+		if l.inventory.Admits(g, replica) {
 			lead = max(lead, g.BootTime())
 		}
 	}

@@ -180,11 +180,7 @@ func (l *Lister) addBatch(r *request, kind plimsollv1.DemandKind, set *plimsollv
 	if r.GetCreateTime() != nil && !r.isBuffer() {
 		b.Since = r.GetCreateTime().AsTime()
 	}
-	most := mostReplicas
-	if c.HasClaims() {
-		most = mostReplicasWithClaims
-	}
-	if count > most {
+	if most := mostReplicas(c); count > most {
 		b.Blocker = reason.TooManyReplicas.With("count", strconv.Itoa(count), "limit", strconv.Itoa(most))
 	}
 	for len(b.Pods) == 0 || (c.HasClaims() && b.Blocker == nil && len(b.Pods) < count) {

@@ -35,17 +35,13 @@ func fallbackNodes() cause {
 		pods := n.AppendReschedulable(nil)
 		return len(pods) > 0 && n.Group().Spare > 0 && slices.ContainsFunc(d.preferredTo(n), func(g *inventory.Group) bool {
 			return d.inventory.CannotGrow(g, d.inventory.NoGrowth()) == nil && !changing(g) &&
-				!slices.ContainsFunc(pods, func(pod *model.Pod) bool { return !admits(d.model, g, pod) })
+				!slices.ContainsFunc(pods, func(pod *model.Pod) bool { return !d.inventory.Admits(g, pod) })
 		})
 	}
 	c.replace = func(p *Pass, nodes []*model.Node, lineups ...*model.Lineup) *replacement {
 		return p.replacementFrom(p.d.preferredTo(p.d.inventory.Node(nodes[0])), nodes, lineups)
 	}
 	return c
-}
-
-func admits(m *model.Model, g *inventory.Group, pod *model.Pod) bool {
-	return slices.ContainsFunc(g.Offerings, func(o *inventory.Offering) bool { return m.Admits(o.Template, pod) })
 }
 
 // explains allows for creation times being cut to whole seconds.

@@ -114,8 +114,7 @@ func (inv *Inventory) Load(memory *stored.Memory) {
 		inv.memoryOf(id).timers = timers
 	}
 	inv.templates = template.NewCluster(inv.model, memory.Lessons.ZoneLabels)
-	inv.started = map[string]bool{}
-	maps.Copy(inv.started, memory.Timers.Started)
+	inv.started = maps.Collect(maps.All(memory.Timers.Started))
 	inv.endings = maps.Collect(maps.All(memory.Timers.Ending))
 	for _, g := range inv.Groups {
 		inv.attach(g)

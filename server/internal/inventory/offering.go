@@ -95,7 +95,12 @@ func (inv *Inventory) SetNeeded(o *Offering, count int) {
 	}
 }
 
-// AnyAdmits reports whether an empty node of some offering passes a pod's static filters and has the room.
+// Admits reports whether an empty node of one of a group's offerings passes a pod's static filters and has the room.
+func (inv *Inventory) Admits(g *Group, pod *model.Pod) bool {
+	return slices.ContainsFunc(g.Offerings, func(o *Offering) bool { return inv.model.Admits(o.Template, pod) })
+}
+
+// AnyAdmits is Admits for all groups.
 // Pods that none admits may wait for days, and would otherwise be tried on every offering in every pass.
 func (inv *Inventory) AnyAdmits(pod *model.Pod) bool {
 	const mostRemembered = 10_000
@@ -103,9 +108,7 @@ func (inv *Inventory) AnyAdmits(pod *model.Pod) bool {
 	if known {
 		return admits
 	}
-	admits = slices.ContainsFunc(inv.Groups, func(g *Group) bool {
-		return slices.ContainsFunc(g.Offerings, func(o *Offering) bool { return inv.model.Admits(o.Template, pod) })
-	})
+	admits = slices.ContainsFunc(inv.Groups, func(g *Group) bool { return inv.Admits(g, pod) })
 	if inv.admitted == nil || len(inv.admitted) == mostRemembered {
 		inv.admitted = map[unique.Handle[string]]bool{}
 	}

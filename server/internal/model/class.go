@@ -151,10 +151,8 @@ func (m *Model) addClass(wire *plimsollv1.PodClass) error {
 		return fmt.Errorf("pod_json: %w", err)
 	}
 	c := m.newClass(wire.GetId(), wire, object)
-	if m.byPriority[c.Priority] == nil {
-		m.byPriority[c.Priority] = map[*Class]struct{}{}
-	}
-	m.classes[c.ID], m.byPriority[c.Priority][c] = c, struct{}{}
+	m.classes[c.ID] = c
+	m.byPriority[c.Priority] = withEntry(m.byPriority[c.Priority], c, struct{}{})
 	return nil
 }
 
@@ -243,10 +241,7 @@ func (m *Model) variant(base *Class, own map[string]string) *Class {
 		object.Labels = maps.Clone(own)
 		maps.DeleteFunc(object.Labels, func(key, _ string) bool { return !m.index.readKeys[key] })
 		maps.Copy(object.Labels, base.Object.Labels)
-		if base.variants == nil {
-			base.variants = map[string]*Class{}
-		}
-		base.variants[id] = m.newClass(id, base.Wire, &object)
+		base.variants = withEntry(base.variants, id, m.newClass(id, base.Wire, &object))
 		base.variants[id].base = base
 	}
 	return base.variants[id]

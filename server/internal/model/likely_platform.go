@@ -46,10 +46,7 @@ func (m *Model) PlatformDoubt(pod *Pod) (doubt Doubt) {
 			}
 		}
 	}
-	if m.platforms.doubts == nil {
-		m.platforms.doubts = map[doubtKey]Doubt{}
-	}
-	m.platforms.doubts[key] = doubt
+	m.platforms.doubts = withEntry(m.platforms.doubts, key, doubt)
 	return doubt
 }
 

@@ -25,10 +25,7 @@ func (m *Model) narrowNeed(need *Need, name string, allows func(labels.Set) bool
 	if need.narrowing != nil {
 		*narrowed.narrowing = *need.narrowing
 	}
-	if need.narrowed == nil {
-		need.narrowed = map[string]*Need{}
-	}
-	need.narrowed[name] = narrowed
+	need.narrowed = withEntry(need.narrowed, name, narrowed)
 	return narrowed
 }
 

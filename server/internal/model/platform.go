@@ -79,10 +79,7 @@ func (m *Model) onProvenPlatforms(pod *Pod, need *Need) *Need {
 		proven = m.narrowNeed(need, fmt.Sprint("not on ", unproven), func(nodeLabels labels.Set) bool { return !isUnproven(nodeLabels) })
 		proven.narrowing.unproven = m.narrowNeed(need, fmt.Sprint("only on ", unproven), isUnproven)
 	}
-	if m.platforms.proven == nil {
-		m.platforms.proven = map[provenKey]*Need{}
-	}
-	m.platforms.proven[key] = proven
+	m.platforms.proven = withEntry(m.platforms.proven, key, proven)
 	return proven
 }
 

@@ -91,14 +91,5 @@ func (m *Model) removeMember(c *Class) {
 	}
 }
 
-// withEntry sets an entry in a map that may be nil.
-func withEntry[K comparable, V any](entries map[K]V, key K, value V) map[K]V {
-	if entries == nil {
-		entries = map[K]V{}
-	}
-	entries[key] = value
-	return entries
-}
-
 // HasPodGroups reports whether the cluster has any.
 func (m *Model) HasPodGroups() bool { return len(m.podGroups) > 0 }

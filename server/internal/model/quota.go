@@ -21,10 +21,7 @@ func (m *Model) setQuota(key objectKey, text string) error {
 	if err := json.Unmarshal([]byte(text), quota); err != nil {
 		return err
 	}
-	if m.quotas[key.namespace] == nil {
-		m.quotas[key.namespace] = map[string]*corev1.ResourceQuota{}
-	}
-	m.quotas[key.namespace][key.name] = quota
+	m.quotas[key.namespace] = withEntry(m.quotas[key.namespace], key.name, quota)
 	return nil
 }
 

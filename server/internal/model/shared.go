@@ -13,11 +13,8 @@ type sharedEntry[T any] struct {
 func (s *shared[T]) acquire(key string, create func() T) T {
 	entry := s.entries[key]
 	if entry == nil {
-		if s.entries == nil {
-			s.entries = map[string]*sharedEntry[T]{}
-		}
 		entry = &sharedEntry[T]{value: create()}
-		s.entries[key] = entry
+		s.entries = withEntry(s.entries, key, entry)
 	}
 	entry.users++
 	return entry.value
@@ -44,4 +41,13 @@ func without[T comparable](list []T, item T) []T {
 		}
 	}
 	return list
+}
+
+// withEntry sets an entry in a map that may be nil.
+func withEntry[K comparable, V any](entries map[K]V, key K, value V) map[K]V {
+	if entries == nil {
+		entries = map[K]V{}
+	}
+	entries[key] = value
+	return entries
 }

@@ -79,10 +79,7 @@ func (m *Model) countReplica(pod *Pod, change int) {
 	case change < 0:
 		delete(w.ending, pod)
 	case pod.bound:
-		if w.ending == nil {
-			w.ending = map[*Pod]struct{}{}
-		}
-		w.ending[pod] = struct{}{}
+		w.ending = withEntry(w.ending, pod, struct{}{})
 	}
 	m.noteShortfall(w)
 }

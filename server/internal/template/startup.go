@@ -26,8 +26,7 @@ func (g *Group) Missing(node *model.Node, now time.Time) (what string, until tim
 		return "", time.Time{}
 	}
 	equipment, required := g.missingEquipment(node)
-	created := node.Wire.GetCreateTime().AsTime()
-	equipped, settled := created.Add(g.settings.Waits.Equip), created.Add(g.settings.Waits.Settle)
+	equipped, settled := created(node).Add(g.settings.Waits.Equip), created(node).Add(g.settings.Waits.Settle)
 	switch {
 	case required:
 		return equipment, time.Time{}

@@ -59,10 +59,7 @@ func (g *Group) learnZoneLabels(nodes []*model.Node) {
 
 // zones returns the zones in which the cloud may put a new node, by name.
 func (g *Group) zones() (zones []Zone) {
-	listed := g.provided.GetZones()
-	if stated := g.settings.Stated; stated != nil && len(stated.Zones) > 0 {
-		listed = stated.Zones
-	}
+	listed := g.StatedZones()
 	names, labelled := slices.Clone(listed), g.stated.Labels[corev1.LabelTopologyZone]
 	if len(listed) == 0 {
 		names = append(slices.Collect(maps.Keys(g.learned.Zones)), labelled)
