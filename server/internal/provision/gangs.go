@@ -164,12 +164,16 @@ func (t *turns) admit(gang *placement.Gang) {
 		}
 		stuck := gang.Batches[slices.IndexFunc(gang.Batches, func(b *placement.Batch) bool { return b.Left() > 0 })]
 		m = misfit{placed: gang.Placed(), why: t.WhyBlocked(stuck.Rest()[0], t.supply.Growth)}
-		t.misfits[asked] = m
-		t.notePartialDelivery(gang, stuck)
+		delivered, obtainable := t.partialDelivery(gang, stuck), t.inventory.AnyAdmits(stuck.Rest()[0])
 		checkpoint.Restore()
 		maps.Copy(t.seats, seats)
 		t.order.truncate(ordered)
 		t.reclaimers = t.reclaimers[:len(t.reclaimers)-1]
+		if obtainable && t.repack(gang) {
+			return
+		}
+		t.misfits[asked] = m
+		t.supply.PartlyDelivered = append(t.supply.PartlyDelivered, delivered...)
 	}
 	facts := []string{"gang", gang.Name, "needed", strconv.Itoa(gang.Needed), "count", strconv.Itoa(m.placed)}
 	if gang.AtHand {
@@ -178,6 +182,42 @@ func (t *turns) admit(gang *placement.Gang) {
 	}
 	facts = append(facts, "detail", cmp.Or(m.why.GetFacts()["detail"], m.why.GetMessage()), "remedy", m.why.GetRemedy())
 	gang.Refuse(reason.GangDoesNotFit.With(facts...))
+}
+
+// repack packs a gang onto the nodes that need no order, and reports whether it fits. If not, it changes nothing.
+// Nodes that were bought for a tight packing are too few for first fit, and their layouts do not outlast a restart or a surprise about zones.
+func (t *turns) repack(gang *placement.Gang) bool {
+	if gang.AtHand || !mixed(gang.Batches) {
+		return false
+	}
+	var offerings []*inventory.Offering
+	for _, g := range t.inventory.Groups {
+		if len(t.supply.emptyNodes(g)) > 0 {
+			offerings = append(offerings, g.Offerings...)
+		}
+	}
+	if len(offerings) == 0 {
+		return false
+	}
+	checkpoint, lineups := placement.NewCheckpoint(t.model, gang.Batches), append(t.supply.lineupsFor(gang.Batches[0]), t.order.ordered())
+	// Nothing is ordered. The offerings only name the domains among which a spread is shared out.
+	packer := NewOrder(t.model, t.inventory, t.supply.Growth, lineups...)
+	packer.From(offerings, TrialEffort, t.alarm.Now)
+	// The pods of a gang are passed as single ones, or refit would leave them to first fit.
+	for _, b := range gang.Batches {
+		t.supply.placeNominated(t.model, b)
+		b.Gang = nil
+	}
+	packer.refit(gang.Batches, lineups)
+	for _, b := range gang.Batches {
+		b.Gang = gang
+	}
+	placement.FillAll(t.model, gang.Batches, lineups...)
+	if gang.Short() {
+		checkpoint.Restore()
+		return false
+	}
+	return true
 }
 
 // askedBy is equal for gangs that fit alike.
@@ -193,8 +233,8 @@ func askedBy(gang *placement.Gang) string {
 	return string(asked)
 }
 
-// notePartialDelivery finds the nodes that came for a gang whose other nodes the cloud has failed to deliver.
-func (t *turns) notePartialDelivery(gang *placement.Gang, stuck *placement.Batch) {
+// partialDelivery returns the nodes that came for a gang whose other nodes the cloud has failed to deliver.
+func (t *turns) partialDelivery(gang *placement.Gang, stuck *placement.Batch) (nodes []*model.Node) {
 	failing := func(g *inventory.Group) bool {
 		backedOff := t.inventory.Backoff(g).Until.After(t.alarm.Now)
 		return slices.ContainsFunc(g.Offerings, func(o *inventory.Offering) bool {
@@ -202,13 +242,14 @@ func (t *turns) notePartialDelivery(gang *placement.Gang, stuck *placement.Batch
 		})
 	}
 	if !slices.ContainsFunc(t.inventory.Groups, failing) {
-		return
+		return nil
 	}
 	for _, b := range gang.Batches {
 		for _, l := range b.Landings {
 			if node := l.Node; node.Wire != nil && node.Reschedulable == 0 && !node.Wire.GetCreateTime().AsTime().Before(gang.Since) {
-				t.supply.PartlyDelivered = append(t.supply.PartlyDelivered, node)
+				nodes = append(nodes, node)
 			}
 		}
 	}
+	return nodes
 }
