@@ -30,7 +30,7 @@ type eviction struct {
 	*inspector
 	job               *job
 	started, deadline time.Time
-	// seen holds the pods of earlier rounds, and emptied the controllers that have lost a pod here.
+	// emptied holds the controllers that have lost a pod here, and seen the pods that were here before their controller did.
 	seen, emptied sets.Set[types.UID]
 	// shutdown is nil while the node has pods to evict or to outlive.
 	shutdown *shutdown
@@ -58,9 +58,12 @@ func (v *eviction) round(ctx context.Context) (finished bool, err error) {
 		return false, err
 	}
 	found, err := v.inspect(ctx, node)
-	switch {
-	case err != nil:
+	if err != nil {
 		return false, err
+	}
+	v.remember(found.evict)
+	v.remember(found.kept)
+	switch {
 	case len(found.evict) > 0 && !v.hasSlot:
 		// The waits come first and the evictions in the next round, so that they rest on a fresh list.
 		v.occupied, v.hasSlot, v.shutdown = true, true, nil
@@ -68,7 +71,7 @@ func (v *eviction) round(ctx context.Context) (finished bool, err error) {
 		return false, v.awaitTurn(ctx, true)
 	case len(found.evict) > 0:
 		return false, v.evictAll(ctx, found.evict)
-	case found.leaving > 0 || found.kept > 0:
+	case found.leaving > 0 || len(found.kept) > 0:
 		return false, nil
 	case !isReady(node):
 		// No kubelet would unmount a volume or stop a daemon, and no load balancer's probe passes.
@@ -81,12 +84,20 @@ func (v *eviction) round(ctx context.Context) (finished bool, err error) {
 	return v.shutdown.step(ctx, node, found)
 }
 
+// remember notes the pods that cannot be successors of evicted ones.
+func (v *eviction) remember(pods []*corev1.Pod) {
+	for _, pod := range pods {
+		if owner := metav1.GetControllerOfNoCopy(pod); owner == nil || !v.emptied.Has(owner.UID) {
+			v.seen.Insert(pod.UID)
+		}
+	}
+}
+
 func (v *eviction) evictAll(ctx context.Context, pods []*corev1.Pod) error {
 	for _, pod := range pods {
-		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && !v.seen.Has(pod.UID) && v.emptied.Has(owner.UID) {
+		if !v.seen.Has(pod.UID) {
 			return veto(reason.PodCameBack.With("pod", keyOf(pod)))
 		}
-		v.seen.Insert(pod.UID)
 	}
 	if err := v.awaitExpected(ctx, v.node, pods); err != nil {
 		return err

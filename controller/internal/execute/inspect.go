@@ -28,15 +28,15 @@ type occupants struct {
 	// sets a pod's final phase first, and removes the object once it has unmounted the volumes.
 	stopped []*corev1.Pod
 	daemons []*corev1.Pod
-	// kept counts the pods that a partial drain leaves where they are. The node must outlive them too.
-	kept int
+	// kept holds the pods that a partial drain leaves where they are. The node must outlive them too.
+	kept []*corev1.Pod
 	// exhausted is set if a disruption budget would refuse one of the evictions now.
 	exhausted *plimsollv1.Reason
 	// surging holds the pods to evict whose budgets would refuse too, but that allow a second copy.
 	surging []*corev1.Pod
 }
 
-func (o *occupants) none() bool { return len(o.evict) == 0 && o.leaving == 0 && o.kept == 0 }
+func (o *occupants) none() bool { return len(o.evict) == 0 && o.leaving == 0 && len(o.kept) == 0 }
 
 // inspector judges one node's pods. It reads each namespace's disruption budgets once.
 type inspector struct {
@@ -115,7 +115,7 @@ func (in *inspector) judge(ctx context.Context, pod *corev1.Pod, found *occupant
 		if verdict == drainrule.Evict && firstUnexpected(in.entry, []*corev1.Pod{pod}) == nil {
 			found.evict = append(found.evict, pod)
 		} else {
-			found.kept++
+			found.kept = append(found.kept, pod)
 		}
 		return nil
 	}

@@ -30,6 +30,29 @@ func TestAPartialDrainEvictsOnlyWhatBothHalvesAllowAndNeverEnds(t *testing.T) {
 	})
 }
 
+func TestAPodThatWaitedItsTurnIsNotTakenForASuccessor(t *testing.T) {
+	for second, want := range map[string]string{"sibling": "evict sibling", "successor": "vetoed n1 POD_CAME_BACK"} {
+		simulate(t, 1, func(r *rig) {
+			allow := func(pod string) {
+				partial := expecting(stageDrain, pod)
+				partial.Partial = true
+				r.remove(time.Minute, partial)
+			}
+			r.bind("web", "n1")
+			r.bind("sibling", "n1")
+			allow("web")
+			r.wantHistory("evict web")
+			r.bind("successor", "n1")
+			r.pass(time.Minute)
+			allow(second)
+			// No backend takes a vetoed drain out of the plan here, so only the first step tells.
+			if got := r.takeHistory(); len(got) == 0 || got[0] != want {
+				t.Errorf("got %q, want %q first", got, want)
+			}
+		})
+	}
+}
+
 func TestOnlyAKnownTerminationTaintOrThePlansWordOfANoticeLiftsTheBudget(t *testing.T) {
 	for _, c := range []struct {
 		taint       string
