@@ -113,6 +113,7 @@ func (s *Stream) Run(ctx context.Context) {
 		if attempt.welcomed() && time.Since(start) > lastRetry {
 			backoff, said = reconnectBackoff, ""
 		}
+		s.setErr(unreadiness(err))
 		if err.Error() != said {
 			said = err.Error()
 			s.explain(err)
@@ -123,15 +124,19 @@ func (s *Stream) Run(ctx context.Context) {
 	}
 }
 
+func unreadiness(err error) error {
+	if status.Code(err) == codes.Unimplemented {
+		return nil
+	}
+	return fmt.Errorf("no stream to the backend: %s", status.Convert(err).Message())
+}
+
 func (s *Stream) explain(err error) {
 	if status.Code(err) == codes.Unimplemented {
-		s.setErr(nil)
 		s.Log.Warn("the backend does not serve Sync, so no nodes are added or removed; WorkloadScalers carry on")
 		return
 	}
-	words := status.Convert(err).Message()
-	s.setErr(fmt.Errorf("no stream to the backend: %s", words))
-	s.Log.Warn("no stream to the backend; trying again", "code", status.Code(err).String(), "error", words)
+	s.Log.Warn("no stream to the backend; trying again", "code", status.Code(err).String(), "error", status.Convert(err).Message())
 }
 
 func retryAfter(err error, usual time.Duration) time.Duration {

@@ -188,6 +188,19 @@ func TestARefusedStreamIsTriedAgainAtAPaceThatFitsTheRefusal(t *testing.T) {
 	}
 }
 
+func TestAStreamThatIsWelcomedAndThenRefusedIsNotOpen(t *testing.T) {
+	simulate(t, func(*ends) {}, func(t *testing.T, e *ends, s *Stream) {
+		for attempt := range 3 {
+			e.after(t, 0)
+			e.open.cut(status.Error(codes.ResourceExhausted, "the snapshot is too large"))
+			if synctest.Wait(); s.Err() == nil {
+				t.Errorf("after refusal %d the stream claims to be open", attempt+1)
+			}
+			time.Sleep(refusedRetry)
+		}
+	})
+}
+
 func TestOutcomesForAnAbsentBackendAreBounded(t *testing.T) {
 	s := New(Options{})
 	for id := range uint64(queuedOutcomes + 5) {
