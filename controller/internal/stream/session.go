@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -91,14 +92,24 @@ func (s *session) receive() error {
 			s.setErr(nil)
 			s.Metrics.Connected.Set(1)
 			s.Metrics.Streams.Inc()
-			welcome := response.GetWelcome()
-			s.Log.Info("connected to the backend", "backendVersion", welcome.GetBackendVersion(), "capabilities", fmt.Sprint(welcome.GetCapabilities()))
+			s.logWelcome(response.GetWelcome())
 		}
 		if plan := response.GetPlan(); plan != nil {
 			s.Metrics.LastPlan.SetToCurrentTime()
 			s.OnPlan(plan)
 		}
 	}
+}
+
+// logWelcome warns of the one capability whose lack nothing else would show: the backend passes over the objects that need it.
+func (s *session) logWelcome(welcome *plimsollv1.Welcome) {
+	s.Log.Info("connected to the backend", "backendVersion", welcome.GetBackendVersion(), "capabilities", fmt.Sprint(welcome.GetCapabilities()))
+	lacksBatch := !slices.Contains(welcome.GetCapabilities(), plimsollv1.Capability_CAPABILITY_BATCH)
+	if lacksBatch && !s.lacksBatch {
+		s.Log.Warn("the backend does not plan batch work, so ProvisioningRequests and CapacityBuffers get no nodes and no answer; upgrade it",
+			"backendVersion", welcome.GetBackendVersion())
+	}
+	s.lacksBatch = lacksBatch
 }
 
 func (s *session) transmit(ctx context.Context) error {

@@ -59,6 +59,8 @@ type Options struct {
 type Stream struct {
 	Options
 	outcomes chan *plimsollv1.Outcome
+	// lacksBatch is what the last Welcome said. Only the receiving side of a session uses it.
+	lacksBatch bool
 
 	mu  sync.Mutex
 	err error

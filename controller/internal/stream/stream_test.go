@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/metrics"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/trim"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -27,11 +29,13 @@ import (
 type ends struct {
 	plimsollv1.AutoscalerServiceClient
 	changed chan struct{}
+	log     strings.Builder
 
 	mu       sync.Mutex
 	cluster  trim.Cluster
 	broken   error
 	refusal  error
+	welcome  *plimsollv1.Welcome
 	attempts int
 	open     *fakeSync
 }
@@ -40,6 +44,7 @@ type fakeSync struct {
 	grpc.ClientStream
 	ctx      context.Context
 	cut      context.CancelCauseFunc
+	welcome  *plimsollv1.Welcome
 	welcomed bool
 	sent     chan *plimsollv1.SyncRequest
 }
@@ -55,7 +60,7 @@ func (f *fakeSync) Send(request *plimsollv1.SyncRequest) error {
 func (f *fakeSync) Recv() (*plimsollv1.SyncResponse, error) {
 	if !f.welcomed && f.ctx.Err() == nil {
 		f.welcomed = true
-		return &plimsollv1.SyncResponse{}, nil
+		return &plimsollv1.SyncResponse{Message: &plimsollv1.SyncResponse_Welcome{Welcome: f.welcome}}, nil
 	}
 	<-f.ctx.Done()
 	return nil, context.Cause(f.ctx)
@@ -71,6 +76,7 @@ func (e *ends) Sync(ctx context.Context, _ ...grpc.CallOption) (plimsollv1.Autos
 	f := &fakeSync{sent: make(chan *plimsollv1.SyncRequest, 4096)}
 	f.ctx, f.cut = context.WithCancelCause(ctx)
 	e.with(func() {
+		f.welcome = e.welcome
 		if e.open, e.attempts = f, e.attempts+1; e.refusal != nil {
 			f.cut(e.refusal)
 		}
@@ -129,7 +135,7 @@ func simulate(t *testing.T, arrange func(*ends), test func(*testing.T, *ends, *S
 		e := &ends{changed: make(chan struct{}, 1)}
 		arrange(e)
 		s := New(Options{
-			Backend: e, Cluster: e, Metrics: metrics.New(nil), Log: slog.New(slog.DiscardHandler),
+			Backend: e, Cluster: e, Metrics: metrics.New(nil), Log: slog.New(slog.NewTextHandler(&e.log, nil)),
 			Hello:    func(context.Context) (*plimsollv1.Hello, error) { return &plimsollv1.Hello{}, nil },
 			Warnings: func() []*plimsollv1.Reason { return nil }, OnEnd: func(error) {},
 		})
@@ -197,6 +203,23 @@ func TestAStreamThatIsWelcomedAndThenRefusedIsNotOpen(t *testing.T) {
 				t.Errorf("after refusal %d the stream claims to be open", attempt+1)
 			}
 			time.Sleep(refusedRetry)
+		}
+	})
+}
+
+func TestABackendThatLacksBatchWorkIsWarnedOfOnce(t *testing.T) {
+	current, first := &plimsollv1.Welcome{Capabilities: wire.Capabilities()}, &plimsollv1.Welcome{}
+	simulate(t, func(e *ends) { e.welcome = current }, func(t *testing.T, e *ends, _ *Stream) {
+		for i, step := range []struct {
+			warnings int
+			next     *plimsollv1.Welcome
+		}{{0, first}, {1, first}, {1, current}, {1, first}, {2, first}} {
+			e.after(t, 2*lastRetry)
+			if got := strings.Count(e.log.String(), "ProvisioningRequests"); got != step.warnings {
+				t.Fatalf("%d warnings after stream %d, want %d", got, i+1, step.warnings)
+			}
+			e.with(func() { e.welcome = step.next })
+			e.open.cut(status.Error(codes.Unavailable, "gone"))
 		}
 	})
 }
