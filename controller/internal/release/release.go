@@ -183,6 +183,7 @@ func beyondStock(spec v1alpha1.WorkloadScalerSpec) (fields []string) {
 		"fallback":                          hpa.HasFallback(spec),
 		"schedules":                         len(spec.Schedules) > 0,
 		"headroom":                          spec.Headroom != nil,
+		"prediction":                        spec.Prediction != nil,
 		"paused":                            spec.Paused,
 	} {
 		if used {
