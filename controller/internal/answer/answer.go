@@ -45,7 +45,7 @@ type Writer struct {
 	// warn gets the first failure of each round, or nil.
 	warn   func(*plimsollv1.Reason)
 	latest atomic.Pointer[offer]
-	due    chan struct{}
+	due    sleep.Bell
 }
 
 type offer struct {
@@ -55,30 +55,18 @@ type offer struct {
 
 // New returns a writer that has no plan yet.
 func New(cluster Cluster, objects dynamic.Interface, warn func(*plimsollv1.Reason)) *Writer {
-	return &Writer{cluster: cluster, objects: objects, warn: warn, due: make(chan struct{}, 1)}
+	return &Writer{cluster: cluster, objects: objects, warn: warn, due: sleep.NewBell()}
 }
 
 // Offer replaces the plan. Nil withdraws it.
 func (w *Writer) Offer(plan *plimsollv1.Plan) {
 	w.latest.Store(&offer{statuses: plan.GetCapacityStatuses(), until: time.Now().Add(plan.GetValidFor().AsDuration())})
-	w.wake()
-}
-
-func (w *Writer) wake() {
-	select {
-	case w.due <- struct{}{}:
-	default:
-	}
+	w.due.Ring()
 }
 
 // Run writes until the context ends. What fails is tried again with the next plan, which comes within seconds.
 func (w *Writer) Run(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-w.due:
-		}
+	for w.due.Wait(ctx) {
 		if w.round(ctx) {
 			sleep.For(ctx, pause)
 		}
@@ -100,7 +88,7 @@ func (w *Writer) round(ctx context.Context) (tried bool) {
 		tried = true
 		switch err := w.patch(ctx, object, status); {
 		case apierrors.IsConflict(err):
-			w.wake()
+			w.due.Ring()
 		case err != nil && ctx.Err() == nil && w.cluster.Request(answer.GetKey()) != nil:
 			failure = cmp.Or(failure, reason.StatusNotWritten.With("workload", answer.GetKey(), "error", err.Error()))
 		}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/sleep"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -36,7 +37,7 @@ type Explainer struct {
 	log      *slog.Logger
 	limiter  *rate.Limiter
 	revision atomic.Pointer[uint64]
-	due      chan struct{}
+	due      sleep.Bell
 	said     map[client.ObjectKey]statement
 }
 
@@ -56,7 +57,7 @@ type verdict struct {
 func NewExplainer(backend plimsollv1.AutoscalerServiceClient, cache client.Reader, recorder record.EventRecorder, log *slog.Logger) *Explainer {
 	return &Explainer{
 		backend: backend, cache: cache, recorder: recorder, log: log,
-		limiter: rate.NewLimiter(eventsPerSecond, eventsPerSecond), due: make(chan struct{}, 1),
+		limiter: rate.NewLimiter(eventsPerSecond, eventsPerSecond), due: sleep.NewBell(),
 	}
 }
 
@@ -64,19 +65,12 @@ func NewExplainer(backend plimsollv1.AutoscalerServiceClient, cache client.Reade
 func (x *Explainer) Offer(plan *plimsollv1.Plan) {
 	revision := plan.GetVerdictsRevision()
 	if old := x.revision.Swap(&revision); old == nil || *old != revision {
-		x.askAgain()
+		x.due.Ring()
 	}
 }
 
 // Disconnect forgets the last revision, which means nothing on another stream.
 func (x *Explainer) Disconnect() { x.revision.Store(nil) }
-
-func (x *Explainer) askAgain() {
-	select {
-	case x.due <- struct{}{}:
-	default:
-	}
-}
 
 // Run asks for the reasons whenever they have changed, until the context ends.
 func (x *Explainer) Run(ctx context.Context) {
@@ -93,23 +87,20 @@ func (x *Explainer) Run(ctx context.Context) {
 		}
 		start := time.Now()
 		reply, err := x.backend.GetPlan(ctx, &plimsollv1.GetPlanRequest{View: plimsollv1.PlanView_PLAN_VIEW_FULL})
-		pause := time.After(min(max(shortestPause, pauseFactor*time.Since(start)), time.Minute))
+		next := time.Now().Add(min(max(shortestPause, pauseFactor*time.Since(start)), time.Minute))
 		switch {
 		case status.Code(err) == codes.Unimplemented:
 			if !saidUnimplemented {
 				x.log.Warn("the backend does not serve GetPlan, so no events say why pods wait or nodes stay")
 			}
-			saidUnimplemented, pause = true, time.After(time.Minute)
+			saidUnimplemented, next = true, time.Now().Add(time.Minute)
 		case err != nil:
 			x.log.Debug("cannot get the plan's reasons", "error", err)
-			x.askAgain()
+			x.due.Ring()
 		default:
 			x.publish(ctx, verdicts(reply.GetReport()))
 		}
-		select {
-		case <-ctx.Done():
-		case <-pause:
-		}
+		sleep.For(ctx, time.Until(next))
 	}
 }
 
@@ -127,7 +118,7 @@ func (x *Explainer) publish(ctx context.Context, verdicts []verdict) {
 			continue
 		}
 		if left == 0 || x.limiter.Wait(ctx) != nil {
-			x.askAgain()
+			x.due.Ring()
 			continue
 		}
 		left--

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/metrics"
+	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/sleep"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/amount"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrecord"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
@@ -63,7 +64,7 @@ type Options struct {
 // Executor carries out the latest plan.
 type Executor struct {
 	Options
-	wake       chan struct{}
+	wake       sleep.Bell
 	running    sync.WaitGroup
 	softTaints *rate.Limiter
 	deletions  chan struct{}
@@ -91,7 +92,7 @@ type Executor struct {
 // New returns an executor that has no plan and knows no node.
 func New(options Options) *Executor {
 	return &Executor{
-		Options: options, wake: make(chan struct{}, 1), deletions: make(chan struct{}, parallelDeletions),
+		Options: options, wake: sleep.NewBell(), deletions: make(chan struct{}, parallelDeletions),
 		softTaints: rate.NewLimiter(softTaintsPerSecond, softTaintsPerSecond),
 		nodes:      map[string]nodeState{}, marked: map[string]drainrecord.Phase{}, jobs: map[subject]*job{},
 		admitted: sets.New[string](), evicting: sets.New[string](), aside: map[string]*corev1.Pod{},
@@ -124,14 +125,7 @@ func (e *Executor) update(change func()) {
 	e.mu.Lock()
 	change()
 	e.mu.Unlock()
-	e.lookAgain()
-}
-
-func (e *Executor) lookAgain() {
-	select {
-	case e.wake <- struct{}{}:
-	default:
-	}
+	e.wake.Ring()
 }
 
 // inForce returns the plan if actions may start on it, and otherwise nil. The caller holds the lock.

@@ -51,7 +51,7 @@ func (e *Executor) see(node *corev1.Node, add bool) {
 		e.marked[node.Name] = state.record.Phase
 	}
 	if state.record != old.record || state.uid != old.uid || marked != wasMarked {
-		e.lookAgain()
+		e.wake.Ring()
 	}
 }
 

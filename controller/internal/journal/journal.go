@@ -36,7 +36,7 @@ const (
 type Journal struct {
 	configMaps corev1client.ConfigMapInterface
 	history    history.History
-	unsaved    chan struct{}
+	unsaved    sleep.Bell
 
 	mu sync.Mutex
 	// merged is the version of the ConfigMap that the history includes.
@@ -45,20 +45,13 @@ type Journal struct {
 
 // New returns a journal that has read nothing yet.
 func New(configMaps corev1client.ConfigMapInterface) *Journal {
-	return &Journal{configMaps: configMaps, unsaved: make(chan struct{}, 1)}
+	return &Journal{configMaps: configMaps, unsaved: sleep.NewBell()}
 }
 
 // Record adds an outcome, and never waits for the API server.
 func (j *Journal) Record(outcome *plimsollv1.Outcome) {
 	j.history.Add(outcome, time.Now())
-	j.markUnsaved()
-}
-
-func (j *Journal) markUnsaved() {
-	select {
-	case j.unsaved <- struct{}{}:
-	default:
-	}
+	j.unsaved.Ring()
 }
 
 // Encoded returns as much of the history as can be had now, for a stream's Hello. Run reports what goes wrong.
@@ -73,7 +66,7 @@ func (j *Journal) Encoded(ctx context.Context) []byte {
 // Run stores the history as it changes, and once more when the context ends. It tells saved how each attempt went.
 func (j *Journal) Run(ctx context.Context, saved func(error)) {
 	j.history.Begin(time.Now())
-	j.markUnsaved()
+	j.unsaved.Ring()
 	save := func() (pause time.Duration) {
 		// The last outcomes come while the controller stops.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
@@ -81,17 +74,13 @@ func (j *Journal) Run(ctx context.Context, saved func(error)) {
 		size, err := j.save(ctx)
 		saved(err)
 		if err != nil {
-			j.markUnsaved()
+			j.unsaved.Ring()
 			return retryAfter
 		}
 		return max(leastPause, time.Duration(size)*time.Second/bytesPerSecond)
 	}
-	for ctx.Err() == nil {
-		select {
-		case <-j.unsaved:
-			sleep.For(ctx, save())
-		case <-ctx.Done():
-		}
+	for j.unsaved.Wait(ctx) {
+		sleep.For(ctx, save())
 	}
 	if len(j.unsaved) > 0 {
 		save()

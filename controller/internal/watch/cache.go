@@ -117,5 +117,5 @@ func (w *Watch) setTrouble(kind string, err error) {
 		return
 	}
 	delete(w.trouble, kind)
-	w.signal()
+	w.changed.Ring()
 }

@@ -31,7 +31,7 @@ type Watch struct {
 	log            *slog.Logger
 	packer         *trim.Packer
 	clusterIsNewer bool
-	changed        chan struct{}
+	changed        sleep.Bell
 	// absent holds the kinds that the cluster does not serve. Only Attach, and then Discover, use it.
 	absent []client.Object
 
@@ -44,7 +44,7 @@ type Watch struct {
 // New returns a watch that merges in the scalers' forecasts. It sees the cluster once it is attached to a cache.
 func New(board *forecast.Board, clusterIsNewer bool, log *slog.Logger) *Watch {
 	w := &Watch{
-		log: log, packer: trim.NewPacker(), clusterIsNewer: clusterIsNewer, changed: make(chan struct{}, 1),
+		log: log, packer: trim.NewPacker(), clusterIsNewer: clusterIsNewer, changed: sleep.NewBell(),
 		absent: watchedKinds(), synced: map[string]toolscache.InformerSynced{}, trouble: map[string]error{},
 	}
 	board.OnChange(func(target forecast.Target) {
@@ -133,14 +133,7 @@ func (w *Watch) change(apply func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	apply()
-	w.signal()
-}
-
-func (w *Watch) signal() {
-	select {
-	case w.changed <- struct{}{}:
-	default:
-	}
+	w.changed.Ring()
 }
 
 // Changed receives when Changes may have something new.

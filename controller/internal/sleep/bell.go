@@ -1,0 +1,30 @@
+package sleep
+
+import "context"
+
+// Bell wakes one waiter. Rings that come before it looks count as one.
+type Bell chan struct{}
+
+// NewBell returns a bell that has not rung.
+func NewBell() Bell { return make(Bell, 1) }
+
+// Ring never blocks.
+func (b Bell) Ring() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
+}
+
+// Wait reports whether the bell rang before the context ended. After the end it leaves a ring unheard.
+func (b Bell) Wait(ctx context.Context) (rang bool) {
+	if ctx.Err() != nil {
+		return false
+	}
+	select {
+	case <-ctx.Done():
+		return false
+	case <-b:
+		return true
+	}
+}
