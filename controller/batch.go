@@ -20,11 +20,7 @@ func (c *controller) wireBatch(ctx context.Context) error {
 	}
 	c.answers = answer.New(c.watch, objects, func(failure *plimsollv1.Reason) { c.warnings.Set(reason.StatusNotWritten, failure) })
 	c.watch.FollowOptional(ctx, &watch.Optional{Cluster: c.cluster, Objects: objects, DryRun: c.DryRun, Report: func(err error) {
-		var failure *plimsollv1.Reason
-		if err != nil {
-			failure = reason.APIUnusable.With("error", err.Error())
-		}
-		c.warnings.Set(reason.APIUnusable, failure)
+		c.warnings.SetError(reason.APIUnusable, err)
 	}})
 	return nil
 }

@@ -177,7 +177,7 @@ func (c *controller) execute(ctx context.Context) {
 	storing, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var stored sync.WaitGroup
 	if !c.DryRun {
-		stored.Go(func() { c.journal.Run(storing, c.historySaved) })
+		stored.Go(func() { c.journal.Run(storing, func(err error) { c.warnings.SetError(reason.HistoryNotStored, err) }) })
 	}
 	c.executor.Run(ctx)
 	stop()
@@ -189,14 +189,6 @@ func (c *controller) report(outcome *plimsollv1.Outcome) {
 		c.journal.Record(outcome)
 	}
 	c.stream.Report(outcome)
-}
-
-func (c *controller) historySaved(err error) {
-	var failure *plimsollv1.Reason
-	if err != nil {
-		failure = reason.HistoryNotStored.With("error", err.Error())
-	}
-	c.warnings.Set(reason.HistoryNotStored, failure)
 }
 
 func (c *controller) hello(ctx context.Context) (*plimsollv1.Hello, error) {
@@ -216,12 +208,8 @@ func (c *controller) hello(ctx context.Context) (*plimsollv1.Hello, error) {
 }
 
 func (c *controller) saveNote(ctx context.Context, n *plimsollv1.Note) error {
-	var failure *plimsollv1.Reason
 	err := c.notes.Save(ctx, n)
-	if err != nil {
-		failure = reason.NoteNotStored.With("error", err.Error())
-	}
-	c.warnings.Set(reason.NoteNotStored, failure)
+	c.warnings.SetError(reason.NoteNotStored, err)
 	return err
 }
 

@@ -69,6 +69,15 @@ func (l *List) Set(kind *reason.Kind, warning *plimsollv1.Reason) {
 	gauge.Set(1)
 }
 
+// SetError raises a warning whose one fact is the error, or ends it if that is nil.
+func (l *List) SetError(kind *reason.Kind, err error) {
+	var warning *plimsollv1.Reason
+	if err != nil {
+		warning = kind.With("error", err.Error())
+	}
+	l.Set(kind, warning)
+}
+
 // All returns the warnings, ordered by code.
 func (l *List) All() []*plimsollv1.Reason {
 	l.mu.Lock()
