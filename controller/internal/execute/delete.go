@@ -30,11 +30,10 @@ var errOccupied = errors.New("a pod has landed since the drain")
 
 // deleteNode deletes a drained node's instance. Calling the job off stops it only until the deletion is recorded.
 func (e *Executor) deleteNode(ctx, wanted context.Context, j *job) ending {
-	release, err := e.takeDeletionSlot(wanted)
-	if err != nil {
+	if e.deletions.Acquire(wanted, 1) != nil {
 		return again
 	}
-	defer release()
+	defer e.deletions.Release(1)
 	token, repeat, err := e.prepareDeletion(wanted, j)
 	switch {
 	case errors.Is(err, errOccupied):
@@ -58,15 +57,6 @@ func (e *Executor) deleteNode(ctx, wanted context.Context, j *job) ending {
 		return final
 	}
 	return e.afterFailedDeletion(ctx, j, err, repeat)
-}
-
-func (e *Executor) takeDeletionSlot(ctx context.Context) (release func(), err error) {
-	select {
-	case e.deletions <- struct{}{}:
-		return func() { <-e.deletions }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
 }
 
 // prepareDeletion makes the last checks, live. Even if they fail, it reports whether DeleteNode may have been

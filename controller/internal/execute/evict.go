@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/events"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
@@ -123,13 +124,17 @@ func (v *eviction) evictAll(ctx context.Context, pods []*corev1.Pod) error {
 }
 
 // evict asks for the pod's own grace period. The UID keeps it from hitting a later pod of the same name.
-func (v *eviction) evict(ctx context.Context, pod *corev1.Pod) error {
+func evict(ctx context.Context, cluster kubernetes.Interface, pod *corev1.Pod) error {
 	ctx, cancel := context.WithTimeout(ctx, evictionTimeout)
 	defer cancel()
-	err := v.Cluster.CoreV1().Pods(pod.Namespace).EvictV1(ctx, &policyv1.Eviction{
+	return cluster.CoreV1().Pods(pod.Namespace).EvictV1(ctx, &policyv1.Eviction{
 		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
 		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
 	})
+}
+
+func (v *eviction) evict(ctx context.Context, pod *corev1.Pod) error {
+	err := evict(ctx, v.Cluster, pod)
 	if apierrors.IsNotFound(err) {
 		return nil
 	}

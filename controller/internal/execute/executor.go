@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
@@ -67,7 +68,7 @@ type Executor struct {
 	wake       sleep.Bell
 	running    sync.WaitGroup
 	softTaints *rate.Limiter
-	deletions  chan struct{}
+	deletions  *semaphore.Weighted
 	nodeLists  singleflight.Group
 
 	mu      sync.Mutex
@@ -92,7 +93,7 @@ type Executor struct {
 // New returns an executor that has no plan and knows no node.
 func New(options Options) *Executor {
 	return &Executor{
-		Options: options, wake: sleep.NewBell(), deletions: make(chan struct{}, parallelDeletions),
+		Options: options, wake: sleep.NewBell(), deletions: semaphore.NewWeighted(parallelDeletions),
 		softTaints: rate.NewLimiter(softTaintsPerSecond, softTaintsPerSecond),
 		nodes:      map[string]nodeState{}, marked: map[string]drainrecord.Phase{}, jobs: map[subject]*job{},
 		admitted: sets.New[string](), evicting: sets.New[string](), aside: map[string]*corev1.Pod{},

@@ -11,7 +11,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -87,10 +86,7 @@ func putBack(ctx context.Context, cluster kubernetes.Interface, pod *corev1.Pod)
 	set, err := cluster.AppsV1().ReplicaSets(pod.Namespace).Get(ctx, surge.ReplicaSet, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err) || (err == nil && set.DeletionTimestamp != nil):
-		return cluster.CoreV1().Pods(pod.Namespace).EvictV1(ctx, &policyv1.Eviction{
-			ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
-			DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
-		})
+		return evict(ctx, cluster, pod)
 	case err != nil:
 		return err
 	}

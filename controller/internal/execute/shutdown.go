@@ -83,11 +83,8 @@ func (s *shutdown) evictDaemons(ctx context.Context, daemons []*corev1.Pod, with
 
 // trafficEnded reports whether load balancers have had their time.
 func (s *shutdown) trafficEnded(record drainrecord.Record) bool {
-	s.mu.Lock()
-	planned := s.removalOf(s.node).GetLoadBalancerWait()
-	s.mu.Unlock()
 	wait := defaultLoadBalancerWait
-	if planned != nil {
+	if planned := s.entryOf(s.node).GetLoadBalancerWait(); planned != nil {
 		wait = planned.AsDuration()
 	}
 	// The recorded time may be that of another controller, whose clock ran ahead.

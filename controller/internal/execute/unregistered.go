@@ -15,11 +15,10 @@ import (
 
 // deleteInstance deletes an instance that never became a node, unless one has registered meanwhile.
 func (e *Executor) deleteInstance(ctx, wanted context.Context, j *job) ending {
-	release, err := e.takeDeletionSlot(wanted)
-	if err != nil {
+	if e.deletions.Acquire(wanted, 1) != nil {
 		return again
 	}
-	defer release()
+	defer e.deletions.Release(1)
 	token, err := e.awaitPlan(wanted)
 	if err != nil {
 		return again
