@@ -20,8 +20,6 @@ type ledgers struct {
 	workloads ledger[ref]
 	requests  ledger[ref]
 	classes   map[string]*toldClass
-	// setClasses holds the classes of each request's pod sets, which are more than an entry has room for.
-	setClasses map[ref][]*toldClass
 }
 
 type toldClass struct {
@@ -32,7 +30,7 @@ type toldClass struct {
 // toldEntry is all that is remembered of a message.
 type toldEntry struct {
 	digest  uint64
-	classes [2]*toldClass
+	classes []*toldClass
 }
 
 type ledger[K comparable] struct {
@@ -61,7 +59,7 @@ func (l *ledger[K]) each(b *batch, visit func(K)) {
 }
 
 // tell records a message, and reports whether it differs from the last one with its key.
-func (l *ledger[K]) tell(b *batch, key K, message proto.Message, classes [2]*toldClass) bool {
+func (l *ledger[K]) tell(b *batch, key K, message proto.Message, classes ...*toldClass) bool {
 	b.scratch, _ = proto.MarshalOptions{Deterministic: true}.MarshalAppend(b.scratch[:0], message) // Sending reports any failure.
 	entry := toldEntry{maphash.Bytes(digestSeed, b.scratch), classes}
 	old, known := l.entries[key]
@@ -182,7 +180,7 @@ func (c *Cluster) tellObject(b *batch, key objectKey) {
 		if c.told.objects.forget(b, key) {
 			b.RemovedObjects = append(b.RemovedObjects, message)
 		}
-	} else if c.told.objects.tell(b, key, message, [2]*toldClass{}) {
+	} else if c.told.objects.tell(b, key, message) {
 		b.Objects = append(b.Objects, message)
 	}
 }
@@ -193,7 +191,7 @@ func (c *Cluster) tellNode(b *batch, name string) {
 		if c.told.nodes.forget(b, name) {
 			b.RemovedNodes = append(b.RemovedNodes, name)
 		}
-	} else if message := nodeMessage(node); c.told.nodes.tell(b, name, message, [2]*toldClass{}) {
+	} else if message := nodeMessage(node); c.told.nodes.tell(b, name, message) {
 		b.Nodes = append(b.Nodes, message)
 	}
 }
@@ -213,7 +211,7 @@ func (c *Cluster) tellPod(b *batch, key string) {
 	if workload := c.workloadOf(pod); workload.kind != "" {
 		message.Workload = workload.key()
 	}
-	if c.told.pods.tell(b, key, message, [2]*toldClass{b.useClass(pod.classID, pod.shape)}) {
+	if c.told.pods.tell(b, key, message, b.useClass(pod.classID, pod.shape)) {
 		b.Pods = append(b.Pods, message)
 	}
 }
@@ -229,7 +227,7 @@ func (c *Cluster) tellWorkload(b *batch, r ref) {
 	var classes [2]*toldClass
 	classes[0], message.ClassId = b.use(replica)
 	classes[1], message.TemplateClassId = b.use(template)
-	if c.told.workloads.tell(b, r, message, classes) {
+	if c.told.workloads.tell(b, r, message, classes[:]...) {
 		b.Workloads = append(b.Workloads, message)
 	}
 }

@@ -103,21 +103,16 @@ func (c *Cluster) tellRequest(b *batch, r ref) {
 			sets = []capacity.PodSet{{Template: *o.Spec.Template}}
 		}
 	}
-	var classes []*toldClass
 	if request == nil {
 		if c.told.requests.forget(b, r) {
 			b.RemovedWorkloads = append(b.RemovedWorkloads, r.key())
 		}
-	} else {
-		classes = c.addPodSets(b, request, r.namespace, sets)
-		if message := (&plimsollv1.Workload{Key: r.key(), CapacityRequest: request}); c.told.requests.tell(b, r, message, [2]*toldClass{}) {
-			b.Workloads = append(b.Workloads, message)
-		}
+		return
 	}
-	for _, class := range c.told.setClasses[r] {
-		b.release(toldEntry{classes: [2]*toldClass{class}})
+	classes := c.addPodSets(b, request, r.namespace, sets)
+	if message := (&plimsollv1.Workload{Key: r.key(), CapacityRequest: request}); c.told.requests.tell(b, r, message, classes...) {
+		b.Workloads = append(b.Workloads, message)
 	}
-	c.told.setClasses = put(c.told.setClasses, r, classes, len(classes) > 0)
 }
 
 func (c *Cluster) addPodSets(b *batch, request *plimsollv1.CapacityRequest, namespace string, sets []capacity.PodSet) (classes []*toldClass) {
