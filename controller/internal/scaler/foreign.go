@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"google.golang.org/grpc/status"
@@ -13,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -39,16 +37,12 @@ const (
 type observer struct {
 	// scalers share their clients, their index of pods and what they know of the backend.
 	scalers *reconciler
-
-	mu     sync.Mutex
-	tracks map[types.NamespacedName]*track
+	tracks  keeper[track]
 }
 
 // track is what one look at an HPA leaves to the next. Losing it can only delay a forecast.
 type track struct {
-	uid      types.UID
-	workload forecast.Target
-	history  *plimsollv1.ReplicaHistory
+	history *plimsollv1.ReplicaHistory
 	// scaledAt is the time of the HPA's last change that is in the history.
 	scaledAt time.Time
 }
@@ -68,10 +62,6 @@ func (t *track) recall(history *plimsollv1.ReplicaHistory, h *hpa.HPA, replicas 
 	return history
 }
 
-func newObserver(scalers *reconciler) *observer {
-	return &observer{scalers: scalers, tracks: map[types.NamespacedName]*track{}}
-}
-
 // start waits for the HPAs first. A controller whose cache does not fill in time would stop the manager, and all scaling with it.
 func (o *observer) start(ctx context.Context, mgr manager.Manager) error {
 	if _, err := mgr.GetCache().GetInformer(ctx, &hpa.HPA{}); err != nil {
@@ -89,13 +79,13 @@ func (o *observer) Reconcile(ctx context.Context, request reconcile.Request) (re
 	h := &hpa.HPA{}
 	switch err := o.scalers.client.Get(ctx, request.NamespacedName, h); {
 	case apierrors.IsNotFound(err) || hpa.BelongsToAScaler(h):
-		o.forget(request.NamespacedName)
+		o.tracks.forget(request.NamespacedName, o.withdraw)
 		return reconcile.Result{}, nil
 	case err != nil:
 		return reconcile.Result{}, err
 	}
-	t := o.trackOf(request.NamespacedName, h)
-	o.scalers.Board.SetForeign(t.workload, h.Name, o.look(ctx, h, t))
+	workload := target.OfHPA(h)
+	o.scalers.Board.SetForeign(workload, h.Name, o.look(ctx, h, o.tracks.of(h, workload, o.withdraw)))
 	return reconcile.Result{RequeueAfter: syncPeriod}, nil
 }
 
@@ -105,7 +95,7 @@ func (o *observer) look(ctx context.Context, h *hpa.HPA, t *track) forecast.Entr
 	defer cancel()
 	earlier := t.history
 	t.history = nil // After a gap the windows start over.
-	scale, err := target.Read(ctx, o.scalers.client, t.workload)
+	scale, err := target.Read(ctx, o.scalers.client, target.OfHPA(h))
 	if err != nil {
 		return forecast.Entry{}
 	}
@@ -178,28 +168,6 @@ func deferToHPA(reply *plimsollv1.GetDesiredReplicasResponse, h *hpa.HPA, expect
 	}
 }
 
-// trackOf starts afresh for an HPA that was created again or points at another workload.
-func (o *observer) trackOf(name types.NamespacedName, h *hpa.HPA) *track {
-	o.mu.Lock()
-	known := o.tracks[name]
-	o.mu.Unlock()
-	if known != nil && known.uid == h.UID && known.workload == target.OfHPA(h) {
-		return known
-	}
-	o.forget(name)
-	fresh := &track{uid: h.UID, workload: target.OfHPA(h)}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.tracks[name] = fresh
-	return fresh
-}
-
-func (o *observer) forget(name types.NamespacedName) {
-	o.mu.Lock()
-	known := o.tracks[name]
-	delete(o.tracks, name)
-	o.mu.Unlock()
-	if known != nil {
-		o.scalers.Board.SetForeign(known.workload, name.Name, forecast.Entry{})
-	}
+func (o *observer) withdraw(workload forecast.Target, name string) {
+	o.scalers.Board.SetForeign(workload, name, forecast.Entry{})
 }

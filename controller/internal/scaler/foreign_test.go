@@ -35,7 +35,7 @@ func newForeignWorld(t *testing.T) *foreignWorld {
 	w := newWorld(t, 8, `decider: HPA`)
 	w.create(&hpa.HPA{}, "web", `spec: {`+aimedAtWeb+`, metrics: [`+onCPU+`]}`)
 	w.reply.History = &plimsollv1.ReplicaHistory{ForecastReplicas: 16}
-	return &foreignWorld{w, newObserver(w.r)}
+	return &foreignWorld{w, &observer{scalers: w.r}}
 }
 
 // look edits the HPA and has it observed, and returns the forecast.

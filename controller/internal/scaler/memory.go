@@ -4,10 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/plimsoll-autoscaler/plimsoll/controller/api/v1alpha1"
-	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/forecast"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/hpa"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/schedule"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
@@ -16,9 +13,7 @@ import (
 // memory is what one pass over a scaler leaves to the next. Losing it can only delay a shrink.
 type memory struct {
 	// move is the last decision that changed the count. It explains the change even if a later pass announces it.
-	move     *plimsollv1.GetDesiredReplicasResponse
-	uid      types.UID
-	workload forecast.Target
+	move *plimsollv1.GetDesiredReplicasResponse
 
 	// The spec of one generation, parsed.
 	generation int64

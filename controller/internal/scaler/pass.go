@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/api/v1alpha1"
+	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/forecast"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/hpa"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/schedule"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/target"
@@ -30,10 +31,11 @@ type pass struct {
 	*reconciler
 	*memory
 
-	round  *round
-	now    time.Time
-	scaler *v1alpha1.WorkloadScaler
-	status *v1alpha1.WorkloadScalerStatus
+	round    *round
+	now      time.Time
+	scaler   *v1alpha1.WorkloadScaler
+	workload forecast.Target
+	status   *v1alpha1.WorkloadScalerStatus
 
 	// own is the scaler's HPA, and rival one that keeps it from having any. Either may be nil.
 	own, rival *hpa.HPA

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -26,15 +25,15 @@ const (
 type reconciler struct {
 	Options
 
-	client  client.Client
-	events  events.EventRecorder
-	metrics *metricsapi.Client
-	owners  *owner.Resolver
-	outage  outage
+	client   client.Client
+	events   events.EventRecorder
+	metrics  *metricsapi.Client
+	owners   *owner.Resolver
+	outage   outage
+	memories keeper[memory]
 
-	mu       sync.Mutex
-	round    *round
-	memories map[types.NamespacedName]*memory
+	mu    sync.Mutex
+	round *round
 }
 
 // round is one interval of polling. All scalers are polled at its start, and share what is read in it.
@@ -50,13 +49,16 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	err := r.client.Get(ctx, request.NamespacedName, scaler)
 	if apierrors.IsNotFound(err) || scaler.DeletionTimestamp != nil {
 		// The garbage collector removes the HPA. No finalizer means that deleting never waits for the controller.
-		r.forget(request.NamespacedName)
+		r.memories.forget(request.NamespacedName, r.withdraw)
 		return reconcile.Result{}, nil
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	now := r.Clock.Now()
-	p := &pass{reconciler: r, memory: r.memoryOf(scaler), round: r.roundAt(now), now: now, scaler: scaler, status: scaler.Status.DeepCopy()}
+	now, workload := r.Clock.Now(), target.OfScaler(scaler)
+	p := &pass{
+		reconciler: r, memory: r.memories.of(scaler, workload, r.withdraw), round: r.roundAt(now), now: now,
+		scaler: scaler, workload: workload, status: scaler.Status.DeepCopy(),
+	}
 	p.run(ctx)
 	wait := p.round.start.Add(pollInterval).Sub(r.Clock.Now())
 	if p.stale {
@@ -77,34 +79,4 @@ func (r *reconciler) roundAt(now time.Time) *round {
 		r.round = &round{start: start, metrics: r.metrics.NewBatch(r.round.metrics, start)}
 	}
 	return r.round
-}
-
-// memoryOf starts afresh for a scaler that was created again or points at another workload.
-func (r *reconciler) memoryOf(scaler *v1alpha1.WorkloadScaler) *memory {
-	name, workload := client.ObjectKeyFromObject(scaler), target.OfScaler(scaler)
-	r.mu.Lock()
-	known := r.memories[name]
-	r.mu.Unlock()
-	if known != nil && known.uid == scaler.UID && known.workload == workload {
-		return known
-	}
-	r.forget(name)
-	fresh := &memory{uid: scaler.UID, workload: workload}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.memories == nil {
-		r.memories = map[types.NamespacedName]*memory{}
-	}
-	r.memories[name] = fresh
-	return fresh
-}
-
-func (r *reconciler) forget(name types.NamespacedName) {
-	r.mu.Lock()
-	known := r.memories[name]
-	delete(r.memories, name)
-	r.mu.Unlock()
-	if known != nil {
-		r.withdraw(known.workload, name.Name)
-	}
 }

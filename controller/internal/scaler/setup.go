@@ -73,7 +73,7 @@ func Setup(mgr manager.Manager, options Options) error {
 	}
 	if !options.SkipForeignHPAs {
 		err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-			if err := newObserver(r).start(ctx, mgr); err != nil && ctx.Err() == nil {
+			if err := (&observer{scalers: r}).start(ctx, mgr); err != nil && ctx.Err() == nil {
 				return fmt.Errorf("start reading HPAs: %w", err)
 			}
 			return nil
