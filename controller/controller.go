@@ -128,7 +128,7 @@ func (c *controller) assemble(ctx context.Context) (err error) {
 func (c *controller) wireNodes(ctx context.Context, volumes execute.Volumes) {
 	recorder := events.NewRecorder(ctx, c.cluster.CoreV1())
 	c.explainer = events.NewExplainer(c.Backend, c.manager.GetCache(), recorder, c.Logger)
-	c.steerer = steer.New(c.cluster.CoreV1(), c.Logger)
+	c.steerer = steer.New(c.cluster.CoreV1(), c.manager.GetCache(), c.Logger)
 	c.stream = stream.New(stream.Options{
 		Backend: c.Backend, Cluster: c.watch, Hello: c.hello, Warnings: c.warnings.All, Metrics: c.metrics, Log: c.Logger,
 		OnPlan: func(plan *plimsollv1.Plan) {

@@ -15,26 +15,28 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/sleep"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
 const (
-	// nominationTime bounds the writing of a release's nominations. The scheduler clears one whenever it tries the pod
-	// in vain, so the early ones go stale while the late ones are written.
-	nominationTime = 2 * time.Second
 	// writeTimeout is short enough for a release to fit in a shutdown.
 	writeTimeout   = 4 * time.Second
 	retryAfter     = time.Second
 	parallelWrites = 32
+	// The first release wakes the scheduler, and a pod whose node is still held then takes another's room. So they all go at once.
+	parallelReleases = 256
 )
 
 // Steerer holds and releases nodes. It writes only while Run runs.
 type Steerer struct {
 	cluster typedcorev1.CoreV1Interface
+	pods    client.Reader
 	log     *slog.Logger
-	wake    chan struct{}
+	wake    sleep.Bell
 
 	mu       sync.Mutex
 	steering *plimsollv1.Steering
@@ -54,10 +56,10 @@ type hold struct {
 	placed bool
 }
 
-// New returns a steerer that has no plan and knows no node.
-func New(cluster typedcorev1.CoreV1Interface, log *slog.Logger) *Steerer {
+// New returns a steerer that has no plan and knows no node. Pods is a cache.
+func New(cluster typedcorev1.CoreV1Interface, pods client.Reader, log *slog.Logger) *Steerer {
 	return &Steerer{
-		cluster: cluster, log: log, wake: make(chan struct{}, 1), seen: sets.New[string](),
+		cluster: cluster, pods: pods, log: log, wake: sleep.NewBell(), seen: sets.New[string](),
 		arrived: map[string]*corev1.Node{}, tainted: map[string]*corev1.Node{}, holds: map[string]*hold{},
 	}
 }
@@ -69,7 +71,7 @@ func (s *Steerer) Offer(plan *plimsollv1.Plan) {
 	s.steering = plan.GetSteering()
 	s.listed = sets.New(s.steering.GetHeldProviderIds()...)
 	s.expires = time.Now().Add(plan.GetValidFor().AsDuration())
-	s.lookAgain()
+	s.wake.Ring()
 }
 
 // Observe tells the steerer of a whole or trimmed node.
@@ -85,11 +87,11 @@ func (s *Steerer) Observe(node *corev1.Node, present bool) {
 	case heldAt(node) >= 0:
 		s.tainted[node.Name] = node
 		s.seen.Insert(node.Name)
-		s.lookAgain()
+		s.wake.Ring()
 	case s.wants(node.Spec.ProviderID) && isReady(node) && !s.seen.Has(node.Name):
 		s.arrived[node.Name] = node
 		s.seen.Insert(node.Name)
-		s.lookAgain()
+		s.wake.Ring()
 	}
 }
 
@@ -106,31 +108,25 @@ func (s *Steerer) wants(providerID string) bool {
 	return providerID != "" && s.listed.Has(providerID) && time.Now().Before(s.expires)
 }
 
-func (s *Steerer) lookAgain() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
-}
-
 // Run acts until the context ends, and then releases every node.
 func (s *Steerer) Run(ctx context.Context) {
 	// A write that was cut short could still land, after the last look.
 	lasting := context.WithoutCancel(ctx)
-	var holding sync.WaitGroup
+	var writing sync.WaitGroup
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for ctx.Err() == nil {
 		for _, node := range s.takeArrivals() {
-			holding.Go(func() { s.hold(lasting, node) })
+			writing.Go(func() { s.hold(lasting, node) })
 		}
-		due, nominations, idle := s.takeDue()
+		due, ended, nominations, idle := s.takeDue()
 		if len(due) > 0 {
-			nominated := s.nominate(ctx, nominations)
-			s.log.Info("releasing held nodes", "nodes", len(due), "nominatedPods", nominated)
+			nominated := s.nominate(ctx, s.pair(ctx, nominations, ended))
+			s.log.Info("releasing held nodes", "nodes", len(due), "nominatedPods", len(nominated))
 			if idle = 0; !s.release(lasting, due) {
 				idle = retryAfter
 			}
+			writing.Go(func() { s.restore(ctx, nominated) })
 		}
 		timer.Reset(idle)
 		select {
@@ -139,9 +135,9 @@ func (s *Steerer) Run(ctx context.Context) {
 		case <-timer.C:
 		}
 	}
-	holding.Wait()
+	writing.Wait()
 	s.Offer(nil)
-	due, _, _ := s.takeDue()
+	due, _, _, _ := s.takeDue()
 	s.release(lasting, due)
 }
 
@@ -165,7 +161,7 @@ func (s *Steerer) hold(ctx context.Context, node *corev1.Node) {
 	written, err := editTaints(ctx, s.cluster, node, addTaint)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	defer s.lookAgain()
+	defer s.wake.Ring()
 	if h := s.holds[node.Name]; h != nil && written != nil {
 		h.placed = true
 		s.tainted[node.Name] = written
@@ -178,12 +174,13 @@ func (s *Steerer) hold(ctx context.Context, node *corev1.Node) {
 	}
 }
 
-// takeDue ends the holds that are over. It returns their nodes and nominations, and how long the others can wait.
-func (s *Steerer) takeDue() (due []*corev1.Node, nominations []*plimsollv1.Nomination, idle time.Duration) {
+// takeDue ends the holds that are over. It returns the nodes to release, those of them that were held until now,
+// the plan's nominations, and how long the others can wait.
+func (s *Steerer) takeDue() (due []*corev1.Node, ended sets.Set[string], nominations []*plimsollv1.Nomination, idle time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	idle = time.Hour
-	ended := sets.New[string]()
+	ended = sets.New[string]()
 	for name, h := range s.holds {
 		left := min(time.Until(h.until), time.Until(s.expires))
 		switch {
@@ -204,12 +201,10 @@ func (s *Steerer) takeDue() (due []*corev1.Node, nominations []*plimsollv1.Nomin
 			due = append(due, node)
 		}
 	}
-	for _, nomination := range s.steering.GetNominations() {
-		if ended.Has(nomination.GetNodeName()) && time.Now().Before(s.expires) {
-			nominations = append(nominations, nomination)
-		}
+	if len(ended) > 0 && time.Now().Before(s.expires) {
+		nominations = s.steering.GetNominations()
 	}
-	return due, nominations, idle
+	return due, ended, nominations, idle
 }
 
 // release removes the nodes' taints, and reports whether all are gone.
@@ -217,7 +212,7 @@ func (s *Steerer) release(ctx context.Context, nodes []*corev1.Node) (all bool) 
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	released := 0
-	workqueue.ParallelizeUntil(ctx, parallelWrites, len(nodes), func(i int) {
+	workqueue.ParallelizeUntil(ctx, parallelReleases, len(nodes), func(i int) {
 		if _, err := editTaints(ctx, s.cluster, nodes[i], removeTaint); err != nil {
 			s.log.Warn("cannot release a held node", "node", nodes[i].Name, "error", err)
 			return

@@ -12,8 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/steer"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
@@ -26,6 +26,20 @@ type rig struct {
 	t       *testing.T
 	cluster *fake.Clientset
 	stop    func()
+}
+
+// podReader is a cache that never lags.
+type podReader struct {
+	client.Reader
+	cluster *fake.Clientset
+}
+
+func (r podReader) Get(ctx context.Context, key client.ObjectKey, object client.Object, _ ...client.GetOption) error {
+	pod, err := r.cluster.CoreV1().Pods(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	if err == nil {
+		pod.DeepCopyInto(object.(*corev1.Pod))
+	}
+	return err
 }
 
 func plan(steering *plimsollv1.Steering) *plimsollv1.Plan {
@@ -42,7 +56,7 @@ func newRig(t *testing.T, pods ...runtime.Object) *rig {
 		Spec:       corev1.NodeSpec{ProviderID: "id", Taints: []corev1.Taint{{Key: "own", Effect: corev1.TaintEffectNoSchedule}}},
 	}
 	r := &rig{t: t, cluster: fake.NewClientset(append(pods, node)...)}
-	r.Steerer = steer.New(r.cluster.CoreV1(), slog.New(slog.DiscardHandler))
+	r.Steerer = steer.New(r.cluster.CoreV1(), podReader{cluster: r.cluster}, slog.New(slog.DiscardHandler))
 	ctx, stop := context.WithCancel(t.Context())
 	r.stop = stop
 	go r.Run(ctx)
@@ -105,26 +119,65 @@ func TestEveryHoldEndsAndIsTheNodesLast(t *testing.T) {
 	}
 }
 
+func pod(name, version, node, nominated string) *corev1.Pod {
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: name, UID: "u", ResourceVersion: version},
+		Spec:       corev1.PodSpec{NodeName: node}, Status: corev1.PodStatus{NominatedNodeName: nominated},
+	}
+}
+
+// release ends the hold with one nomination.
+func (r *rig) release(nodes []string, pods ...string) {
+	n := &plimsollv1.Nomination{NodeNames: nodes}
+	for _, name := range pods {
+		n.Pods = append(n.Pods, &plimsollv1.Nominee{Key: "a/" + name, Uid: "u"})
+	}
+	r.Offer(plan(&plimsollv1.Steering{Nominations: []*plimsollv1.Nomination{n}}))
+	r.wantTaints("own")
+}
+
+func (r *rig) wantNominations(want map[string]string) {
+	r.t.Helper()
+	for name, node := range want {
+		if got, err := r.cluster.CoreV1().Pods("a").Get(r.t.Context(), name, metav1.GetOptions{}); err != nil || got.Status.NominatedNodeName != node {
+			r.t.Errorf("pod %s is %v, %v, want it nominated for %q", name, got.Status, err, node)
+		}
+	}
+}
+
 func TestOnlyAPodThatStillWaitsIsNominated(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		pod := func(name string, uid types.UID, node, nominated string) runtime.Object {
-			return &corev1.Pod{
-				ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: name, UID: uid},
-				Spec:       corev1.PodSpec{NodeName: node}, Status: corev1.PodStatus{NominatedNodeName: nominated},
+		namesake := pod("namesake", "1", "", "")
+		namesake.UID = "new"
+		r := newRig(t, pod("waits", "1", "", ""), pod("bound", "1", "other", ""), pod("preempts", "1", "", "other"), namesake)
+		r.release(slices.Repeat([]string{"n"}, 5), "waits", "bound", "preempts", "namesake", "gone")
+		r.wantNominations(map[string]string{"waits": "n", "bound": "", "preempts": "other", "namesake": ""})
+	})
+}
+
+func TestNodesGoToThePodsInTheOrderInWhichTheyWereLastRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, pod("third", "100", "", ""), pod("second", "30", "", ""), pod("first", "9", "", ""), pod("bound", "2", "other", ""))
+		r.release([]string{"not-held", "n"}, "bound", "third", "second", "first")
+		r.wantNominations(map[string]string{"first": "", "second": "n", "third": ""})
+	})
+}
+
+func TestANominationThatIsClearedAroundTheReleaseIsRestoredOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, pod("early", "1", "", ""), pod("late", "2", "", ""))
+		r.release([]string{"n", "n"}, "early", "late")
+		refuse := func(name, version string) {
+			if _, err := r.cluster.CoreV1().Pods("a").UpdateStatus(t.Context(), pod(name, version, "", ""), metav1.UpdateOptions{}); err != nil {
+				t.Fatal(err)
 			}
+			time.Sleep(time.Second / 2)
 		}
-		r := newRig(t, pod("waits", "u", "", ""), pod("bound", "u", "other", ""), pod("preempts", "u", "", "other"), pod("namesake", "new", "", ""))
-		want := map[string]string{"waits": "n", "bound": "", "preempts": "other", "namesake": ""}
-		steering := &plimsollv1.Steering{}
-		for name := range want {
-			steering.Nominations = append(steering.Nominations, &plimsollv1.Nomination{PodKey: "a/" + name, PodUid: "u", NodeName: "n"})
-		}
-		r.Offer(plan(steering))
-		r.wantTaints("own")
-		for name, node := range want {
-			if got, err := r.cluster.CoreV1().Pods("a").Get(t.Context(), name, metav1.GetOptions{}); err != nil || got.Status.NominatedNodeName != node {
-				t.Errorf("pod %s is %v, %v, want it nominated for %q", name, got.Status, err, node)
-			}
-		}
+		refuse("early", "3")
+		r.wantNominations(map[string]string{"early": "n"})
+		refuse("early", "4")
+		time.Sleep(time.Minute)
+		refuse("late", "5")
+		r.wantNominations(map[string]string{"early": "", "late": ""})
 	})
 }

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
-	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,14 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/pager"
-	"k8s.io/client-go/util/workqueue"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
-	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;patch
-// +kubebuilder:rbac:groups="",resources=pods/status,verbs=patch
 
 // operation is a step of a JSON patch. Several controllers write to a new node at once, so a condition on its
 // resource version would mostly fail. A test of just the field concerned does not. A test for nil is one for absence.
@@ -92,29 +87,6 @@ func editTaints(ctx context.Context, cluster typedcorev1.NodesGetter, node *core
 		return nil, nil
 	}
 	return nil, err
-}
-
-// nominate writes what it can of the nominations in the time allowed, and returns how many. A pod that has a node or
-// a nomination by now is left alone. Other failures cost only a hint.
-func (s *Steerer) nominate(ctx context.Context, nominations []*plimsollv1.Nomination) int64 {
-	ctx, cancel := context.WithTimeout(ctx, nominationTime)
-	defer cancel()
-	var written atomic.Int64
-	workqueue.ParallelizeUntil(ctx, parallelWrites, len(nominations), func(i int) {
-		const field = "/status/nominatedNodeName"
-		n := nominations[i]
-		namespace, name, _ := strings.Cut(n.GetPodKey(), "/")
-		patch := encode(
-			operation{"test", "/metadata/uid", n.GetPodUid()}, operation{"test", "/spec/nodeName", nil},
-			operation{"test", field, nil}, operation{"add", field, n.GetNodeName()},
-		)
-		if _, err := s.cluster.Pods(namespace).Patch(ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{}, "status"); err != nil {
-			s.log.Debug("a pod was not nominated", "pod", n.GetPodKey(), "error", err)
-			return
-		}
-		written.Add(1)
-	})
-	return written.Load()
 }
 
 // Release removes the taint from every held node, and returns their names.

@@ -456,7 +456,7 @@ type Steering struct {
 	HeldProviderIds []string `protobuf:"bytes,1,rep,name=held_provider_ids,json=heldProviderIds,proto3" json:"held_provider_ids,omitempty"`
 	// After this long a node is released whatever the plan says. The controller allows at most a minute.
 	LongestHold *durationpb.Duration `protobuf:"bytes,2,opt,name=longest_hold,json=longestHold,proto3" json:"longest_hold,omitempty"`
-	// To be written just before their nodes are released, the most important first.
+	// To be written just before their nodes are released.
 	Nominations   []*Nomination `protobuf:"bytes,3,rep,name=nominations,proto3" json:"nominations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -513,12 +513,14 @@ func (x *Steering) GetNominations() []*Nomination {
 	return nil
 }
 
-// Nomination is a value for status.nominatedNodeName, if the pod is still pending and has none.
+// Nomination gives values for status.nominatedNodeName to pods that can take each other's places.
+// A pod that has a node or a nomination by then is left alone.
 type Nomination struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	PodKey        string                 `protobuf:"bytes,1,opt,name=pod_key,json=podKey,proto3" json:"pod_key,omitempty"`
-	PodUid        string                 `protobuf:"bytes,2,opt,name=pod_uid,json=podUid,proto3" json:"pod_uid,omitempty"`
-	NodeName      string                 `protobuf:"bytes,3,opt,name=node_name,json=nodeName,proto3" json:"node_name,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Pods  []*Nominee             `protobuf:"bytes,1,rep,name=pods,proto3" json:"pods,omitempty"`
+	// The first node is for the pod that the scheduler will try first, and so on, since a spread allows them only in this order.
+	// There may be fewer nodes than pods.
+	NodeNames     []string `protobuf:"bytes,2,rep,name=node_names,json=nodeNames,proto3" json:"node_names,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -553,23 +555,69 @@ func (*Nomination) Descriptor() ([]byte, []int) {
 	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{2}
 }
 
-func (x *Nomination) GetPodKey() string {
+func (x *Nomination) GetPods() []*Nominee {
 	if x != nil {
-		return x.PodKey
+		return x.Pods
+	}
+	return nil
+}
+
+func (x *Nomination) GetNodeNames() []string {
+	if x != nil {
+		return x.NodeNames
+	}
+	return nil
+}
+
+// Nominee is a pending pod.
+type Nominee struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Uid           string                 `protobuf:"bytes,2,opt,name=uid,proto3" json:"uid,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Nominee) Reset() {
+	*x = Nominee{}
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Nominee) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Nominee) ProtoMessage() {}
+
+func (x *Nominee) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Nominee.ProtoReflect.Descriptor instead.
+func (*Nominee) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Nominee) GetKey() string {
+	if x != nil {
+		return x.Key
 	}
 	return ""
 }
 
-func (x *Nomination) GetPodUid() string {
+func (x *Nominee) GetUid() string {
 	if x != nil {
-		return x.PodUid
-	}
-	return ""
-}
-
-func (x *Nomination) GetNodeName() string {
-	if x != nil {
-		return x.NodeName
+		return x.Uid
 	}
 	return ""
 }
@@ -591,7 +639,7 @@ type CapacityStatus struct {
 
 func (x *CapacityStatus) Reset() {
 	*x = CapacityStatus{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -603,7 +651,7 @@ func (x *CapacityStatus) String() string {
 func (*CapacityStatus) ProtoMessage() {}
 
 func (x *CapacityStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -616,7 +664,7 @@ func (x *CapacityStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CapacityStatus.ProtoReflect.Descriptor instead.
 func (*CapacityStatus) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{3}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *CapacityStatus) GetKey() string {
@@ -673,7 +721,7 @@ type NodeLabels struct {
 
 func (x *NodeLabels) Reset() {
 	*x = NodeLabels{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -685,7 +733,7 @@ func (x *NodeLabels) String() string {
 func (*NodeLabels) ProtoMessage() {}
 
 func (x *NodeLabels) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -698,7 +746,7 @@ func (x *NodeLabels) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeLabels.ProtoReflect.Descriptor instead.
 func (*NodeLabels) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{4}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *NodeLabels) GetNodeName() string {
@@ -739,7 +787,7 @@ type Resize struct {
 
 func (x *Resize) Reset() {
 	*x = Resize{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -751,7 +799,7 @@ func (x *Resize) String() string {
 func (*Resize) ProtoMessage() {}
 
 func (x *Resize) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -764,7 +812,7 @@ func (x *Resize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resize.ProtoReflect.Descriptor instead.
 func (*Resize) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{5}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Resize) GetGroupId() string {
@@ -849,7 +897,7 @@ type Removal struct {
 
 func (x *Removal) Reset() {
 	*x = Removal{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -861,7 +909,7 @@ func (x *Removal) String() string {
 func (*Removal) ProtoMessage() {}
 
 func (x *Removal) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -874,7 +922,7 @@ func (x *Removal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Removal.ProtoReflect.Descriptor instead.
 func (*Removal) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{6}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Removal) GetGroupId() string {
@@ -981,7 +1029,7 @@ type Overrides struct {
 
 func (x *Overrides) Reset() {
 	*x = Overrides{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -993,7 +1041,7 @@ func (x *Overrides) String() string {
 func (*Overrides) ProtoMessage() {}
 
 func (x *Overrides) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1006,7 +1054,7 @@ func (x *Overrides) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Overrides.ProtoReflect.Descriptor instead.
 func (*Overrides) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{7}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Overrides) GetSafeToEvict() bool {
@@ -1033,7 +1081,7 @@ type ExpectedPods struct {
 
 func (x *ExpectedPods) Reset() {
 	*x = ExpectedPods{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1045,7 +1093,7 @@ func (x *ExpectedPods) String() string {
 func (*ExpectedPods) ProtoMessage() {}
 
 func (x *ExpectedPods) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1058,7 +1106,7 @@ func (x *ExpectedPods) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpectedPods.ProtoReflect.Descriptor instead.
 func (*ExpectedPods) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{8}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ExpectedPods) GetUids() []string {
@@ -1079,7 +1127,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1091,7 +1139,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1104,7 +1152,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{9}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Note) GetVersion() uint32 {
@@ -1142,7 +1190,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1154,7 +1202,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_plan_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_plan_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1167,7 +1215,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{10}
+	return file_plimsoll_v1_plan_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Outcome) GetPlanId() uint64 {
@@ -1270,12 +1318,15 @@ const file_plimsoll_v1_plan_proto_rawDesc = "" +
 	"\bSteering\x12*\n" +
 	"\x11held_provider_ids\x18\x01 \x03(\tR\x0fheldProviderIds\x12<\n" +
 	"\flongest_hold\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\vlongestHold\x129\n" +
-	"\vnominations\x18\x03 \x03(\v2\x17.plimsoll.v1.NominationR\vnominations\"[\n" +
+	"\vnominations\x18\x03 \x03(\v2\x17.plimsoll.v1.NominationR\vnominations\"U\n" +
 	"\n" +
-	"Nomination\x12\x17\n" +
-	"\apod_key\x18\x01 \x01(\tR\x06podKey\x12\x17\n" +
-	"\apod_uid\x18\x02 \x01(\tR\x06podUid\x12\x1b\n" +
-	"\tnode_name\x18\x03 \x01(\tR\bnodeName\"\xd6\x01\n" +
+	"Nomination\x12(\n" +
+	"\x04pods\x18\x01 \x03(\v2\x14.plimsoll.v1.NomineeR\x04pods\x12\x1d\n" +
+	"\n" +
+	"node_names\x18\x02 \x03(\tR\tnodeNames\"-\n" +
+	"\aNominee\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x10\n" +
+	"\x03uid\x18\x02 \x01(\tR\x03uid\"\xd6\x01\n" +
 	"\x0eCapacityStatus\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x120\n" +
@@ -1378,7 +1429,7 @@ func file_plimsoll_v1_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_plimsoll_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_plimsoll_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_plimsoll_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_plimsoll_v1_plan_proto_goTypes = []any{
 	(CapacityState)(0),            // 0: plimsoll.v1.CapacityState
 	(RemovalStage)(0),             // 1: plimsoll.v1.RemovalStage
@@ -1387,54 +1438,56 @@ var file_plimsoll_v1_plan_proto_goTypes = []any{
 	(*Plan)(nil),                  // 4: plimsoll.v1.Plan
 	(*Steering)(nil),              // 5: plimsoll.v1.Steering
 	(*Nomination)(nil),            // 6: plimsoll.v1.Nomination
-	(*CapacityStatus)(nil),        // 7: plimsoll.v1.CapacityStatus
-	(*NodeLabels)(nil),            // 8: plimsoll.v1.NodeLabels
-	(*Resize)(nil),                // 9: plimsoll.v1.Resize
-	(*Removal)(nil),               // 10: plimsoll.v1.Removal
-	(*Overrides)(nil),             // 11: plimsoll.v1.Overrides
-	(*ExpectedPods)(nil),          // 12: plimsoll.v1.ExpectedPods
-	(*Note)(nil),                  // 13: plimsoll.v1.Note
-	(*Outcome)(nil),               // 14: plimsoll.v1.Outcome
-	nil,                           // 15: plimsoll.v1.NodeLabels.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 17: google.protobuf.Duration
-	(*Reason)(nil),                // 18: plimsoll.v1.Reason
-	(*Launch)(nil),                // 19: plimsoll.v1.Launch
+	(*Nominee)(nil),               // 7: plimsoll.v1.Nominee
+	(*CapacityStatus)(nil),        // 8: plimsoll.v1.CapacityStatus
+	(*NodeLabels)(nil),            // 9: plimsoll.v1.NodeLabels
+	(*Resize)(nil),                // 10: plimsoll.v1.Resize
+	(*Removal)(nil),               // 11: plimsoll.v1.Removal
+	(*Overrides)(nil),             // 12: plimsoll.v1.Overrides
+	(*ExpectedPods)(nil),          // 13: plimsoll.v1.ExpectedPods
+	(*Note)(nil),                  // 14: plimsoll.v1.Note
+	(*Outcome)(nil),               // 15: plimsoll.v1.Outcome
+	nil,                           // 16: plimsoll.v1.NodeLabels.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 18: google.protobuf.Duration
+	(*Reason)(nil),                // 19: plimsoll.v1.Reason
+	(*Launch)(nil),                // 20: plimsoll.v1.Launch
 }
 var file_plimsoll_v1_plan_proto_depIdxs = []int32{
-	16, // 0: plimsoll.v1.Plan.create_time:type_name -> google.protobuf.Timestamp
-	17, // 1: plimsoll.v1.Plan.valid_for:type_name -> google.protobuf.Duration
-	9,  // 2: plimsoll.v1.Plan.resizes:type_name -> plimsoll.v1.Resize
-	10, // 3: plimsoll.v1.Plan.removals:type_name -> plimsoll.v1.Removal
-	13, // 4: plimsoll.v1.Plan.note:type_name -> plimsoll.v1.Note
-	10, // 5: plimsoll.v1.Plan.finishing_nodes:type_name -> plimsoll.v1.Removal
-	8,  // 6: plimsoll.v1.Plan.node_labels:type_name -> plimsoll.v1.NodeLabels
-	7,  // 7: plimsoll.v1.Plan.capacity_statuses:type_name -> plimsoll.v1.CapacityStatus
+	17, // 0: plimsoll.v1.Plan.create_time:type_name -> google.protobuf.Timestamp
+	18, // 1: plimsoll.v1.Plan.valid_for:type_name -> google.protobuf.Duration
+	10, // 2: plimsoll.v1.Plan.resizes:type_name -> plimsoll.v1.Resize
+	11, // 3: plimsoll.v1.Plan.removals:type_name -> plimsoll.v1.Removal
+	14, // 4: plimsoll.v1.Plan.note:type_name -> plimsoll.v1.Note
+	11, // 5: plimsoll.v1.Plan.finishing_nodes:type_name -> plimsoll.v1.Removal
+	9,  // 6: plimsoll.v1.Plan.node_labels:type_name -> plimsoll.v1.NodeLabels
+	8,  // 7: plimsoll.v1.Plan.capacity_statuses:type_name -> plimsoll.v1.CapacityStatus
 	5,  // 8: plimsoll.v1.Plan.steering:type_name -> plimsoll.v1.Steering
-	17, // 9: plimsoll.v1.Steering.longest_hold:type_name -> google.protobuf.Duration
+	18, // 9: plimsoll.v1.Steering.longest_hold:type_name -> google.protobuf.Duration
 	6,  // 10: plimsoll.v1.Steering.nominations:type_name -> plimsoll.v1.Nomination
-	0,  // 11: plimsoll.v1.CapacityStatus.state:type_name -> plimsoll.v1.CapacityState
-	18, // 12: plimsoll.v1.CapacityStatus.reason:type_name -> plimsoll.v1.Reason
-	15, // 13: plimsoll.v1.NodeLabels.labels:type_name -> plimsoll.v1.NodeLabels.LabelsEntry
-	18, // 14: plimsoll.v1.Resize.reason:type_name -> plimsoll.v1.Reason
-	19, // 15: plimsoll.v1.Resize.launches:type_name -> plimsoll.v1.Launch
-	1,  // 16: plimsoll.v1.Removal.stage:type_name -> plimsoll.v1.RemovalStage
-	18, // 17: plimsoll.v1.Removal.reason:type_name -> plimsoll.v1.Reason
-	16, // 18: plimsoll.v1.Removal.due_time:type_name -> google.protobuf.Timestamp
-	12, // 19: plimsoll.v1.Removal.expected_pods:type_name -> plimsoll.v1.ExpectedPods
-	17, // 20: plimsoll.v1.Removal.load_balancer_wait:type_name -> google.protobuf.Duration
-	11, // 21: plimsoll.v1.Removal.overrides:type_name -> plimsoll.v1.Overrides
-	17, // 22: plimsoll.v1.Overrides.disruption_budgets_after:type_name -> google.protobuf.Duration
-	2,  // 23: plimsoll.v1.Outcome.action:type_name -> plimsoll.v1.Action
-	3,  // 24: plimsoll.v1.Outcome.result:type_name -> plimsoll.v1.OutcomeResult
-	18, // 25: plimsoll.v1.Outcome.reason:type_name -> plimsoll.v1.Reason
-	16, // 26: plimsoll.v1.Outcome.time:type_name -> google.protobuf.Timestamp
-	16, // 27: plimsoll.v1.Outcome.first_time:type_name -> google.protobuf.Timestamp
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	7,  // 11: plimsoll.v1.Nomination.pods:type_name -> plimsoll.v1.Nominee
+	0,  // 12: plimsoll.v1.CapacityStatus.state:type_name -> plimsoll.v1.CapacityState
+	19, // 13: plimsoll.v1.CapacityStatus.reason:type_name -> plimsoll.v1.Reason
+	16, // 14: plimsoll.v1.NodeLabels.labels:type_name -> plimsoll.v1.NodeLabels.LabelsEntry
+	19, // 15: plimsoll.v1.Resize.reason:type_name -> plimsoll.v1.Reason
+	20, // 16: plimsoll.v1.Resize.launches:type_name -> plimsoll.v1.Launch
+	1,  // 17: plimsoll.v1.Removal.stage:type_name -> plimsoll.v1.RemovalStage
+	19, // 18: plimsoll.v1.Removal.reason:type_name -> plimsoll.v1.Reason
+	17, // 19: plimsoll.v1.Removal.due_time:type_name -> google.protobuf.Timestamp
+	13, // 20: plimsoll.v1.Removal.expected_pods:type_name -> plimsoll.v1.ExpectedPods
+	18, // 21: plimsoll.v1.Removal.load_balancer_wait:type_name -> google.protobuf.Duration
+	12, // 22: plimsoll.v1.Removal.overrides:type_name -> plimsoll.v1.Overrides
+	18, // 23: plimsoll.v1.Overrides.disruption_budgets_after:type_name -> google.protobuf.Duration
+	2,  // 24: plimsoll.v1.Outcome.action:type_name -> plimsoll.v1.Action
+	3,  // 25: plimsoll.v1.Outcome.result:type_name -> plimsoll.v1.OutcomeResult
+	19, // 26: plimsoll.v1.Outcome.reason:type_name -> plimsoll.v1.Reason
+	17, // 27: plimsoll.v1.Outcome.time:type_name -> google.protobuf.Timestamp
+	17, // 28: plimsoll.v1.Outcome.first_time:type_name -> google.protobuf.Timestamp
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_plan_proto_init() }
@@ -1450,7 +1503,7 @@ func file_plimsoll_v1_plan_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_plan_proto_rawDesc), len(file_plimsoll_v1_plan_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

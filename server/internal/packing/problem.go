@@ -41,6 +41,8 @@ type Item struct {
 	Size  []int64
 	// PerBin is the most that one bin may hold, by kind. Zero bars the kind.
 	PerBin []int
+	// Optional has Refit leave these out before others.
+	Optional bool
 }
 
 // Bin is a number of bins with the same contents.

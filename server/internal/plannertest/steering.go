@@ -36,26 +36,57 @@ func (w *World) steer() {
 	if len(due) == 0 {
 		return
 	}
-	written := 0
-	for _, n := range w.Plan.GetSteering().GetNominations() {
-		if !slices.Contains(due, n.GetNodeName()) {
-			continue
-		}
-		written++
-		w.afterWrites(written, func() {
-			for r := range w.waitingPods() {
-				if r.key == n.GetPodKey() && r.nominated == nil && w.hosts[n.GetNodeName()] != nil {
-					w.Nominated++
-					w.nominate(r, w.hosts[n.GetNodeName()])
-				}
+	wanted, written := w.pairNominees(due), map[*replica]bool{}
+	for i := range len(wanted) {
+		w.afterWrites(i+1, func() {
+			if queue := w.inQueueOrder(func(r *replica) bool { return wanted[r] != nil && !written[r] }); len(queue) > 0 {
+				last := queue[len(queue)-1]
+				written[last] = true
+				w.nominateIfFree(last, wanted[last])
 			}
 		})
 	}
-	w.afterWrites(written+len(due), func() {
+	w.afterWrites(len(wanted)+len(due), func() {
 		for _, name := range due {
 			w.release(name)
 		}
+		w.afterWrite(func() {
+			for _, r := range w.inQueueOrder(func(r *replica) bool { return written[r] }) {
+				w.nominateIfFree(r, wanted[r])
+			}
+		})
 	})
+}
+
+func (w *World) pairNominees(nodes []string) map[*replica]*host {
+	paired := map[*replica]*host{}
+	for _, n := range w.Plan.GetSteering().GetNominations() {
+		named := func(r *replica) bool {
+			return slices.ContainsFunc(n.GetPods(), func(pod *plimsollv1.Nominee) bool { return pod.GetKey() == r.key })
+		}
+		for i, r := range w.inQueueOrder(named) {
+			if i < len(n.GetNodeNames()) && slices.Contains(nodes, n.GetNodeNames()[i]) {
+				paired[r] = w.hosts[n.GetNodeNames()[i]]
+			}
+		}
+	}
+	return paired
+}
+
+func (w *World) nominateIfFree(r *replica, h *host) {
+	if r.nominated == nil {
+		w.Nominated++
+		w.nominate(r, h)
+	}
+}
+
+// inQueueOrder returns those of the pods that still wait, as the scheduler will try them.
+func (w *World) inQueueOrder(wanted func(*replica) bool) []*replica {
+	queue := slices.Clone(w.queue.pods)
+	if w.Pace == nil {
+		queue = slices.Collect(w.waitingPods())
+	}
+	return slices.DeleteFunc(queue, func(r *replica) bool { return !r.waiting() || !wanted(r) })
 }
 
 func (w *World) release(name string) {

@@ -32,6 +32,8 @@ type Order struct {
 	from   func() []*inventory.Offering
 	effort int
 	now    time.Time
+	// nominees holds the landings of each spread that are for nominees, where the rest are only a guess at the scheduler.
+	nominees map[*placement.Batch][]placement.Landing
 }
 
 // NewOrder returns an empty order, which counts its nodes in growth.

@@ -113,7 +113,7 @@ func itemize(lots []*lot) (items []*item) {
 			continue
 		}
 		key := likeKey{need: l.batch.Need().Key, shape: l.batch.Shape, domain: l.domain}
-		if !l.batch.Class().BoundOnlyBySpread() {
+		if l.onePerNode || !l.batch.Class().BoundOnlyBySpread() {
 			key.class = l.batch.Class()
 		}
 		it := found[key]

@@ -93,7 +93,7 @@ func (p *Provisioner) bestAttempt(s *Supply, d *demand.Demand, removals Removals
 		attempt()
 	}
 	if a.release {
-		s.Steering.Nominations = nominate(s, batches)
+		s.Steering.Nominations = o.nominate(s, batches)
 	}
 	return o
 }
@@ -137,6 +137,7 @@ func (p *Provisioner) attempt(s *Supply, d *demand.Demand, removals Removals, a 
 	o := NewOrder(p.model, p.inventory, s.Growth, s.Usable, s.Coming)
 	o.fromAll(fullEffort, p.alarm.Now)
 	o.without(a.tooLarge)
+	o.nominees = map[*placement.Batch][]placement.Landing{}
 	reclaimer := p.newReclaimer(s, d)
 	p.restoreMinimums(s)
 	for _, offering := range a.presumed {
@@ -147,9 +148,7 @@ func (p *Provisioner) attempt(s *Supply, d *demand.Demand, removals Removals, a 
 	}
 	place := func(batches []*placement.Batch) {
 		for tier := range placement.Tiers(batches) {
-			for _, b := range tier {
-				s.placeNominated(p.model, b)
-			}
+			s.placeAllNominated(p.model, tier)
 			switch {
 			case tier[0].Speculative():
 			case a.release:

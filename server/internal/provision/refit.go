@@ -27,9 +27,22 @@ func (o *Order) refit(tier []*placement.Batch, lineups []*model.Lineup) {
 	if len(items) == 0 || len(nodes) == 0 || len(nodes)*placement.PodsLeft(batches) > mostRefitPairs {
 		return
 	}
+	o.packOnto(nodes, batches, items, nil)
+}
+
+// packOnto places the items of some batches on some nodes, as tightly as it can. The further items only keep room free.
+func (o *Order) packOnto(nodes []*model.Node, batches []*placement.Batch, items []*item, further []packing.Item) {
 	checkpoint := placement.NewCheckpoint(o.model, batches)
 	enforce := checkpoint.WaiveSpreads()
-	o.placeShares(packing.Refit(o.refitProblem(items, nodes), effortFor(batches)), items, nodes)
+	problem := o.refitProblem(items, nodes)
+	problem.Items = append(problem.Items, further...)
+	for i, shares := range packing.Refit(problem, min(placement.PodsLeft(batches)*refitEffort, mostRefitEffort)) {
+		for _, share := range shares {
+			if share.Item < len(items) {
+				items[share.Item].placeOn(o.model, nodes[i], share.Count)
+			}
+		}
+	}
 	if !enforce() {
 		checkpoint.Replay()
 	}
@@ -61,7 +74,7 @@ func (o *Order) sharedLots(spreads []*placement.Batch) (lots []*lot) {
 	}
 	q := o.newQuotas(spreads, o.from())
 	for _, b := range spreads {
-		lots = append(lots, q.shareOut(b)...)
+		lots = append(lots, q.shareOut(b, b.Left())...)
 	}
 	return lots
 }
@@ -71,18 +84,6 @@ func wholeLots(batches []*placement.Batch) (lots []*lot) {
 		lots = append(lots, &lot{batch: b, count: b.Left()})
 	}
 	return lots
-}
-
-func effortFor(batches []*placement.Batch) int {
-	return min(placement.PodsLeft(batches)*refitEffort, mostRefitEffort)
-}
-
-func (o *Order) placeShares(shares [][]packing.Share, items []*item, nodes []*model.Node) {
-	for i, node := range nodes {
-		for _, share := range shares[i] {
-			items[share.Item].placeOn(o.model, node, share.Count)
-		}
-	}
 }
 
 // roomyNodes returns the nodes that have room for any of the pods.
@@ -114,6 +115,9 @@ func (o *Order) refitProblem(items []*item, nodes []*model.Node) *packing.Proble
 		for i, node := range nodes {
 			if it.lots[0].admits(node) {
 				holds[i] = o.capacity(it.batch().Rest(), node)
+			}
+			if it.lots[0].onePerNode {
+				holds[i] = min(holds[i], 1)
 			}
 		}
 		problem.Items = append(problem.Items, packing.Item{Count: it.count, Size: project(requests, dimensions, 0, 0)[:len(dimensions)], PerBin: holds})

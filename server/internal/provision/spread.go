@@ -19,6 +19,8 @@ type lot struct {
 	confined bool
 	spread   model.Spread
 	domain   model.Domain
+	// onePerNode is set if no two of them may share a node.
+	onePerNode bool
 	// room is how many of them the domain's nodes have the resources for without an order.
 	room int
 	// perNode is how many of them the smallest new node holds.
@@ -82,7 +84,7 @@ func (o *Order) provideSpreads(batches []*placement.Batch, ranks [][]*inventory.
 	var lots []*lot
 	for _, b := range batches {
 		if sharedOut(b) {
-			lots = append(lots, q.shareOut(b)...)
+			lots = append(lots, q.shareOut(b, b.Left())...)
 		}
 	}
 	enforce := checkpoint.WaiveSpreads()
@@ -172,8 +174,8 @@ func (q *quotas) open(batches []*placement.Batch) {
 	}
 }
 
-// shareOut gives each of a batch's pods to the domain with the fewest, for as long as the skew allows.
-func (q *quotas) shareOut(b *placement.Batch) (lots []*lot) {
+// shareOut gives each of so many of a batch's pods to the domain with the fewest, for as long as the skew allows.
+func (q *quotas) shareOut(b *placement.Batch, pods int) (lots []*lot) {
 	spread, _ := b.Class().SoleSpread()
 	counts := q.counts[spread.Tally()]
 	if counts == nil {
@@ -199,7 +201,7 @@ func (q *quotas) shareOut(b *placement.Batch) (lots []*lot) {
 	}
 	q.measureRoom(b, lots)
 	cores := placement.Cores(b.Need().Requests)
-	for left := b.Left(); left > 0 && len(lots) > 0; left-- {
+	for left := pods; left > 0 && len(lots) > 0; left-- {
 		l := slices.MinFunc(lots, func(x, y *lot) int {
 			return cmp.Or(counts[x.domain]-counts[y.domain], x.burden()-y.burden(), cmp.Compare(q.load[x.domain], q.load[y.domain]))
 		})

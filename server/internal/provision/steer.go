@@ -3,7 +3,6 @@ package provision
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -11,20 +10,17 @@ import (
 
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/inventory"
-	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/placement"
 )
 
 // Left alone, the scheduler fills each node as it arrives with whichever pods are next in its queue. The first zone's nodes
 // go to pods that could run anywhere, so that a spread can no longer use the other zones' room, and hosts fill up
 // without the pod that needed one to itself. So the nodes of a mixed burst are held until the rest have come,
-// the pods that are hard to place are nominated for them, and they are released together.
+// their pods are nominated for them, and they are released together.
 
 const (
 	// A burst is steered if at least leastBurst pods wait for it. Fewer cannot waste much.
 	leastBurst = 20
-	// mostNominations is about what a controller can write for one release.
-	mostNominations = 1000
 	// releaseTime is what the controller allows beyond the hold, so that the plan's nominations come first.
 	releaseTime = 5 * time.Second
 	// taintTime is how long a controller may take to hold a node that is up.
@@ -37,6 +33,10 @@ func (p *Provisioner) steer(s *Supply, batches []*placement.Batch) (release bool
 	p.landing.Awaited = len(groups) > 0
 	if p.hold == 0 {
 		return false
+	}
+	// A top-up has room to spare, and its pods have waited twice, so it is not held.
+	if toppedUp := p.landing.ToppedUp; !slices.ContainsFunc(batches, func(b *placement.Batch) bool { return b.Kind == placement.Pending && createdSince(b, toppedUp) }) {
+		groups = slices.DeleteFunc(groups, func(g *inventory.Group) bool { return p.alarm.Now.Before(toppedUp.Add(g.Waits.Provision)) })
 	}
 	awaited := p.listArrivals(groups) || s.heldNodeStarts()
 	ids := slices.Collect(maps.Keys(p.landing.Listed))
@@ -52,6 +52,7 @@ func (p *Provisioner) steer(s *Supply, batches []*placement.Batch) (release bool
 	}
 	// With the last nodes of the order there, what they will leave over can be told, and is ordered once.
 	if release && !awaited && !slices.ContainsFunc(p.inventory.Groups, func(g *inventory.Group) bool { return g.Upcoming > 0 }) {
+		p.landing.ToppedUp = p.alarm.Now
 		for _, b := range batches {
 			b.Deferred = false
 		}
@@ -133,71 +134,4 @@ func (s *Supply) heldNodeStarts() bool {
 		}
 	}
 	return false
-}
-
-// nominate names the held nodes' pods, the hardest to place first.
-func nominate(s *Supply, batches []*placement.Batch) (nominations []*plimsollv1.Nomination) {
-	for _, b := range batches {
-		if !nominable(b) {
-			continue
-		}
-		pods := slices.SortedFunc(slices.Values(b.Pods), model.ByKey)
-		named := map[*model.Node]bool{}
-		for _, l := range b.Landings {
-			if s.held[l.Node] == nil || !needsNomination(b, l.Node) {
-				continue
-			}
-			count := l.Count
-			if b.Class().TopologyDependent() {
-				// The scheduler counts a node's other nominees against a spread, so a second would fail both.
-				if named[l.Node] {
-					continue
-				}
-				count, named[l.Node] = 1, true
-			}
-			for _, pod := range pods[:count] {
-				nominations = append(nominations, &plimsollv1.Nomination{PodKey: pod.Key, PodUid: pod.Wire.GetUid(), NodeName: s.held[l.Node].Name})
-			}
-			pods = pods[count:]
-		}
-		if len(nominations) >= mostNominations {
-			return nominations[:mostNominations]
-		}
-	}
-	return nominations
-}
-
-// needsNomination spares the writes for pods that are small enough to find a gap by themselves.
-// One with a spread loses its nomination about half the time, so it has to be larger to be worth one.
-func needsNomination(b *placement.Batch, node *model.Node) bool {
-	c, least := b.Class(), 0.02
-	if !c.BoundOnlyBySpread() || (c.Selective && !c.TopologyDependent()) {
-		return true
-	}
-	if c.TopologyDependent() {
-		least = 0.06
-	}
-	share := 0.0
-	for _, request := range b.Need().Requests {
-		share = max(share, float64(request.Amount)/float64(max(node.Allocatable.Of(request.Resource), 1)))
-	}
-	return share >= least
-}
-
-// nominable reports whether a nomination would keep room for the batch's pods, and go away if it is wrong. The scheduler
-// keeps no volumes or devices for a nominated pod, and clears a nomination only when it looks for pods to preempt.
-func nominable(b *placement.Batch) bool {
-	return b.Kind == placement.Pending && b.Nominated == nil && b.Gang == nil && b.Placed > b.OnRealNodes() &&
-		!b.Class().HasClaims() && b.Class().MayPreempt()
-}
-
-// placeNominated puts a batch on the node that it is nominated for, if any. A mere hint is followed only as far as it fits.
-func (s *Supply) placeNominated(m *model.Model, b *placement.Batch) {
-	if !b.Hinted {
-		placement.AssumeNominated(m, b)
-	} else if standIn := s.standIns[b.Nominated]; standIn != nil {
-		placement.PlaceOn(m, b, standIn, math.MaxInt)
-	} else {
-		placement.PlaceOn(m, b, b.Nominated, math.MaxInt)
-	}
 }

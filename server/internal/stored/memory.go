@@ -71,6 +71,8 @@ type Landing struct {
 	Listed map[string]time.Time `json:"listed,omitempty"`
 	// HeldSince is since when some node has been held.
 	HeldSince time.Time `json:"heldSince,omitzero"`
+	// ToppedUp is when the last nodes of an order were released, and what they would leave over was ordered.
+	ToppedUp time.Time `json:"toppedUp,omitzero"`
 }
 
 // Span is a stretch of time.
