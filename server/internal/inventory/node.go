@@ -150,9 +150,15 @@ func (inv *Inventory) classify(n *Node) {
 		n.State = Leaving
 	case n.Ending:
 		n.State = Interrupted
-	case newcomer && n.Lacks != "":
+	case newcomer && n.Lacks != "" && !inv.lostContact(n):
 		n.State = Starting
 	}
+}
+
+// lostContact reports whether a node's kubelet has been silent for longer than a reboot takes.
+func (inv *Inventory) lostContact(n *Node) bool {
+	unreachable := func(taint *plimsollv1.Taint) bool { return taint.GetKey() == corev1.TaintNodeUnreachable }
+	return !n.Wire.GetReady() && slices.ContainsFunc(n.Wire.GetTaints(), unreachable) && n.set.alarm.DueOrWake(n.UnreadySince().Add(inv.WaitsOf(n).Settle))
 }
 
 func (inv *Inventory) countNodes(g *Group) {
@@ -193,6 +199,8 @@ func (inv *Inventory) timeStart(g *Group, n *Node) {
 			inv.delivered(n.Offering(), entry.Since)
 		}
 		delete(g.timers.Awaited, id)
+	case awaited && n.State < Interrupted && inv.lostContact(n):
+		inv.blame(n.Instance, "node "+n.Name+" became unreachable while it was starting")
 	case awaited && n.State < Interrupted:
 		inv.blame(n.Instance, "node "+n.Name+" did not start within "+g.Waits.Provision.String()+": "+n.Lacks)
 	}
