@@ -135,6 +135,7 @@ func (d *Disrupter) Save(memory *stored.Memory) {
 	timers.Evicted = d.evictions
 	timers.Excused = d.excused
 	timers.LastBurst = d.lastBurst
+	timers.ReplacingSince = d.replacingSince
 	timers.Shrinks = d.futility.shrinks
 	timers.Demand = d.futility.demand
 	timers.SteadySince = d.futility.steadySince
@@ -160,6 +161,7 @@ func (d *Disrupter) Load(memory *stored.Memory) {
 	d.evictions = maps.Collect(maps.All(timers.Evicted))
 	d.excused = maps.Collect(maps.All(timers.Excused))
 	d.lastBurst = timers.LastBurst
+	d.replacingSince = timers.ReplacingSince
 	d.futility.shrinks = maps.Collect(maps.All(timers.Shrinks))
 	d.futility.demand = timers.Demand
 	d.futility.steadySince = timers.SteadySince

@@ -11,7 +11,11 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/inventory"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/placement"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/retry"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/stored"
 )
+
+// undoTime is how long a controller may take to undo a drain.
+const undoTime = 2 * time.Second
 
 // drain is one that the controller has recorded on a node. That record has taken over from the command.
 type drain struct {
@@ -48,6 +52,10 @@ func (p *Pass) unscheduleDraining() (displaced []*placement.Batch) {
 		if until, excused := d.excused[n.Name]; excused {
 			d.alarm.WakeAt(until)
 			d.model.Excuse(n.Node)
+		}
+		// An emptied node may be the last of its zone. A node that was ordered there for a spread would come too late to be needed.
+		if begun := n.Wire.GetDrain().GetStartTime().AsTime(); len(dr.moving) == 0 && !dr.pods.kept() && !n.Lost() && !d.alarm.DueOrWake(begun.Add(d.waits.Deletion)) {
+			d.model.Overlook(n.Node, true)
 		}
 		if n.Ending || (dr.regardless && dr.pods.blocker == nil) {
 			displaced = append(displaced, successors(n, dr.moving)...)
@@ -140,6 +148,7 @@ func (p *Pass) keepRoom(dr *drain) *plimsollv1.Reason {
 	if stuck := placement.FillAll(p.d.model, dr.moving, p.supply.Staying, p.supply.Usable); stuck != nil {
 		why := p.simulator.NoRoomReason(stuck, p.supply.Usable)
 		p.d.putOff(n.Name, p.d.waits.Retry, why)
+		p.GivesBack = p.GivesBack || !p.d.alarm.DueOrWake(p.d.retries.Get(stored.Remove, n.Name).Time.Add(undoTime))
 		return why
 	}
 	p.receive(dr.moving)

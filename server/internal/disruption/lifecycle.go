@@ -8,6 +8,7 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/inventory"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/provision"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/stored"
 )
@@ -171,24 +172,32 @@ func (p *Pass) makeRoom(why *cause, c *command, pods []drainability) (delay, obj
 
 func (p *Pass) findRoom(why *cause, c *command) (delay, objection *plimsollv1.Reason) {
 	first, nodes := &c.targets[0], c.modelNodes()
-	moved, refusal := p.simulator.Drain(nodes, p.supply.Staying)
+	staying := p.supply.Staying
+	if why.forSaving && why.replace != nil {
+		staying = p.besideSharedPool(nodes, staying)
+	}
+	moved, refusal := p.simulator.Drain(nodes, staying)
 	if refusal != nil && why.replace == nil {
 		// The search would find it again at once, and the mark on the node would flap.
 		p.d.putOff(first.node.Name, p.d.waits.Retry, refusal)
 		return nil, refusal
 	}
 	if refusal != nil {
-		moved, refusal = p.simulator.Drain(nodes, p.supply.Staying, p.supply.Coming)
+		moved, refusal = p.simulator.Drain(nodes, staying, p.supply.Coming)
 		if refusal != nil && why.growsFirst() && !c.ordered() && p.takeBackUnneeded(nodes) {
 			return reason.WaitsForReplacement.With("nodes", "a node that was unneeded"), nil
 		}
 		if refusal != nil {
-			return p.orderReplacement(why, c, refusal)
+			return p.orderReplacement(why, c, staying, refusal)
 		}
 		delay = reason.WaitsForReplacement.With("nodes", cmp.Or(c.With, "a new node"))
 	}
 	if why.replace != nil {
 		p.beginReplacing(c, stored.Ordered)
+	}
+	// New nodes are paid for. The move that they are for may not pass without any of the nodes that it was played on.
+	for i := 0; i < len(moved) && c.With != ""; i++ {
+		p.markReceiving(moved[i].Likely)
 	}
 	p.receive(moved)
 	c.moved = moved
@@ -196,14 +205,17 @@ func (p *Pass) findRoom(why *cause, c *command) (delay, objection *plimsollv1.Re
 }
 
 // orderReplacement adds the nodes that a command's cause chooses to the pass's order. Refusal is why its pods have no room without.
-func (p *Pass) orderReplacement(why *cause, c *command, refusal *plimsollv1.Reason) (delay, objection *plimsollv1.Reason) {
+func (p *Pass) orderReplacement(why *cause, c *command, staying *model.Lineup, refusal *plimsollv1.Reason) (delay, objection *plimsollv1.Reason) {
 	d, nodes := p.d, c.modelNodes()
 	if (c.Phase == stored.Ordered && c.TopUps >= mostTopUps) || p.budget.limit.Evicting == 0 {
 		return nil, refusal
 	}
-	chosen := why.replace(p, nodes, p.supply.Staying, p.supply.Coming)
+	chosen := why.replace(p, nodes, staying, p.supply.Coming)
 	if chosen == nil {
 		return nil, refusal
+	}
+	if why.forSaving && !c.ordered() && !p.outlastsEndingPods(chosen, nodes, staying) {
+		return reason.WaitsForOtherMoves.With(), nil
 	}
 	if c.Phase == stored.Ordered {
 		c.TopUps++
@@ -214,7 +226,7 @@ func (p *Pass) orderReplacement(why *cause, c *command, refusal *plimsollv1.Reas
 		c.reword()
 	}
 	p.beginReplacing(c, stored.Ordering)
-	order := provision.NewOrder(d.model, d.inventory, p.supply.Growth, p.supply.Staying, p.supply.Coming)
+	order := provision.NewOrder(d.model, d.inventory, p.supply.Growth, staying, p.supply.Coming)
 	order.Add(chosen.nodes)
 	p.supply.Replacing(order.Nodes, chosen.leeway(why))
 	moved, _ := p.simulator.Drain(nodes, order.Lineups...)

@@ -18,6 +18,8 @@ type Pass struct {
 	Gone                []string
 	// Halt is set once an evicted pod has stayed pending. It ends the drains under way.
 	Halt *plimsollv1.Reason
+	// GivesBack is set for a moment after a drain has run out of room. The pods that wait may fit on its node once that is open again.
+	GivesBack bool
 
 	d         *Disrupter
 	simulator *placement.Simulator
@@ -118,6 +120,10 @@ func (p *Pass) Advance(batches []*placement.Batch, supply *provision.Supply) {
 	for _, g := range d.inventory.Groups {
 		p.spare[g.Index] = g.Spare
 	}
+	for _, dr := range p.drains {
+		// Pods that wait already can wait for a deletion, but none is evicted to do so.
+		d.model.Overlook(dr.node.Node, false)
+	}
 	supply.Settle()
 	for _, dr := range p.drains {
 		p.continueDrain(dr)
@@ -150,13 +156,17 @@ func (p *Pass) markLandings(batches []*placement.Batch) {
 // receive notes where moved pods land, so that those nodes are not drained next.
 func (p *Pass) receive(moved []*placement.Batch) {
 	for _, b := range moved {
-		for _, l := range b.Landings {
-			if l.Node.Wire != nil {
-				p.marks[l.Node.ID].receiving = true
-			}
-		}
+		p.markReceiving(b.Landings)
 	}
 	p.supply.Settle()
+}
+
+func (p *Pass) markReceiving(landings []placement.Landing) {
+	for _, l := range landings {
+		if l.Node.Wire != nil {
+			p.marks[l.Node.ID].receiving = true
+		}
+	}
 }
 
 // awaited returns a reason if the node is where the scheduler or a drain means pods to go, or nil.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/inventory"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
@@ -16,16 +17,23 @@ import (
 // By default a replacement must save baseSaving of the price, and savingPerPod more for each pod that it moves off each node.
 const baseSaving, savingPerPod = 0.05, 0.001
 
+// spotSaving takes the place of baseSaving for spot nodes of a catalogue. The cloud may give a dearer alternative,
+// and such a node would otherwise be replaced at once, perhaps by another like it.
+const spotSaving = provision.SpotPremium / (1 + provision.SpotPremium)
+
 // leastSaving returns the share of some nodes' price that is worth their evictions.
 func (d *Disrupter) leastSaving(nodes []*model.Node) float64 {
 	if d.minSavingPercent != nil {
 		return *d.minSavingPercent / 100
 	}
-	pods := 0
+	pods, base := 0, spotSaving
 	for _, node := range nodes {
 		pods += node.Reschedulable
+		if d.inventory.PoolOf(node) == nil {
+			base = baseSaving
+		}
 	}
-	return baseSaving + savingPerPod*float64(pods)/float64(len(nodes))
+	return base + savingPerPod*float64(pods)/float64(len(nodes))
 }
 
 // replacement is the new nodes that would take over from some others.
@@ -164,6 +172,29 @@ func (p *Pass) withstands(r *replacement, nodes []*model.Node, lineups []*model.
 	order.Add(r.nodes)
 	_, refusal := p.simulator.Drain(nodes, order.Lineups...)
 	return refusal == nil
+}
+
+// outlastsEndingPods reports whether a replacement will still be needed, and enough, once the pods that end during its boot have gone.
+// It changes nothing.
+func (p *Pass) outlastsEndingPods(r *replacement, nodes []*model.Node, staying *model.Lineup) bool {
+	m, booted := p.d.model, p.d.alarm.Now.Add(r.nodes[0].Group.BootTime())
+	var ending []*model.Pod
+	for w := range m.Workloads() {
+		for pod := range w.Ending() {
+			if end := pod.Wire.GetDeleteTime().AsTime(); !pod.Node.Fenced && end.Before(booted) && !p.d.alarm.DueOrWake(end.Add(drainrule.TerminationSlack)) {
+				ending = append(ending, pod)
+			}
+		}
+	}
+	if len(ending) == 0 {
+		return true
+	}
+	defer m.Rollback(m.Mark())
+	for _, pod := range ending {
+		m.Unschedule(pod)
+	}
+	later := &replacement{nodes: slices.Clone(r.nodes)}
+	return p.withstands(later, nodes, []*model.Lineup{m.Lineup(staying.AppendNodes(nil)), p.supply.Coming}) && len(later.nodes) == len(r.nodes)
 }
 
 // trialOrder returns an order that counts against the limits as the pass has left them, and is no part of the plan.

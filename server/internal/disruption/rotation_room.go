@@ -21,7 +21,7 @@ func (p *Pass) makeRoomInTurn(why *cause, c *command) (delay, objection *plimsol
 	t := &c.targets[0]
 	switch {
 	case p.owes(t.group):
-		delay, objection = p.orderReplacement(why, c, t.group.MinimumReason())
+		delay, objection = p.orderReplacement(why, c, p.supply.Staying, t.group.MinimumReason())
 	case why.worthwhile != nil && !c.ordered() && p.fits(t.node, p.supply.Staying, p.supply.Coming):
 		// Whether it is unneeded is for the search to say, and for its wait.
 		return nil, reason.PodsFitElsewhere.With("count", strconv.Itoa(t.node.Reschedulable))

@@ -17,22 +17,50 @@ func replicated(pod *model.Pod) bool { return pod.Workload != nil && pod.Workloa
 
 // drainUnexposed is Drain for one node that goes for a saving.
 func (p *Pass) drainUnexposed(node *model.Node, lineup *model.Lineup) ([]*placement.Batch, *plimsollv1.Reason) {
-	inv, start := p.d.inventory, p.d.model.Mark()
+	start := p.d.model.Mark()
 	moved, refusal := p.simulator.Drain([]*model.Node{node}, lineup)
+	if b, pool := p.exposed([]*model.Node{node}, moved); pool != nil {
+		p.d.model.Rollback(start)
+		return nil, reason.WouldShareOnePool.With("workload", b.WorkloadKey(), "offering", pool.String())
+	}
+	return moved, refusal
+}
+
+// exposed returns a batch whose workload a move off some nodes has gathered in one pool, and that pool, or nil.
+func (p *Pass) exposed(from []*model.Node, moved []*placement.Batch) (*placement.Batch, *inventory.Offering) {
+	inv := p.d.inventory
 	for _, b := range moved {
 		if len(b.Landings) == 0 || !replicated(b.Pods[0]) {
 			continue
 		}
 		pool := inv.PoolOf(b.Landings[0].Node)
-		if pool == nil || pool == inv.PoolOf(node) || slices.ContainsFunc(b.Landings, func(l placement.Landing) bool { return inv.PoolOf(l.Node) != pool }) {
+		elsewhere := func(node *model.Node) bool { return inv.PoolOf(node) != pool }
+		if pool == nil || !slices.ContainsFunc(from, elsewhere) || slices.ContainsFunc(b.Landings, func(l placement.Landing) bool { return elsewhere(l.Node) }) {
 			continue
 		}
 		if others, safe := inv.Exposure(b.Pods[0], func(*model.Node) bool { return false }); !safe && (others == nil || others == pool) {
-			p.d.model.Rollback(start)
-			return nil, reason.WouldShareOnePool.With("workload", b.WorkloadKey(), "offering", pool.String())
+			return b, pool
 		}
 	}
-	return moved, refusal
+	return nil, nil
+}
+
+// besideSharedPool returns a lineup without the pool in which the pods of some nodes would gather a workload, if there is one.
+// That room cannot be used for a saving, so it is no reason to go without a cheaper node either.
+func (p *Pass) besideSharedPool(nodes []*model.Node, lineup *model.Lineup) *model.Lineup {
+	m, inv := p.d.model, p.d.inventory
+	if !slices.ContainsFunc(inv.Groups, (*inventory.Group).HasCatalogue) {
+		return lineup
+	}
+	start := m.Mark()
+	moved := p.simulator.Unschedule(nodes...)
+	placement.FillAll(m, moved, lineup)
+	_, pool := p.exposed(nodes, moved)
+	m.Rollback(start)
+	if pool == nil {
+		return lineup
+	}
+	return m.Lineup(slices.DeleteFunc(lineup.AppendNodes(nil), func(node *model.Node) bool { return inv.PoolOf(node) == pool }))
 }
 
 // withoutExposing leaves out the pools in which a workload of some nodes could end up whole, if they took over.

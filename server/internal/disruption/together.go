@@ -105,7 +105,7 @@ func (p *Pass) reviewReplacing() {
 			}
 		}
 	}
-	if !d.replacingSince.IsZero() && len(p.drainsThatMove()) > 0 {
+	if !d.replacingSince.IsZero() && len(p.drainsThatMove())+len(p.landing()) > 0 {
 		since = timing.Earlier(since, d.replacingSince)
 	}
 	if !d.replacingSince.IsZero() && !since.Equal(d.replacingSince) {

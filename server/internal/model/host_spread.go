@@ -8,6 +8,9 @@ func (c *Class) CountsDrainingHosts() bool {
 	return slices.ContainsFunc(c.spreads, func(rule spreadRule) bool { return rule.key.hostname && rule.spread.refusals&refusedTaint == 0 })
 }
 
+// HasSpreads reports whether the class has a hard spread.
+func (c *Class) HasSpreads() bool { return len(c.spreads) > 0 }
+
 // HeldByTaintedHost reports whether such a spread keeps the pod off the node, and counts a host whose taints keep all its pods away.
 func (m *Model) HeldByTaintedHost(pod *Pod, node *Node) bool {
 	rule := pod.Class.skewedBy(node)
@@ -17,17 +20,24 @@ func (m *Model) HeldByTaintedHost(pod *Pod, node *Node) bool {
 }
 
 // Excuse makes a fenced node no host to any spread, as it will be once it is deleted.
-func (m *Model) Excuse(node *Node) {
-	if node.excused || !node.joined {
+func (m *Model) Excuse(node *Node) { m.setSpreadFlag(node, &node.excused, true) }
+
+// Overlook says whether a node is part of no domain of any spread, as it is before it registers and once it is deleted.
+func (m *Model) Overlook(node *Node, overlooked bool) {
+	m.setSpreadFlag(node, &node.overlooked, overlooked)
+}
+
+func (m *Model) setSpreadFlag(node *Node, flag *bool, value bool) {
+	if *flag == value || !node.joined {
 		return
 	}
-	set := func(excused bool) {
+	set := func(value bool) {
 		m.leave(node)
-		node.excused = excused
+		*flag = value
 		m.join(node)
 	}
-	set(true)
-	m.onRollback(func() { set(false) })
+	set(value)
+	m.onRollback(func() { set(!value) })
 }
 
 // Absent returns how many of the class's pods are not at work or are unscheduled, and how many there are.

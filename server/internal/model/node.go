@@ -24,6 +24,8 @@ type Node struct {
 	Fenced bool
 	// excused is set on a fenced node whose pods may wait until it is gone. It is no host to a spread.
 	excused bool
+	// overlooked is set on a node that opens no domain to any spread.
+	overlooked bool
 	// joined tells whether the node and its pods are counted in the topologies.
 	joined bool
 	// touched is the length of the undo log after the node's latest entry in it.

@@ -119,7 +119,7 @@ func (m *Model) eligible(t *topology, node *Node) bool {
 			return false
 		}
 	}
-	if node.excused && t.key.hostname {
+	if node.overlooked || (node.excused && t.key.hostname) {
 		return false
 	}
 	if t.refusals&refusedTaint != 0 && node.Fenced && !t.placement.toleratesDrain {

@@ -45,6 +45,8 @@ type Batch struct {
 
 	Placed   int
 	Landings []Landing
+	// Likely is where the scheduler would rather put moved pods, if their move had to be played through to be trusted.
+	Likely []Landing
 	// Predecessor is a terminating pod in whose room some have been placed.
 	Predecessor *model.Pod
 	// Deferred is set if no node is ordered for the pods that are left until their burst has landed.

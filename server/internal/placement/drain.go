@@ -170,6 +170,9 @@ func (s *Simulator) reschedule(moved []*Batch, lineups []*model.Lineup) *plimsol
 			}
 			moved[0].needsStages = true
 		}
+		for _, b := range moved {
+			b.Likely = append(b.Likely, b.Landings...)
+		}
 		s.Model.Rollback(unscheduled)
 		Reset(moved)
 	}

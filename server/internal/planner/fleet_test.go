@@ -100,8 +100,11 @@ func TestANodeWhosePodsFitElsewhereOnlyIfPackedIsReplaced(t *testing.T) {
 	w.Deploy(
 		pt.App{Name: "large", CPU: "3", Ordered: true, On: []string{"dear-1", "fixed-2"}},
 		pt.App{Name: "small", CPU: "1", On: []string{"dear-1", "fixed-1"}})
-	w.Run(hour)
+	w.Run(15 * minute)
 	w.WantSizes(pt.Sizes{"fixed": 2, "spot": 1})
+	// The small pod has taken the new node, and can now move on alone.
+	w.Run(hour)
+	w.WantSizes(pt.Sizes{"fixed": 2})
 	wantNoWait(t, w)
 }
 

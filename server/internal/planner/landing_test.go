@@ -175,3 +175,18 @@ func TestNothingIsEvictedWhileATopUpIsDeferred(t *testing.T) {
 	w.Run(5 * minute)
 	w.Want("old nodes", w.Target("old"), 1)
 }
+
+// Each spread has one pod for each node, and together they leave no room to spare.
+func TestSpreadsLandWhereTheyAreNominated(t *testing.T) {
+	var groups []pt.Group
+	for _, zone := range threeZones {
+		groups = append(groups, pt.Group{ID: zone, Zone: zone, Max: 4, NotReady: 15 * second})
+	}
+	w := pt.NewWorld(t, groups...)
+	w.Paced, w.Lifelike, w.Pace = true, true, &pt.BusyControlPlane
+	w.Deploy(pt.App{Name: "small", Replicas: 48, CPU: "250m"})
+	w.Deploy(pt.App{Name: "medium", Replicas: 12, CPU: "1", Spread: pt.Zone}, pt.App{Name: "large", Replicas: 12, CPU: "2", Spread: pt.Zone})
+	w.Run(boot + 30*second)
+	w.Want("pending pods", w.Pending(), 0)
+	w.Want("nodes bought", sum(w.Bought), 12)
+}

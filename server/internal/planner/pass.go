@@ -34,7 +34,10 @@ func (p *Planner) Plan(now time.Time) *plimsollv1.Plan {
 	p.provisioner.Provision(supply, wanted, underWay)
 	p.demand.NoteDoubts(wanted)
 	removals.Advance(wanted.Batches, supply)
-	resizes := p.provisioner.Resizes(supply, wanted)
+	var resizes []*plimsollv1.Resize
+	if !removals.GivesBack {
+		resizes = p.provisioner.Resizes(supply, wanted)
+	}
 
 	p.last = &pass{end: p.model.Mark(), Pass: explain.Pass{
 		Now: now, Model: p.model, Inventory: p.inventory, Demand: wanted, Growth: supply.Growth, Resizes: resizes, Disruption: removals, Settings: p.settings.Groups,

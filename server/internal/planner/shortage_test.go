@@ -170,6 +170,20 @@ func TestNoSavingGathersAWorkloadInOnePool(t *testing.T) {
 	w.WantSizes(pt.Sizes{"shop": 1})
 }
 
+func TestRoomInASharedPoolKeepsNoNodeFromBeingReplaced(t *testing.T) {
+	group := spotMarket()
+	group.Nodes = 2
+	group.Offerings = append(group.Offerings, pt.Offering{Type: "thrifty", Price: 0.005, Spot: true}.Sizes(threeZones, 2)...)
+	w := pt.NewWorld(t, group)
+	w.Lifelike = true
+	w.Deploy(pt.App{Name: "web", On: []string{"shop-1", "shop-2"}})
+	w.Run(2 * hour)
+	if types, zones := w.Spread("web", pt.InstanceType), w.Spread("web", pt.Zone); types["thrifty2"] != 2 || len(zones) != 2 {
+		t.Errorf("the replicas run on %v in %v, want the cheap type in two zones", types, zones)
+	}
+	w.WantStill(hour)
+}
+
 func TestInterruptedSpotNodeIsReplacedFromAnotherPool(t *testing.T) {
 	group := spotMarket()
 	group.Nodes = 1

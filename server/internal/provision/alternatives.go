@@ -16,8 +16,8 @@ import (
 const (
 	// mostChoices bounds the offerings of one launch.
 	mostChoices = 10
-	// spotPremium is how much more than the planned offering an alternative on the spot market may cost.
-	spotPremium = 0.25
+	// SpotPremium is how much more than the planned offering an alternative on the spot market may cost.
+	SpotPremium = 0.25
 )
 
 // chooser finds the offerings that the cloud may give in place of the planned ones.
@@ -63,7 +63,7 @@ func (c *chooser) peersOf(planned *inventory.Offering) (peers []*inventory.Offer
 	}
 	all, dearest := c.group.Offerings, planned.Cost*(1+Likeness)
 	if planned.Spot {
-		dearest = planned.Cost * (1 + spotPremium)
+		dearest = planned.Cost * (1 + SpotPremium)
 	}
 	for _, o := range all[:sort.Search(len(all), func(i int) bool { return all[i].Cost > dearest })] {
 		if o != planned && o.Blocker == nil && !o.Missed && !o.Reserved() && o.Spot == planned.Spot && c.withinLimits(planned, o) &&

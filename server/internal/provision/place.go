@@ -149,6 +149,9 @@ func (p *Provisioner) attempt(s *Supply, d *demand.Demand, removals Removals, a 
 	place := func(batches []*placement.Batch) {
 		for tier := range placement.Tiers(batches) {
 			s.placeAllNominated(p.model, tier)
+			if !tier[0].Speculative() {
+				o.placeAtOnce(s, tier)
+			}
 			switch {
 			case tier[0].Speculative():
 			case a.release:
@@ -169,6 +172,7 @@ func (p *Provisioner) attempt(s *Supply, d *demand.Demand, removals Removals, a 
 	}
 	place(actual)
 	for _, moving := range removals.Moving {
+		o.placeAtOnce(s, moving)
 		placement.FillAll(p.model, moving, s.Staying, s.Usable)
 	}
 	if len(speculative) > 0 {
@@ -180,6 +184,30 @@ func (p *Provisioner) attempt(s *Supply, d *demand.Demand, removals Removals, a 
 	o.dropUnused()
 	reclaimer.Close()
 	return o
+}
+
+// placeAtOnce puts the pods of spreads on the nodes at hand, as the scheduler will before any new node opens a domain.
+func (o *Order) placeAtOnce(s *Supply, batches []*placement.Batch) {
+	var spreads []*placement.Batch
+	for _, b := range batches {
+		if b.Left() > 0 && b.Gang == nil && b.Class().HasSpreads() {
+			for range s.Usable.Roomy(b.Rest()[0]) {
+				spreads = append(spreads, b)
+				break
+			}
+		}
+	}
+	if len(spreads) == 0 || len(s.unregistered)+len(o.Nodes) == 0 {
+		return
+	}
+	unregistered := slices.Concat(s.unregistered, o.Nodes)
+	for _, node := range unregistered {
+		o.model.Overlook(node, true)
+	}
+	placement.FillAll(o.model, spreads, s.Staying, s.Usable)
+	for _, node := range unregistered {
+		o.model.Overlook(node, false)
+	}
 }
 
 func (p *Provisioner) newReclaimer(s *Supply, d *demand.Demand) *placement.Reclaimer {

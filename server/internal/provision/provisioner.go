@@ -76,6 +76,8 @@ type Supply struct {
 	Steering *plimsollv1.Steering
 
 	groups []groupSupply
+	// unregistered are those of the nodes on their way that the scheduler cannot see yet.
+	unregistered []*model.Node
 	// standIns holds what takes the place of each node that has registered and is not up yet.
 	standIns map[*model.Node]*model.Node
 	// held holds those of the nodes that the controller keeps pods off, by their stand-ins.
@@ -134,6 +136,7 @@ func (p *Provisioner) ExpectArrivals() *Supply {
 			}
 		}
 		s.groups[g.Index].arrivals = arrivals
+		s.unregistered = append(s.unregistered, arrivals[g.States[inventory.Starting]:]...)
 	}
 	return s
 }

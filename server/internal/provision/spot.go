@@ -58,11 +58,11 @@ func (p *Provisioner) holdsWholeWorkload(o *Order, batches []*placement.Batch) b
 	})
 }
 
-// halve attempts an order of one spot node again, on nodes too small for all of its pods. It keeps that if it costs at most spotPremium more.
+// halve attempts an order of one spot node again, on nodes too small for all of its pods. It keeps that if it costs at most SpotPremium more.
 func (p *Provisioner) halve(single *Order, batches []*placement.Batch, attempt func(tooLarge []model.Request) *Order) {
 	cost, left := single.cost(), placement.PodsLeft(batches)
 	halved := attempt(contentsOf(p.model, single.Nodes[0].Scheduled()).requests)
-	if len(halved.Nodes) < 2 || placement.PodsLeft(batches) > left || halved.cost() > cost*(1+spotPremium) {
+	if len(halved.Nodes) < 2 || placement.PodsLeft(batches) > left || halved.cost() > cost*(1+SpotPremium) {
 		attempt(nil)
 	}
 }

@@ -48,6 +48,8 @@ type Timers struct {
 	Landing   Landing   `json:"landing,omitzero"`
 	// Commands holds them all, and so outranks the lessons' list.
 	Commands []Command `json:"commands,omitempty"`
+	// ReplacingSince is when the earliest replacement began whose pods have yet to move.
+	ReplacingSince time.Time `json:"replacingSince,omitzero"`
 	// Evicted holds the classes and workloads whose pods drains have evicted lately.
 	Evicted map[string]Span `json:"evicted,omitempty"`
 	// Excused holds the draining nodes, by name, whose pods wait for the Node to be deleted, and until when.
