@@ -41,6 +41,7 @@ It exits with 3 if there are pods that no node would take.`,
 			if err != nil {
 				return err
 			}
+			defer source.close()
 			reply, err := source.askWithProgress(cmd, &plimsollv1.GetPlanRequest{})
 			if err != nil {
 				return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -50,6 +51,9 @@ func backendSource(flags *backendFlags) (*planSource, error) {
 func snapshotSource(cmd *cobra.Command, paths []string, options whatif.Options) (*planSource, error) {
 	// Reading and planning do not watch the context and leave nothing to tidy up, so Ctrl-C may end them at once.
 	signal.Reset(os.Interrupt, syscall.SIGTERM)
+	// The collector paces itself by the live heap, which starts near zero, and would take a third of a short run.
+	// These pages count towards that heap, but are never touched and so take no memory.
+	ballast := make([]byte, 48<<20)
 	done := showProgress(cmd, "Reading")
 	snapshot, notes, err := whatif.Load(cmd.Context(), paths, cmd.InOrStdin(), options, time.Now())
 	done()
@@ -62,7 +66,7 @@ func snapshotSource(cmd *cobra.Command, paths []string, options whatif.Options) 
 	getPlan := func(ctx context.Context, request *plimsollv1.GetPlanRequest) (*plimsollv1.GetPlanResponse, error) {
 		return whatif.Plan(ctx, snapshot, request)
 	}
-	return &planSource{getPlan: getPlan, now: snapshot.GetTime().AsTime, close: func() {}}, nil
+	return &planSource{getPlan: getPlan, now: snapshot.GetTime().AsTime, close: func() { runtime.KeepAlive(ballast) }}, nil
 }
 
 // reportFlags say where status and explain get a report, and how they show it.
