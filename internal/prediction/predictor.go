@@ -74,7 +74,9 @@ func (p *Predictor) Predict(now time.Time) Outlook {
 				best = against
 				step = Step{Start: step.Start, Method: m.name, Error: own, NaiveError: naive, Trusted: against < clearWin}
 				if step.Trusted {
-					step.Demand = predicted * (1 + own)
+					// A method that barely wins says little more than "the same as now". A full margin on that would be
+					// headroom that comes and goes, which buys less than steady headroom of the same cost.
+					step.Demand = predicted * (1 + own*(1-against))
 				}
 			}
 		}

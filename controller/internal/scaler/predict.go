@@ -93,7 +93,7 @@ func (d *demandRecord) describe() []string {
 		}
 		verdict := "not used"
 		if step.Trusted {
-			verdict = fmt.Sprintf("it expects %.1f, with that margin", step.Demand)
+			verdict = fmt.Sprintf("it expects %.1f, with a margin", step.Demand)
 		}
 		lines = append(lines, fmt.Sprintf(`%.0f min ahead: the %s has lately erred by %.1f%%, and "the same as now" by %.1f%%; %s`,
 			ahead.Minutes(), step.Method, 100*step.Error, 100*step.NaiveError, verdict))

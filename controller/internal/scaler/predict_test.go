@@ -56,7 +56,7 @@ func TestASeedOrdersNodesAheadAndLeavesTheCountAlone(t *testing.T) {
 	w.live(1, time.Minute)
 	equal(t, "prediction", w.predicted(), "PatternFound, 7 at 12:29")
 	equal(t, "a method's line", w.posted().GetScaler().GetPrediction().GetSteps()[4],
-		`45 min ahead: the daily profile has lately erred by 0.0%, and "the same as now" by 3.9%; it expects 7.0, with that margin`)
+		`45 min ahead: the daily profile has lately erred by 0.0%, and "the same as now" by 3.9%; it expects 7.0, with a margin`)
 	equal(t, "writes within a slot", w.poll(10), "")
 	w.live(28, time.Minute)
 	w.expect("4, 2-20, Scaling")
