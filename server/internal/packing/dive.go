@@ -129,9 +129,9 @@ func (x *relaxation) nextBin(t tactic, rest *remainder, mix []portion, kinds []i
 	if t.smallFirst {
 		slices.SortStableFunc(mix, func(a, b portion) int { return cmp.Compare(x.wholePrice(a), x.wholePrice(b)) })
 	}
-	least := math.Inf(1)
+	least, strain := math.Inf(1), x.strainOf(rest, mix)
 	for _, p := range mix[:min(len(mix), lookahead)] {
-		bin := Bin{Kind: p.kind, Shares: x.fill(t, p.kind, rest, mix), Repeat: 1}
+		bin := Bin{Kind: p.kind, Shares: x.fill(t, p.kind, rest, strain), Repeat: 1}
 		if len(bin.Shares) == 0 {
 			continue
 		}

@@ -60,17 +60,30 @@ func deal(p *Problem) [][]int {
 	return hands
 }
 
-// part returns a problem with some of the kinds and items, and the stock that is left.
+// part returns a problem with some of the kinds and items, the dimensions that those take up, and the stock that is left.
 func (p *Problem) part(kinds, items []int, st *stock) *Problem {
 	part := &Problem{Limits: st.limits, Meter: p.Meter}
+	var needed []int
+	for d := range p.Items[0].Size {
+		if slices.ContainsFunc(items, func(i int) bool { return p.Items[i].Size[d] > 0 }) {
+			needed = append(needed, d)
+		}
+	}
+	narrow := func(amounts []int64) []int64 {
+		kept := make([]int64, len(needed))
+		for at, d := range needed {
+			kept[at] = amounts[d]
+		}
+		return kept
+	}
 	for _, k := range kinds {
 		kind := p.Kinds[k]
-		kind.Most = st.available(k)
+		kind.Most, kind.Room = st.available(k), narrow(kind.Room)
 		part.Kinds = append(part.Kinds, kind)
 	}
 	for _, i := range items {
 		item := p.Items[i]
-		item.PerBin = make([]int, len(kinds))
+		item.PerBin, item.Size = make([]int, len(kinds)), narrow(item.Size)
 		for at, k := range kinds {
 			item.PerBin[at] = p.Items[i].PerBin[k]
 		}

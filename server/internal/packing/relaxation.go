@@ -35,6 +35,7 @@ type relaxation struct {
 	all     []condition
 	weights []float64
 	simplex simplex
+	strain  strain
 	filler  filler
 }
 
@@ -131,15 +132,32 @@ func (x *relaxation) add(rest *remainder, shares []Share, times int) {
 	}
 }
 
-// weight returns how much of a condition one bin of a kind meets, up to all of it.
-func (x *relaxation) weight(c condition, rest *remainder, kind int) float64 {
+// appendWeights appends how much of a condition one bin of each kind meets, up to all of it.
+func (x *relaxation) appendWeights(weights []float64, c condition, rest *remainder, kinds []int) []float64 {
 	if c.family < 0 {
-		return min(float64(x.most[c.item][kind])/float64(rest.counts[c.item]), 1)
+		most, each := x.most[c.item], 1/float64(rest.counts[c.item])
+		for _, k := range kinds {
+			weights = append(weights, upToOne(float64(most[k])*each))
+		}
+		return weights
 	}
-	if !x.families[c.family][kind] {
-		return 0
+	in, each := x.families[c.family], 1/rest.needs[c.family][c.dimension]
+	for _, k := range kinds {
+		var weight float64
+		if in[k] {
+			weight = upToOne(x.rooms[k][c.dimension] * each)
+		}
+		weights = append(weights, weight)
 	}
-	return min(x.rooms[kind][c.dimension]/rest.needs[c.family][c.dimension], 1)
+	return weights
+}
+
+// upToOne is several times faster than the built-in min, which has to mind NaN and the sign of zero.
+func upToOne(share float64) float64 {
+	if share > 1 {
+		return 1
+	}
+	return share
 }
 
 // conditions lists those of the families, and those of the items that take the most bins.
@@ -189,9 +207,7 @@ func (x *relaxation) solve(rest *remainder, kinds []int) (mix []portion, price f
 	x.weights = x.weights[:0]
 	for rows := 0; ; {
 		for _, c := range active[rows:] {
-			for _, k := range kinds {
-				x.weights = append(x.weights, x.weight(c, rest, k))
-			}
+			x.weights = x.appendWeights(x.weights, c, rest, kinds)
 		}
 		rows = len(active)
 		x.spend(len(x.weights) + len(all))
@@ -236,9 +252,20 @@ func (x *relaxation) pay(bin Bin) {
 // slack is by how much a condition may be missed or exceeded and still count as just met.
 const slack = 1e-3
 
+// met sums a mix's weights for a condition.
 func (x *relaxation) met(c condition, rest *remainder, mix []portion) (share float64) {
+	if c.family < 0 {
+		most, need := x.most[c.item], rest.counts[c.item]
+		for _, p := range mix {
+			share += p.amount * float64(min(most[p.kind], need))
+		}
+		return share / float64(need)
+	}
+	in, each := x.families[c.family], 1/rest.needs[c.family][c.dimension]
 	for _, p := range mix {
-		share += p.amount * x.weight(c, rest, p.kind)
+		if in[p.kind] {
+			share += p.amount * upToOne(x.rooms[p.kind][c.dimension]*each)
+		}
 	}
 	return share
 }

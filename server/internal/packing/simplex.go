@@ -65,7 +65,7 @@ func cheapestPivot(prices, weights []float64) int {
 	const negligible = 1e-7
 	ceiling := math.Inf(1)
 	for c, weight := range weights {
-		if weight > negligible {
+		if weight > negligible && prices[c]+epsilon < ceiling*weight {
 			ceiling = min(ceiling, (max(prices[c], 0)+epsilon)/weight)
 		}
 	}
