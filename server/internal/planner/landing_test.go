@@ -183,7 +183,10 @@ func TestSpreadsLandWhereTheyAreNominated(t *testing.T) {
 		groups = append(groups, pt.Group{ID: zone, Zone: zone, Max: 4, NotReady: 15 * second})
 	}
 	w := pt.NewWorld(t, groups...)
-	w.Paced, w.Lifelike, w.Pace = true, true, &pt.BusyControlPlane
+	// A scheduler that is still refusing pods at the release clears some nominations, whatever their order.
+	pace := pt.BusyControlPlane
+	pace.Refusal = time.Millisecond
+	w.Paced, w.Lifelike, w.Pace = true, true, &pace
 	w.Deploy(pt.App{Name: "small", Replicas: 48, CPU: "250m"})
 	w.Deploy(pt.App{Name: "medium", Replicas: 12, CPU: "1", Spread: pt.Zone}, pt.App{Name: "large", Replicas: 12, CPU: "2", Spread: pt.Zone})
 	w.Run(boot + 30*second)

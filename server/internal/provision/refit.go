@@ -22,8 +22,9 @@ const (
 // refit packs a tier's pods onto the nodes of some lineups.
 func (o *Order) refit(tier []*placement.Batch, lineups []*model.Lineup) {
 	free, spreads := o.placeUnpackable(tier, lineups)
-	batches, lots := slices.Concat(spreads, free), slices.Concat(o.sharedLots(spreads), wholeLots(free))
-	items, nodes := itemize(lots), roomyNodes(batches, lineups)
+	batches := slices.Concat(spreads, free)
+	nodes := roomyNodes(batches, lineups)
+	items := itemize(slices.Concat(o.sharedLots(spreads, nodes), wholeLots(free)))
 	if len(items) == 0 || len(nodes) == 0 || len(nodes)*placement.PodsLeft(batches) > mostRefitPairs {
 		return
 	}
@@ -68,11 +69,11 @@ func (o *Order) placeUnpackable(tier []*placement.Batch, lineups []*model.Lineup
 	return free, spreads
 }
 
-func (o *Order) sharedLots(spreads []*placement.Batch) (lots []*lot) {
+func (o *Order) sharedLots(spreads []*placement.Batch, nodes []*model.Node) (lots []*lot) {
 	if len(spreads) == 0 {
 		return nil
 	}
-	q := o.newQuotas(spreads, o.from())
+	q := o.newQuotas(spreads, o.from(), nodes)
 	for _, b := range spreads {
 		lots = append(lots, q.shareOut(b, b.Left())...)
 	}

@@ -56,7 +56,7 @@ func (o *Order) splitSpreads(spreads []*placement.Batch, nodes []*model.Node) (n
 	if len(spreads) == 0 {
 		return nil, nil
 	}
-	q := o.newQuotas(spreads, o.from())
+	q := o.newQuotas(spreads, o.from(), nodes)
 	for _, b := range spreads {
 		spread, _ := b.Class().SoleSpread()
 		roomy, count := map[model.Domain]int{}, 0

@@ -80,7 +80,7 @@ func sharedOut(b *placement.Batch) bool {
 // If that does not meet every skew, as when a zone runs out of nodes, it changes nothing and reports false.
 func (o *Order) provideSpreads(batches []*placement.Batch, ranks [][]*inventory.Offering) bool {
 	checkpoint, nodes := placement.NewCheckpoint(o.model, batches), len(o.Nodes)
-	q := o.newQuotas(batches, slices.Concat(ranks...))
+	q := o.newQuotas(batches, slices.Concat(ranks...), nil)
 	var lots []*lot
 	for _, b := range batches {
 		if sharedOut(b) {
@@ -105,6 +105,8 @@ type quotas struct {
 	model     *model.Model
 	lineups   []*model.Lineup
 	offerings []*inventory.Offering
+	// atHand are nodes whose domains get a share even if no further node can be had there.
+	atHand []*model.Node
 	// opened holds the domains that have no node yet and must get one.
 	opened map[model.Domain]bool
 	// counts holds each tally's pods by domain, those shared out included, and load the cores shared out to each domain.
@@ -116,8 +118,8 @@ type quotas struct {
 	perNode map[offeredKey]int
 }
 
-func (o *Order) newQuotas(batches []*placement.Batch, offerings []*inventory.Offering) *quotas {
-	q := &quotas{model: o.model, lineups: o.Lineups, offerings: offerings, counts: map[string]map[model.Domain]int{}, load: map[model.Domain]float64{}}
+func (o *Order) newQuotas(batches []*placement.Batch, offerings []*inventory.Offering, atHand []*model.Node) *quotas {
+	q := &quotas{model: o.model, lineups: o.Lineups, offerings: offerings, atHand: atHand, counts: map[string]map[model.Domain]int{}, load: map[model.Domain]float64{}}
 	q.open(batches)
 	return q
 }
@@ -127,7 +129,7 @@ type offeredKey struct {
 	key  string
 }
 
-// domainsFor returns the domains in which a new node would take the batch's pod, in the order of the offerings.
+// domainsFor returns the domains in which a new node would take the batch's pod, in the order of the offerings, and then those at hand.
 func (q *quotas) domainsFor(b *placement.Batch, spread model.Spread) []model.Domain {
 	key := offeredKey{b.Need().Key, spread.Key()}
 	domains, known := q.offered[key]
@@ -143,6 +145,11 @@ func (q *quotas) domainsFor(b *placement.Batch, spread model.Spread) []model.Dom
 		}
 		perNode = min(perNode, holds)
 		if !slices.Contains(domains, d) {
+			domains = append(domains, d)
+		}
+	}
+	for _, node := range q.atHand {
+		if d, has := spread.DomainOf(node); has && !slices.Contains(domains, d) && node.Free.Copies(b.Need().Requests) > 0 {
 			domains = append(domains, d)
 		}
 	}
