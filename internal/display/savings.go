@@ -1,6 +1,7 @@
 package display
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -16,7 +17,7 @@ const setsListed, keepersListed = 10, 8
 // Savings words what the cluster costs, what it could cost, and what stands between. With everyNode it also lists each blocker on each node.
 func Savings(reply *plimsollv1.GetPlanResponse, everyNode bool, style Style) string {
 	s, report := &sheet{Style: style}, reply.GetReport()
-	savings := report.GetSavings()
+	savings := cmp.Or(report.GetSavings(), &plimsollv1.Savings{})
 	s.costs(report.GetTotals(), savings)
 	// The price file says the same, and what to do.
 	s.warnings(slices.DeleteFunc(slices.Clone(report.GetWarnings()), reason.PriceUnknown.Is))
@@ -28,8 +29,12 @@ func Savings(reply *plimsollv1.GetPlanResponse, everyNode bool, style Style) str
 	s.remarks(savings, worthwhile, everyNode)
 	var rows []row
 	for _, set := range savings.GetUnderused() {
-		keeper := set.GetKeepers()[0]
-		rows = append(rows, row{cells: []string{nodesAndCost(set), keeper.GetName(), wordsOf(keeper.GetBlockers()[0])}})
+		for _, keeper := range set.GetKeepers() {
+			if blockers := keeper.GetBlockers(); len(blockers) > 0 {
+				rows = append(rows, row{cells: []string{nodesAndCost(set), keeper.GetName(), wordsOf(blockers[0])}})
+				break
+			}
+		}
 	}
 	s.section("Under half full, with no blocker, and needed all the same", rows)
 	if everyNode {
@@ -48,7 +53,7 @@ func (s *sheet) costs(totals *plimsollv1.Totals, savings *plimsollv1.Savings) {
 	if omissions := savings.GetOmissions(); len(omissions) > 0 {
 		without = " (without " + strings.Join(omissions, "; ") + ")"
 	}
-	if totals.HourlyCost == nil {
+	if totals == nil || totals.HourlyCost == nil {
 		s.linef(strong, "The cluster has %s. No group has a price, so savings are counted in nodes, and no cheaper ones are sought.", nodes)
 	} else {
 		s.linef(strong, "The cluster has %s and costs %s an hour%s. It could cost %s.", nodes, price(totals.GetHourlyCost()), without, price(savings.GetLeastHourlyCost()))
