@@ -13,7 +13,6 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/aws/internal/failure"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 )
 
 const (
@@ -140,7 +139,7 @@ func (g *Groups) terminate(ctx context.Context, v *view, instance string) error 
 	}
 	request := &autoscaling.TerminateInstanceInAutoScalingGroupInput{InstanceId: &instance, ShouldDecrementDesiredCapacity: &decrement}
 	if _, err := g.api.TerminateInstanceInAutoScalingGroup(ctx, request, once); err != nil {
-		if err = failure.Of("autoscaling:TerminateInstanceInAutoScalingGroup", err); wire.LeavesOutcomeUnknown(err) {
+		if err = failure.Of("autoscaling:TerminateInstanceInAutoScalingGroup", err); !failure.Certain(err) {
 			v.state.doubted[instance] = g.Now()
 		}
 		return err

@@ -18,7 +18,6 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/aws/internal/failure"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/aws/internal/machine"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 )
 
 const (
@@ -185,7 +184,7 @@ func (ps *Pools) order(ctx context.Context, p *pool, v *view, o order) outcome {
 	defer cancel()
 	request := ps.fleetRequest(v, o)
 	reply, err := ps.API.CreateFleet(ctx, request, once)
-	if refused := failure.Of(createFleet, err); refused != nil && !wire.LeavesOutcomeUnknown(refused) {
+	if refused := failure.Of(createFleet, err); failure.Certain(refused) {
 		if !errors.Is(refused, cloudprovider.ErrThrottled) {
 			p.note(v, refusal{token: o.token, code: failure.Code(err), err: refused, offerings: o.offerings, total: true}, ps.Now())
 		}
