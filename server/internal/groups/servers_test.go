@@ -104,7 +104,7 @@ func TestAnOrderThatOutlastsItsCallStaysOnItsWay(t *testing.T) {
 					var caller sync.WaitGroup
 					first := s.fixture
 					caller.Go(func() { wantError(t, first.scale("a", 10), wire.OutcomeUnknown, "") })
-					pass(patience)
+					pass(100 * time.Millisecond)
 					if restarts {
 						s.restart()
 					}

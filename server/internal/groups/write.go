@@ -13,8 +13,13 @@ import (
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
-// longestSettling is how long a write waits for the outcome of the one before. After that its plan may be out of date.
-const longestSettling = 20 * time.Second
+const (
+	// longestSettling is how long a write waits for the outcome of the one before. After that its plan may be out of date.
+	longestSettling = 20 * time.Second
+	// promptWrite is how long an order's call may run before the order is shown. The calls of one plan start
+	// within that time, so the next plan does not see some of them and order afresh for the rest.
+	promptWrite = 100 * time.Millisecond
+)
 
 // takeTurn waits until the group has no other write, and none of unknown outcome. The caller ends the turn.
 func (w *Writer) takeTurn(ctx context.Context, id string) (*group, error) {
@@ -163,7 +168,7 @@ func (w *Writer) showWhileSlow(g *group, s step) (end func()) {
 		return func() {}
 	}
 	shown := make(chan struct{})
-	timer := time.AfterFunc(patience, func() {
+	timer := time.AfterFunc(promptWrite, func() {
 		defer close(shown)
 		w.mu.Lock()
 		defer w.mu.Unlock()
