@@ -176,7 +176,7 @@ func (l *Lister) consumers(r *request) []int {
 
 func (l *Lister) addBatch(r *request, kind plimsollv1.DemandKind, set *plimsollv1.PodSet, count int) *placement.Batch {
 	c := l.model.Class(set.GetClassId())
-	b := &placement.Batch{Kind: kind, Name: "a pod of " + r.workload.Key, Since: l.alarm.Now, Count: count, Blocker: l.classBlocker(c)}
+	b := &placement.Batch{Kind: kind, Name: "a pod of " + r.workload.Key, Since: l.alarm.Now, Count: count, AtHand: r.atHand(), Blocker: l.classBlocker(c)}
 	if r.GetCreateTime() != nil && !r.isBuffer() {
 		b.Since = r.GetCreateTime().AsTime()
 	}
@@ -203,7 +203,7 @@ func (r *request) formGang() {
 	free := slices.DeleteFunc(slices.Clone(r.batches), func(b *placement.Batch) bool { return b.Gang != nil })
 	blocker := firstBlocker(free)
 	if blocker == nil {
-		enlist(&placement.Gang{Name: r.workload.Key, Needed: placement.PodsLeft(free), AtHand: r.atHand()}, free)
+		enlist(&placement.Gang{Name: r.workload.Key, Needed: placement.PodsLeft(free)}, free)
 	}
 	for _, b := range free {
 		b.Blocker = cmp.Or(b.Blocker, blocker)

@@ -40,6 +40,8 @@ type Batch struct {
 	Hinted bool
 	// Blocker is set if no room is sought for the batch.
 	Blocker *plimsollv1.Reason
+	// AtHand is set if the pods ask only for room on the nodes that exist.
+	AtHand bool
 	// Gang is set if the pods need room together with others.
 	Gang *Gang
 

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"slices"
 	"time"
 
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
@@ -15,8 +16,6 @@ type Gang struct {
 	Needed int
 	// Since is when it began to wait.
 	Since time.Time
-	// AtHand is set if it asks only for room on the nodes that exist.
-	AtHand bool
 }
 
 // Placed counts the gang's pods that have room.
@@ -47,4 +46,9 @@ func (g *Gang) Refuse(why *plimsollv1.Reason) {
 	for _, b := range g.Batches {
 		b.Blocker = why
 	}
+}
+
+// AtHand reports whether it asks only for room on the nodes that exist.
+func (g *Gang) AtHand() bool {
+	return slices.ContainsFunc(g.Batches, func(b *Batch) bool { return b.AtHand })
 }

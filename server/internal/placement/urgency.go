@@ -5,23 +5,37 @@ import (
 	"iter"
 	"slices"
 
-	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/model"
 )
 
-// urgency ranks demand where there is not room for all: real pods before speculative ones.
-func (b *Batch) urgency() plimsollv1.DemandKind {
-	if b.Kind == Predicted {
-		return Scheduled
+// urgency ranks demand where there is not room for all.
+type urgency int
+
+const (
+	waiting urgency = iota
+	// Pods would take the room that a check has booked, and no node is ordered to keep it.
+	bookedAtHand
+	// A request is granted only room that no pod waits for and no other request has booked.
+	requested
+	forecast
+	scheduled
+	headroom
+)
+
+func (b *Batch) urgency() urgency {
+	switch {
+	case b.Kind == Headroom:
+		return headroom
+	case b.Kind == Scheduled || b.Kind == Predicted:
+		return scheduled
+	case b.Kind == Forecast:
+		return forecast
+	case b.Kind == Requested:
+		return requested
+	case b.AtHand:
+		return bookedAtHand
 	}
-	if b.Speculative() {
-		return b.Kind
-	}
-	if b.Kind == Requested {
-		// A request is granted only room that no pod waits for and no other request has booked.
-		return Pending + 1
-	}
-	return Pending
+	return waiting
 }
 
 // CompareUrgency puts real pods first, and then the higher priority. Requests of one priority go by their age.
@@ -73,7 +87,7 @@ func Cores(requests []model.Request) (cores float64) {
 
 // SplitSpeculative parts sorted demand into that for real pods and the speculative rest.
 func SplitSpeculative(sorted []*Batch) (actual, speculative []*Batch) {
-	first, _ := slices.BinarySearchFunc(sorted, Forecast, func(b *Batch, kind plimsollv1.DemandKind) int { return cmp.Compare(b.urgency(), kind) })
+	first, _ := slices.BinarySearchFunc(sorted, forecast, func(b *Batch, u urgency) int { return cmp.Compare(b.urgency(), u) })
 	return sorted[:first], sorted[first:]
 }
 

@@ -2,6 +2,7 @@ package planner_test
 
 import (
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 	corev1 "k8s.io/api/core/v1"
@@ -258,4 +259,20 @@ func TestNoTrialNodeForARequestThatNoNodeCouldComplete(t *testing.T) {
 	w.Request("possible", atomicClass, pt.App{Name: "worker", Replicas: 2, CPU: "3"})
 	w.Run(0)
 	w.WantSizes(pt.Sizes{"g": 3})
+}
+
+// The snapshot may show a buffer before it shows the answer to a check, or a pod's binding.
+func TestABufferGetsNoRoomThatACheckIsGranted(t *testing.T) {
+	for _, pause := range []time.Duration{0, second} {
+		group := gpuGroup(4)
+		group.Nodes = 2
+		w := pt.NewWorld(t, group)
+		w.Request("hopeless", atomicClass, trainer("many", 5, 0))
+		w.Deploy(trainer("worker", 1, 0))
+		w.Request("check", checkClass, trainer("one", 1, 0))
+		w.Run(pause)
+		w.PutRequest(bufferKey, &plimsollv1.CapacityRequest{Class: bufferClass, Buffer: &plimsollv1.BufferSize{Replicas: new(int32(1))}}, trainer("one", 0, 0))
+		w.RunUntil(minute, "the buffer is answered", func() bool { return w.Answer(bufferKey) != nil })
+		wantAnswer(t, w, bufferKey, "COMING", reason.CapacityComing)
+	}
 }

@@ -176,7 +176,7 @@ func (t *turns) admit(gang *placement.Gang) {
 		t.supply.PartlyDelivered = append(t.supply.PartlyDelivered, delivered...)
 	}
 	facts := []string{"gang", gang.Name, "needed", strconv.Itoa(gang.Needed), "count", strconv.Itoa(m.placed)}
-	if gang.AtHand {
+	if gang.AtHand() {
 		gang.Refuse(reason.NoRoomAtHand.With(facts...))
 		return
 	}
@@ -187,7 +187,7 @@ func (t *turns) admit(gang *placement.Gang) {
 // repack packs a gang onto the nodes that need no order, and reports whether it fits. If not, it changes nothing.
 // Nodes that were bought for a tight packing are too few for first fit, and their layouts do not outlast a restart or a surprise about zones.
 func (t *turns) repack(gang *placement.Gang) bool {
-	if gang.AtHand || !mixed(gang.Batches) {
+	if gang.AtHand() || !mixed(gang.Batches) {
 		return false
 	}
 	var offerings []*inventory.Offering

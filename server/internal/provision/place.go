@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"math"
 	"slices"
 	"strconv"
 
@@ -70,9 +71,15 @@ func (p *Provisioner) bestAttempt(s *Supply, d *demand.Demand, removals Removals
 		}
 	}
 	if len(o.Nodes) > 0 && !a.release {
+		actual, _ := placement.SplitSpeculative(batches)
+		left := placement.PodsLeft(actual)
 		a = cheapest(a, o.cost(), p.tighterApproaches(s, a), func(other approach) float64 {
 			a = other
 			attempt()
+			// It is no saving to give others the room of pods for which no node can be had.
+			if placement.PodsLeft(actual) > left {
+				return math.Inf(1)
+			}
 			return o.cost()
 		})
 	}
