@@ -100,6 +100,7 @@ func (inv *Inventory) countInstances(g *Group) {
 	slices.SortFunc(g.Failed, byID)
 	slices.SortFunc(g.disputed, byID)
 	g.Unfulfilled = max(g.Target()-existing+len(g.outside), 0)
+	g.recountExpired(existing)
 	inv.awaitFreshList(g, existing)
 	inv.timeUnfulfilled(g, existing)
 	g.Upcoming = min(len(expected)+g.Unfulfilled-g.timers.Expired, MostNodes)
@@ -202,12 +203,16 @@ func (inv *Inventory) stillExpected(listed *Instance) bool {
 	return false
 }
 
+// recountExpired takes a cancellation from the expired capacity first. What has been ordered since is not expired in its place.
+func (g *Group) recountExpired(existing int) {
+	t := &g.timers
+	cancelled := max(t.Unfulfilled-g.Unfulfilled-max(existing-t.Instances, 0), 0)
+	t.Expired = min(max(t.Expired-cancelled, 0), g.Unfulfilled)
+}
+
 // timeUnfulfilled gives up on capacity for which no instance has appeared in a whole timeout.
 func (inv *Inventory) timeUnfulfilled(g *Group, existing int) {
 	t := &g.timers
-	// A cancellation takes the expired capacity first. What has been ordered since is not expired in its place.
-	cancelled := max(t.Unfulfilled-g.Unfulfilled-max(existing-t.Instances, 0), 0)
-	t.Expired = min(max(t.Expired-cancelled, 0), g.Unfulfilled)
 	switch {
 	case g.Unfulfilled == t.Expired:
 		t.UnfulfilledSince = time.Time{}

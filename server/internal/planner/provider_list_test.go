@@ -62,6 +62,21 @@ func TestAnOrderIsNotCancelledOnAListThatMayBeStale(t *testing.T) {
 	w.Want("minutes until the cancellation, with a node that is not listed", firstResize(relisted(w, hour, raise)), 15)
 }
 
+func TestAnUnlistedNodeHoldsBackACancellationJustAfterAnother(t *testing.T) {
+	w := filledWorld(t, pt.Group{ID: "g", Nodes: 2})
+	target := func(size int32) func(*plimsollv1.NodeGroup) {
+		return func(g *plimsollv1.NodeGroup) { g.TargetSize = size }
+	}
+	relisted(w, 20*minute, target(3))
+	relisted(w, 5*minute, target(4))
+	// The expired node is cancelled just as the one that was ordered since joins.
+	unlisted := (&pt.Group{ID: "g"}).Node("g-3", w.Now)
+	if err := w.Planner.Apply(&plimsollv1.ClusterChanges{Nodes: []*plimsollv1.Node{unlisted}}); err != nil {
+		t.Fatal(err)
+	}
+	w.Want("minutes until the next cancellation", firstResize(relisted(w, hour, target(3))), 10)
+}
+
 func TestAGroupAtItsMinimumGrowsByOneSoThatUnregisteredInstancesCanGo(t *testing.T) {
 	w := filledWorld(t, pt.Group{ID: "g", Nodes: 1, Min: 1})
 	stuck := func(minimum, target int32) func(*plimsollv1.NodeGroup) {
