@@ -41,6 +41,8 @@ type turns struct {
 	budget budget
 	// trying is set while a rotation that can be done without is under way.
 	trying bool
+	// saving names the nodes that wait to go for a saving.
+	saving map[string]bool
 }
 
 // rotate drops the commands whose cause has gone, and gives the turns that are free to the nodes that are due.
@@ -61,7 +63,7 @@ func (p *Pass) rotate() {
 	if !due {
 		return
 	}
-	t := turns{p: p, budget: d.newBudget()}
+	t := turns{p: p, budget: d.newBudget(), saving: d.goingForSavings()}
 	var lines []*line
 	for _, s := range d.surveys {
 		if l := t.lineUp(s); len(l.waiting) > 0 {
@@ -77,6 +79,18 @@ func (p *Pass) rotate() {
 			lines = slices.DeleteFunc(lines, func(other *line) bool { return other == l })
 		}
 	}
+}
+
+func (d *Disrupter) goingForSavings() map[string]bool {
+	names := map[string]bool{}
+	for _, q := range d.queues {
+		for i := 0; q.forSaving && i < len(q.commands); i++ {
+			for _, n := range q.commands[i].Nodes {
+				names[n.Name] = q.commands[i].Finishing == ""
+			}
+		}
+	}
+	return names
 }
 
 // stands ties a command to its finding, and reports whether there still is one.
@@ -110,6 +124,9 @@ func (t *turns) lineUp(s *survey) *line {
 			pods := d.inspector.inspect(n.Node)
 			t.take(l, f, &pods)
 		case n.State != inventory.Ready:
+		case f.cause.worthwhile != nil && t.saving[n.Name]:
+			// It goes at no cost. A trial, of this node or another, would restart its wait or take the room of its pods.
+			t.trying = true
 		case d.retries.Get(stored.Rotate, n.Name).Count > 0:
 			failed = append(failed, f)
 		default:
@@ -129,7 +146,7 @@ func (t *turns) take(l *line, f *finding, pods *drainability) {
 // offer gives a node a command, or notes why it gets none.
 func (t *turns) offer(l *line, f *finding) {
 	d, n := t.p.d, f.node
-	if worthwhile := f.cause.worthwhile; worthwhile != nil && (t.trying || !worthwhile(d, n)) {
+	if worthwhile := f.cause.worthwhile; worthwhile != nil && (t.trying || d.retries.Bars(stored.Replace, n.Name, d.alarm.Now) || !worthwhile(d, n)) {
 		return
 	}
 	pods := d.inspector.inspect(n.Node)
@@ -187,11 +204,15 @@ func (d *Disrupter) putOffRotation(c *command, objection *plimsollv1.Reason) {
 	if c.With != "" && !d.inventory.FailedSince(c.Since) {
 		// Nodes were bought in vain.
 		d.putOff(n.Name, d.waits.Retry, objection)
+		if c.finding.cause.worthwhile != nil {
+			d.futility.noteNoRoom(n.Node, objection, retry.Policy{})
+		}
 	}
 	pause := max(d.waits.Surplus, time.Second)
 	policy := retry.Policy{Pause: pause, Longest: max(d.waits.Retry, pause), Memory: d.waits.Memory}
 	if c.finding.cause.worthwhile != nil && !c.ordered() {
-		policy.Pause, policy.Longest = policy.Longest, d.waits.Memory
+		// The try cost nothing, and any move since may have made room. So it is not in a hurry, but its pause does not grow.
+		policy.Pause = policy.Longest
 	}
 	failure := stored.Retry{Action: stored.Rotate, Scope: n.Name, Time: now, Message: objection.GetMessage(), Remedy: objection.GetRemedy()}
 	d.retries.Fail(failure, policy)

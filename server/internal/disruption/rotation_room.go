@@ -22,8 +22,8 @@ func (p *Pass) makeRoomInTurn(why *cause, c *command) (delay, objection *plimsol
 	switch {
 	case p.owes(t.group):
 		delay, objection = p.orderReplacement(why, c, p.supply.Staying, t.group.MinimumReason())
-	case why.worthwhile != nil && !c.ordered() && p.fits(t.node, p.supply.Staying, p.supply.Coming):
-		// Whether it is unneeded is for the search to say, and for its wait.
+	case why.worthwhile != nil && !c.ordered() && p.fits(t.node, p.supply.Usable, p.supply.Coming):
+		// Whether it is unneeded is for the search to say, and for its wait. Even a node that is meant to go would take the pods from a new one.
 		return nil, reason.PodsFitElsewhere.With("count", strconv.Itoa(t.node.Reschedulable))
 	default:
 		delay, objection = p.findRoom(why, c)

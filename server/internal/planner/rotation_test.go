@@ -1,6 +1,7 @@
 package planner_test
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -278,6 +279,39 @@ func TestPodsReturnToAPreferredGroupOneNodeAtATime(t *testing.T) {
 	w.Want("the most drains at once", w.MostDrains, 1)
 	w.Want("seconds that pods waited", int((w.Waited - waited).Seconds()), 0)
 	w.WantStill(30 * hour)
+}
+
+// onFallbackNodes has four pods on two nodes that were ordered while a preferred group failed. That group works again.
+func onFallbackNodes(t *testing.T, preferred pt.Group) *pt.World {
+	preferred.ID, preferred.Fault = "reserved", pt.StockOut
+	w := pt.NewWorld(t, preferred, pt.Group{ID: "other"})
+	w.ConfigureGroups(config.Group{Match: "reserved", Priority: new(int32(1))})
+	w.Deploy(pt.App{Name: "web", CPU: "1500m", Replicas: 4})
+	w.Run(3 * minute)
+	w.WantSizes(pt.Sizes{"other": 2})
+	w.EditGroup("reserved", func(g *pt.Group) { g.Fault = pt.Healthy })
+	return w
+}
+
+func TestAPreferredGroupDoesNotRestartTheWaitOfAnUnneededNode(t *testing.T) {
+	w := onFallbackNodes(t, pt.Group{})
+	w.Scale("web", 2)
+	w.Run(minute)
+	w.Want("nodes marked", sum(w.Marked), 1)
+	unneeded := slices.Collect(maps.Keys(w.Marked))
+	w.RunUntil(11*minute, "the unneeded node has gone", allGone(w, unneeded...))
+	w.Run(hour)
+	w.WantSizes(pt.Sizes{"reserved": 1})
+	w.Want("orders, with the two that were sold out", w.Bought["reserved"], 3)
+}
+
+func TestPodsReturnToAPreferredGroupSoonAfterItCanHoldThem(t *testing.T) {
+	w := onFallbackNodes(t, pt.Group{CPU: "2", Max: 1})
+	w.Run(4 * hour)
+	w.WantSizes(pt.Sizes{"other": 2})
+	w.EditGroup("reserved", func(g *pt.Group) { g.Max = 4 })
+	w.Run(30 * minute)
+	w.WantSizes(pt.Sizes{"reserved": 4})
 }
 
 func TestAThousandDriftedNodesRotateWithinTheBudgetsAndNoPodWaits(t *testing.T) {
