@@ -150,8 +150,12 @@ type call struct {
 }
 
 func readCall(r *http.Request) call {
-	c := call{Request: r}
-	c.body, _ = io.ReadAll(r.Body)
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		// The caller hung up part way, as one that is stopped does. That is no call at all.
+		panic(http.ErrAbortHandler)
+	}
+	c := call{Request: r, body: body}
 	c.form, _ = url.ParseQuery(string(c.body))
 	scope := append(signatureScope.FindStringSubmatch(r.Header.Get("Authorization")), "", "", "")
 	name := c.form.Get("Action")
