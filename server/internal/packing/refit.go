@@ -128,10 +128,12 @@ func (r *refit) deal() {
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(r.worth[b], r.worth[a]) })
 	for _, item := range order {
 		for range r.Items[item].Count {
-			if bin := r.roomiest(item); bin != r.outside {
-				r.contents[bin] = append(r.contents[bin], item)
-				r.count(bin, item, 1)
+			bin := r.roomiest(item)
+			if bin == r.outside {
+				break
 			}
+			r.contents[bin] = append(r.contents[bin], item)
+			r.count(bin, item, 1)
 		}
 	}
 	for bin := range r.outside {
