@@ -3,6 +3,7 @@ package cloudprovider
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // The kinds of failure. Wrap one to add the cloud's own words:
@@ -31,3 +32,18 @@ var (
 	// and a read shows by how much. The rest of the demand moves elsewhere at once.
 	ErrPartial = fmt.Errorf("%w: only part of the order was carried out", ErrOutcomeUnknown)
 )
+
+// LeavesOutcomeUnknown tells whether a write may have taken effect although it failed. An error of no known kind does.
+func LeavesOutcomeUnknown(err error) bool {
+	is := func(kind error) bool { return errors.Is(err, kind) }
+	unchanged := []error{ErrOutOfCapacity, ErrQuota, ErrThrottled, ErrConflict, ErrNotFound, ErrRefused, ErrMisconfigured}
+	return err != nil && (is(ErrOutcomeUnknown) || !slices.ContainsFunc(unchanged, is))
+}
+
+// Unwritten returns the error for a write that was not sent because the read before it failed.
+func Unwritten(readErr error) error {
+	if errors.Is(readErr, ErrMisconfigured) || errors.Is(readErr, ErrThrottled) {
+		return readErr
+	}
+	return fmt.Errorf("%w: the group could not be read, so nothing was written: %s", ErrConflict, readErr.Error())
+}

@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 )
 
 // A deletion takes two writes. The first marks the Machine, which only ranks it. The second, conditional
@@ -76,7 +75,7 @@ func (p *Provider) Delete(ctx context.Context, groupID, instance string) error {
 		time.Sleep(markHeadStart)
 		return errReadAgain
 	})
-	if err != nil && !wire.LeavesOutcomeUnknown(err) {
+	if err != nil && !cloudprovider.LeavesOutcomeUnknown(err) {
 		// The Machine stays, and should not be first in line. The next deletion clears a mark that this misses.
 		_ = unmark()
 	}
@@ -102,7 +101,7 @@ func (p *Provider) withGroup(ctx context.Context, id string, write func(*group, 
 			return machines, err
 		})
 		if readErr != nil {
-			return wire.Unwritten(readErr)
+			return cloudprovider.Unwritten(readErr)
 		}
 		i := slices.IndexFunc(groups, func(g *group) bool { return g.id() == id })
 		if i < 0 {

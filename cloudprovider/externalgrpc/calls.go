@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/protocol"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 )
@@ -99,7 +100,7 @@ func (p *Provider) read(ctx context.Context, method string, request, reply proto
 func (p *Provider) write(ctx context.Context, method string, request proto.Message, judge func(failure error) error) error {
 	endTurn, err := p.takeTurn(ctx)
 	if err != nil {
-		return wire.Unwritten(err)
+		return cloudprovider.Unwritten(err)
 	}
 	timer := time.AfterFunc(writeTurn, endTurn)
 	failure := p.call(ctx, method, request, &protocol.Empty{})

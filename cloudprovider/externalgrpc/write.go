@@ -65,7 +65,7 @@ func (p *Provider) Delete(ctx context.Context, groupID, instance string) error {
 func (p *Provider) withGroup(ctx context.Context, id string, write func(*group, cloudprovider.NodeGroup) error) error {
 	listed, err := p.list(ctx, 0)
 	if err != nil {
-		return wire.Unwritten(err)
+		return cloudprovider.Unwritten(err)
 	}
 	i := slices.IndexFunc(listed, func(g *protocol.NodeGroup) bool { return g.GetId() == id })
 	if i < 0 {
@@ -76,7 +76,7 @@ func (p *Provider) withGroup(ctx context.Context, id string, write func(*group, 
 	defer g.writing.Unlock()
 	current, err := g.read(ctx)
 	if err != nil {
-		return wire.Unwritten(err)
+		return cloudprovider.Unwritten(err)
 	}
 	return write(g, withBounds(current, listed[i]))
 }
@@ -103,7 +103,7 @@ func (g *group) confirmAbsence(ctx context.Context, node *protocol.Node) error {
 	}
 	s, err := g.reread(ctx)
 	if err != nil {
-		return wire.Unwritten(err)
+		return cloudprovider.Unwritten(err)
 	}
 	if _, listed := s.find(node.GetProviderId()); listed || s.live() < s.target {
 		return fmt.Errorf("%w: group %q did not list instance %q, but its list may not have been whole", cloudprovider.ErrConflict, g.id, node.GetProviderId())

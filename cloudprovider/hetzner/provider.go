@@ -6,7 +6,6 @@ package hetzner
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -119,7 +118,7 @@ func (p *Provider) group(pool *pool) cloudprovider.NodeGroup {
 // withPool runs do under the lock, if the pool exists and can be read.
 func (p *Provider) withPool(ctx context.Context, name string, do func(*pool, cloudprovider.NodeGroup) error) error {
 	if err := p.awaitFirstPoll(ctx); err != nil {
-		return unwritten(err)
+		return cloudprovider.Unwritten(err)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -129,17 +128,9 @@ func (p *Provider) withPool(ctx context.Context, name string, do func(*pool, clo
 	}
 	group := p.group(p.pools[at])
 	if group.Err != nil {
-		return unwritten(group.Err)
+		return cloudprovider.Unwritten(group.Err)
 	}
 	return do(p.pools[at], group)
-}
-
-// unwritten is the error of a write that was not sent because a read failed.
-func unwritten(err error) error {
-	if errors.Is(err, cloudprovider.ErrMisconfigured) || errors.Is(err, cloudprovider.ErrThrottled) {
-		return err
-	}
-	return fmt.Errorf("%w: nothing was written: %s", cloudprovider.ErrConflict, err.Error())
 }
 
 // Resize implements cloudprovider.Provider. A server that Hetzner then refuses shows as a failed instance.
@@ -177,7 +168,7 @@ func (p *Provider) Delete(ctx context.Context, name, instance string) error {
 	// The list may be old, and a label that was taken off since means that the server is no longer ours.
 	server, _, err := p.api.Server.GetByID(ctx, id)
 	if err != nil {
-		return unwritten(classify("read server "+number, err))
+		return cloudprovider.Unwritten(classify("read server "+number, err))
 	}
 	var owner *pool
 	err = p.withPool(ctx, name, func(pool *pool, group cloudprovider.NodeGroup) error {

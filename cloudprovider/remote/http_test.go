@@ -89,7 +89,7 @@ func TestAServerThatHangsIsGivenUpOn(t *testing.T) {
 	if err := provider.Delete(t.Context(), "g", "i"); !errors.Is(err, cloudprovider.ErrOutcomeUnknown) {
 		t.Errorf("a deletion returned %v", err)
 	}
-	if err := provider.Resize(t.Context(), "g", 1, 2); err == nil || wire.LeavesOutcomeUnknown(err) {
+	if err := provider.Resize(t.Context(), "g", 1, 2); err == nil || cloudprovider.LeavesOutcomeUnknown(err) {
 		t.Errorf("a resize that was never sent returned %v", err)
 	}
 }

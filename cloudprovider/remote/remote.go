@@ -83,7 +83,7 @@ func (p *Provider) Launch(ctx context.Context, request cloudprovider.LaunchReque
 func (p *Provider) Resize(ctx context.Context, groupID string, from, to int) error {
 	group, err := p.group(ctx, groupID)
 	if err != nil {
-		return wire.Unwritten(err)
+		return cloudprovider.Unwritten(err)
 	}
 	if target := int(group.GetTargetSize()); group != nil && target != from && target != to {
 		return fmt.Errorf("%w: the target of group %q is %d, not %d", cloudprovider.ErrConflict, groupID, target, from)

@@ -120,11 +120,11 @@ func (s *service) sizeBefore(ctx context.Context, request *plimsollv1.ScaleNodeG
 	at := slices.IndexFunc(groups, func(g cloudprovider.NodeGroup) bool { return g.ID == request.GetGroupId() })
 	switch {
 	case err != nil:
-		return 0, wire.Unwritten(err)
+		return 0, cloudprovider.Unwritten(err)
 	case at < 0:
 		return 0, fmt.Errorf("%w: there is no group %q", cloudprovider.ErrNotFound, request.GetGroupId())
 	case groups[at].Err != nil:
-		return 0, wire.Unwritten(groups[at].Err)
+		return 0, cloudprovider.Unwritten(groups[at].Err)
 	}
 	return groups[at].TargetSize, nil
 }

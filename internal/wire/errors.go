@@ -71,11 +71,6 @@ func EncodeError(err error) error {
 	return Errorf(reasonFor(err), "%v", err)
 }
 
-// LeavesOutcomeUnknown tells whether a provider's write may have taken effect although it failed.
-func LeavesOutcomeUnknown(err error) bool {
-	return err != nil && reasonFor(err) == OutcomeUnknown
-}
-
 func reasonFor(err error) Reason {
 	for _, k := range kinds {
 		if errors.Is(err, k.err) {
@@ -115,14 +110,6 @@ func DecodeReadError(err error) error {
 		return wrap(cloudprovider.ErrThrottled, message)
 	}
 	return errors.New(cmp.Or(message, status.Code(err).String()))
-}
-
-// Unwritten returns the error for a write that was not sent because the read before it failed.
-func Unwritten(readErr error) error {
-	if errors.Is(readErr, cloudprovider.ErrMisconfigured) || errors.Is(readErr, cloudprovider.ErrThrottled) {
-		return readErr
-	}
-	return fmt.Errorf("%w: the group could not be read, so nothing was written: %s", cloudprovider.ErrConflict, readErr.Error())
 }
 
 func kindOfCode(state *status.Status) error {

@@ -74,11 +74,11 @@ func TestOnlyDefiniteAnswersPromiseThatNothingChanged(t *testing.T) {
 		status.Error(codes.Internal, "panic"),
 		status.Error(codes.ResourceExhausted, "grpc: received message larger than max (9 vs. 4)"),
 	} {
-		if got := DecodeError(err); !LeavesOutcomeUnknown(got) {
+		if got := DecodeError(err); !cloudprovider.LeavesOutcomeUnknown(got) {
 			t.Errorf("%v became %v", err, got)
 		}
 	}
-	if err := Unwritten(DecodeReadError(status.Error(codes.Unavailable, "reset"))); LeavesOutcomeUnknown(err) {
+	if err := cloudprovider.Unwritten(DecodeReadError(status.Error(codes.Unavailable, "reset"))); cloudprovider.LeavesOutcomeUnknown(err) {
 		t.Errorf("a failed read became %v", err)
 	}
 }
@@ -98,6 +98,14 @@ func TestReasonsHaveTheCodesThatTheProtoStates(t *testing.T) {
 			if got := code.Code(status.Code(err)).String(); got != match[1] || ReasonOf(err) != Reason(reason) {
 				t.Errorf("%s has the code %s, want %s", reason, got, match[1])
 			}
+		}
+	}
+}
+
+func TestAProviderAndItsCallerAgreeOnWhatIsUnknown(t *testing.T) {
+	for _, k := range kinds {
+		if got := cloudprovider.LeavesOutcomeUnknown(k.err); got != (k.reason == OutcomeUnknown) {
+			t.Errorf("%q leaves the outcome unknown: %t, but its reason is %v", k.err, got, k.reason)
 		}
 	}
 }

@@ -19,7 +19,6 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/clusterapi"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/providertest"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/kubeconfig"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/await"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/capi"
 	"github.com/plimsoll-autoscaler/plimsoll/test/internal/cluster"
@@ -149,7 +148,7 @@ func (f capiFleet) survivesCrashes() {
 		for _, sent := range []bool{false, true} {
 			// Left to itself, Cluster API would take the first by name.
 			victim := machines[len(machines)-1]
-			if err := f.crashingProvider(write, sent).Delete(f.t.Context(), group, f.Namespace+"/"+victim); !wire.LeavesOutcomeUnknown(err) {
+			if err := f.crashingProvider(write, sent).Delete(f.t.Context(), group, f.Namespace+"/"+victim); !cloudprovider.LeavesOutcomeUnknown(err) {
 				f.t.Fatalf("a crash at write %d gave %v", write, err)
 			}
 			restarted := f.provider()

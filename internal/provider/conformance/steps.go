@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
 )
 
 // brokenError is a finding that no waiting can mend.
@@ -113,7 +112,7 @@ func (s *Suite) resize(ctx context.Context, to int) error {
 
 // noteOrder remembers a rise of the target, unless its error promises that nothing changed.
 func (s *Suite) noteOrder(to int, err error) {
-	if to > s.target && (err == nil || wire.LeavesOutcomeUnknown(err)) {
+	if to > s.target && (err == nil || cloudprovider.LeavesOutcomeUnknown(err)) {
 		s.ordered = order{target: to, at: time.Now()}
 	}
 }

@@ -264,7 +264,7 @@ func certaintyOf(err error) Certainty {
 	switch {
 	case err == nil:
 		return Accepted
-	case wire.LeavesOutcomeUnknown(err) && !errors.Is(err, cloudprovider.ErrPartial):
+	case cloudprovider.LeavesOutcomeUnknown(err) && !errors.Is(err, cloudprovider.ErrPartial):
 		return Unknown
 	}
 	return refused

@@ -139,7 +139,7 @@ func (g *Groups) terminate(ctx context.Context, v *view, instance string) error 
 	}
 	request := &autoscaling.TerminateInstanceInAutoScalingGroupInput{InstanceId: &instance, ShouldDecrementDesiredCapacity: &decrement}
 	if _, err := g.api.TerminateInstanceInAutoScalingGroup(ctx, request, once); err != nil {
-		if err = failure.Of("autoscaling:TerminateInstanceInAutoScalingGroup", err); !failure.Certain(err) {
+		if err = failure.Of("autoscaling:TerminateInstanceInAutoScalingGroup", err); cloudprovider.LeavesOutcomeUnknown(err) {
 			v.state.doubted[instance] = g.Now()
 		}
 		return err

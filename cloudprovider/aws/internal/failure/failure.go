@@ -186,11 +186,3 @@ func Marking(source aws.CredentialsProvider) aws.CredentialsProvider {
 		return credentials, err
 	})
 }
-
-// Certain tells whether a write that failed so has changed nothing.
-func Certain(err error) bool {
-	return slices.ContainsFunc([]error{
-		cloudprovider.ErrMisconfigured, cloudprovider.ErrThrottled, cloudprovider.ErrConflict, cloudprovider.ErrRefused, cloudprovider.ErrQuota,
-		cloudprovider.ErrOutOfCapacity,
-	}, func(kind error) bool { return errors.Is(err, kind) })
-}

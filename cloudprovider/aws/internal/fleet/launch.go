@@ -184,7 +184,7 @@ func (ps *Pools) order(ctx context.Context, p *pool, v *view, o order) outcome {
 	defer cancel()
 	request := ps.fleetRequest(v, o)
 	reply, err := ps.API.CreateFleet(ctx, request, once)
-	if refused := failure.Of(createFleet, err); failure.Certain(refused) {
+	if refused := failure.Of(createFleet, err); refused != nil && !cloudprovider.LeavesOutcomeUnknown(refused) {
 		if !errors.Is(refused, cloudprovider.ErrThrottled) {
 			p.note(v, refusal{token: o.token, code: failure.Code(err), err: refused, offerings: o.offerings, total: true}, ps.Now())
 		}
