@@ -142,6 +142,20 @@ func TestNodeOutlivesItsPodsGracePeriod(t *testing.T) {
 	w.Want("deletions", len(w.Deleted), 1)
 }
 
+// The spread's pod could take the only room of the larger one, if it were placed first.
+func TestDrainKeepsItsRoomWhileAnotherNodeIsOnItsWay(t *testing.T) {
+	w := pt.NewWorld(t,
+		pt.Group{ID: "old", Zone: "a", Nodes: 1, Max: 1}, pt.Group{ID: "big", Zone: "a", CPU: "8", Nodes: 1, Min: 1, Max: 1},
+		pt.Group{ID: "small", Zone: "a", CPU: "2", Nodes: 1, Min: 1, Max: 1}, pt.Group{ID: "slow", Zone: "a", Fault: pt.NeverRegisters, Labels: map[string]string{"kind": "slow"}})
+	w.Deploy(
+		pt.App{Name: "large", CPU: "3", Apart: pt.Host, On: []string{"old-1"}},
+		pt.App{Name: "spread", CPU: "800m", Spread: pt.Zone, On: []string{"old-1"}},
+		pt.App{Name: "fixed", CPU: "4500m", On: []string{"big-1"}},
+		pt.App{Name: "waiting", Replicas: 1, Selector: map[string]string{"kind": "slow"}})
+	w.RequestReplacement("old-1")
+	w.RunUntil(5*minute, "the node is gone", allGone(w, "old-1"))
+}
+
 func TestDrainGoesOnAfterARestart(t *testing.T) {
 	w := sparseWorld(t, 2, pt.App{Grace: minute})
 	w.Run(wait + 30*second)

@@ -179,7 +179,8 @@ func (p *Provisioner) attempt(s *Supply, d *demand.Demand, removals Removals, a 
 	}
 	place(actual)
 	for _, moving := range removals.Moving {
-		o.placeAtOnce(s, moving)
+		// They keep the order in which they were found to fit, or a spread's pods could take the only room of a harder one.
+		o.fillAtHand(s, moving)
 		placement.FillAll(p.model, moving, s.Staying, s.Usable)
 	}
 	if len(speculative) > 0 {
@@ -204,14 +205,19 @@ func (o *Order) placeAtOnce(s *Supply, batches []*placement.Batch) {
 			}
 		}
 	}
-	if len(spreads) == 0 || len(s.unregistered)+len(o.Nodes) == 0 {
+	o.fillAtHand(s, spreads)
+}
+
+// fillAtHand places what it can on the nodes at hand, with no regard for the domains of those that the scheduler cannot see yet.
+func (o *Order) fillAtHand(s *Supply, batches []*placement.Batch) {
+	if len(batches) == 0 || len(s.unregistered)+len(o.Nodes) == 0 {
 		return
 	}
 	unregistered := slices.Concat(s.unregistered, o.Nodes)
 	for _, node := range unregistered {
 		o.model.Overlook(node, true)
 	}
-	placement.FillAll(o.model, spreads, s.Staying, s.Usable)
+	placement.FillAll(o.model, batches, s.Staying, s.Usable)
 	for _, node := range unregistered {
 		o.model.Overlook(node, false)
 	}
