@@ -128,7 +128,7 @@ func (r *round) consider(replaced []*candidate) (work int) {
 		return 0
 	}
 	// More evictions must earn their keep.
-	with := r.pass.cheaperReplacement(nodesOf(replaced), r.pass.besideSharedPool(nodesOf(replaced), r.lineup))
+	with := r.pass.cheaperReplacement(nodesOf(replaced), r.lineup)
 	if with != nil && (r.best.with == nil || with.saving > r.best.with.saving*(1+baseSaving)) {
 		r.best.replaced, r.best.with = replaced, with
 	}

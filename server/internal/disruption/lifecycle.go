@@ -174,7 +174,7 @@ func (p *Pass) findRoom(why *cause, c *command) (delay, objection *plimsollv1.Re
 	first, nodes := &c.targets[0], c.modelNodes()
 	staying := p.supply.Staying
 	if why.forSaving && why.replace != nil {
-		staying = p.besideSharedPool(nodes, staying)
+		staying, _ = p.besideSharedPool(nodes, staying)
 	}
 	moved, refusal := p.simulator.Drain(nodes, staying)
 	if refusal != nil && why.replace == nil {
@@ -210,7 +210,7 @@ func (p *Pass) orderReplacement(why *cause, c *command, staying *model.Lineup, r
 	if (c.Phase == stored.Ordered && c.TopUps >= mostTopUps) || p.budget.limit.Evicting == 0 {
 		return nil, refusal
 	}
-	chosen := why.replace(p, nodes, staying, p.supply.Coming)
+	chosen := why.replace(p, nodes, p.supply.Staying, p.supply.Coming)
 	if chosen == nil {
 		return nil, refusal
 	}

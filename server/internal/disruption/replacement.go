@@ -61,6 +61,10 @@ func (r *replacement) describe() string {
 func (p *Pass) cheaperReplacement(nodes []*model.Node, lineups ...*model.Lineup) (best *replacement) {
 	const mostTries, nextSize = 8, 1.25
 	price, from := p.cheaperOfferings(nodes)
+	// A new node in that pool would be passed over like the others, once it was there.
+	staying, shared := p.besideSharedPool(nodes, lineups[0])
+	lineups = append([]*model.Lineup{staying}, lineups[1:]...)
+	from = slices.DeleteFunc(from, func(o *inventory.Offering) bool { return o == shared })
 	bySize := func(a, b *inventory.Offering) int { return cmp.Compare(p.roomInCores(a), p.roomInCores(b)) }
 	for range mostTries {
 		r := p.cheapestPacking(nodes, price, from, lineups)

@@ -45,12 +45,12 @@ func (p *Pass) exposed(from []*model.Node, moved []*placement.Batch) (*placement
 	return nil, nil
 }
 
-// besideSharedPool returns a lineup without the pool in which the pods of some nodes would gather a workload, if there is one.
+// besideSharedPool returns a lineup without the pool in which the pods of some nodes would gather a workload, and that pool or nil.
 // That room cannot be used for a saving, so it is no reason to go without a cheaper node either.
-func (p *Pass) besideSharedPool(nodes []*model.Node, lineup *model.Lineup) *model.Lineup {
+func (p *Pass) besideSharedPool(nodes []*model.Node, lineup *model.Lineup) (*model.Lineup, *inventory.Offering) {
 	m, inv := p.d.model, p.d.inventory
 	if !slices.ContainsFunc(inv.Groups, (*inventory.Group).HasCatalogue) {
-		return lineup
+		return lineup, nil
 	}
 	start := m.Mark()
 	moved := p.simulator.Unschedule(nodes...)
@@ -58,9 +58,9 @@ func (p *Pass) besideSharedPool(nodes []*model.Node, lineup *model.Lineup) *mode
 	_, pool := p.exposed(nodes, moved)
 	m.Rollback(start)
 	if pool == nil {
-		return lineup
+		return lineup, nil
 	}
-	return m.Lineup(slices.DeleteFunc(lineup.AppendNodes(nil), func(node *model.Node) bool { return inv.PoolOf(node) == pool }))
+	return m.Lineup(slices.DeleteFunc(lineup.AppendNodes(nil), func(node *model.Node) bool { return inv.PoolOf(node) == pool })), pool
 }
 
 // withoutExposing leaves out the pools in which a workload of some nodes could end up whole, if they took over.
