@@ -44,11 +44,16 @@ func (inv *Inventory) failOrder(g *Group) {
 // failOfferings backs some offerings off. It backs their group off instead if it has none of them, and as well once
 // the failures look like its own: a bad image would otherwise be tried on every offering in turn.
 func (inv *Inventory) failOfferings(g *Group, ids []string, kind plimsollv1.FailureKind, message string) {
+	policy := g.backoffPolicy()
+	if kind == plimsollv1.FailureKind_FAILURE_KIND_OUT_OF_CAPACITY {
+		// Stock can return at any moment, however long it has been out, and to ask for it again costs nothing.
+		policy.Longest = policy.Pause
+	}
 	known, counted := false, false
 	for _, id := range ids {
 		if g.catalogue != nil && g.catalogue.listed[id] != nil {
 			failure := stored.Retry{Action: stored.Launch, Scope: g.ID + " " + id, Time: inv.now, Message: message}
-			known, counted = true, inv.retries.Fail(failure, g.backoffPolicy()) || counted
+			known, counted = true, inv.retries.Fail(failure, policy) || counted
 		}
 	}
 	whole := !known

@@ -42,6 +42,17 @@ func TestFailureHidesTheOfferingAndNotTheGroup(t *testing.T) {
 	}
 }
 
+func TestStockThatReturnsAfterALongTimeIsSoonBought(t *testing.T) {
+	for _, out := range []time.Duration{17 * minute, 41 * minute, 3 * hour} {
+		w := pt.NewWorld(t, shop())
+		w.EditOfferings("shop", func(o *pt.Offering) { o.Fault = pt.StockOut })
+		w.Deploy(pt.App{Name: "web", Replicas: 1, CPU: "2"})
+		w.Run(out)
+		w.EditOfferings("shop", func(o *pt.Offering) { o.Fault = pt.Healthy })
+		w.RunUntil(provisionTimeout/3+boot, "the pod runs", func() bool { return w.Pending() == 0 })
+	}
+}
+
 func TestShortageHidesItsScopeUntilItsTime(t *testing.T) {
 	quota := &plimsollv1.Failure{Kind: plimsollv1.FailureKind_FAILURE_KIND_QUOTA, Message: "no more cores"}
 	retry := timestamppb.New(pt.Epoch.Add(20 * minute))
@@ -182,6 +193,20 @@ func TestRoomInASharedPoolKeepsNoNodeFromBeingReplaced(t *testing.T) {
 		t.Errorf("the replicas run on %v in %v, want the cheap type in two zones", types, zones)
 	}
 	w.WantStill(hour)
+}
+
+// First fit sends both small pods to the thrifty node, so its pool is not counted on. Nor would a new node of that pool be.
+func TestNoCheaperNodeIsBoughtInAPoolWhoseRoomIsNotUsed(t *testing.T) {
+	group := pt.Group{ID: "shop", Offerings: pt.Offering{Type: "thrifty", Price: 0.005, Spot: true}.Sizes(zoneA, 4), Nodes: 2}
+	w := pt.NewWorld(t, group, pt.Group{ID: "dear", Nodes: 1, CPU: "8", Memory: "32Gi", Price: 1})
+	w.Deploy(
+		pt.App{Name: "first", CPU: "3", Memory: "64Mi", On: []string{"shop-1"}},
+		pt.App{Name: "second", CPU: "3", Memory: "64Mi", On: []string{"shop-2"}},
+		pt.App{Name: "large", CPU: "2", On: []string{"dear-1"}},
+		pt.App{Name: "small", Memory: "9Gi", On: []string{"dear-1", "dear-1"}})
+	w.Run(3 * hour)
+	w.WantNone("nodes that were never used", w.NeverUsed())
+	w.WantRest(3 * hour)
 }
 
 func TestInterruptedSpotNodeIsReplacedFromAnotherPool(t *testing.T) {
