@@ -10,7 +10,6 @@ import (
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/inventory"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/placement"
-	"github.com/plimsoll-autoscaler/plimsoll/server/internal/retry"
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/stored"
 )
 
@@ -97,7 +96,7 @@ func (p *Pass) continueDrain(dr *drain) {
 		return
 	}
 	if objection := p.keepRoom(dr); objection != nil {
-		p.d.futility.noteNoRoom(n.Node, objection, retry.Policy{})
+		p.d.futility.noteNoRoom(n.Node, objection, len(p.drains) > 1)
 		p.delay(n, objection)
 		return
 	}

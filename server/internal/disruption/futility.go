@@ -187,20 +187,20 @@ func (f *futility) noteRemoval(n *inventory.Node, pods *drainability, batches []
 }
 
 // noteCalledOff remembers a node whose replacement came as ordered and had no room for its pods after all.
-// Other replacements under way, or drains just before, may have taken that room. The node then has two more chances.
 func (f *futility) noteCalledOff(c *command, node *model.Node, objection *plimsollv1.Reason, othersUnderWay bool) {
-	var policy retry.Policy
-	if othersUnderWay || len(f.shrinks) > 0 {
-		policy.Free = 2
-	}
 	if !f.outgrown(&stored.Evidence{Demand: c.Demand, Load: c.Load, NodeSize: f.newEvidence(node).NodeSize}) {
-		f.noteNoRoom(node, objection, policy)
+		f.noteNoRoom(node, objection, othersUnderWay || len(f.shrinks) > 0)
 	}
 }
 
 // noteNoRoom bars a node's replacement if the objection is a lack of room. It also follows a drain that is given up
 // half way: the same pods would strand the same one again, and new nodes would be bought for nothing each time.
-func (f *futility) noteNoRoom(node *model.Node, objection *plimsollv1.Reason, policy retry.Policy) {
+// If the room was contested, other moves may have taken it, and the node has two more chances.
+func (f *futility) noteNoRoom(node *model.Node, objection *plimsollv1.Reason, contested bool) {
+	var policy retry.Policy
+	if contested {
+		policy.Free = 2
+	}
 	if lacksRoom(objection) {
 		under := f.newEvidence(node)
 		concernPodsOf(&under, node)

@@ -230,9 +230,9 @@ func (p *Pass) orderReplacement(why *cause, c *command, staying *model.Lineup, r
 	order.Add(chosen.nodes)
 	p.supply.Replacing(order.Nodes, chosen.leeway(why))
 	moved, _ := p.simulator.Drain(nodes, order.Lineups...)
-	for i := 0; why.rotates && i < len(order.Nodes); i++ {
-		// The nodes that follow it in this pass share what is left.
-		p.supply.Coming.Append(order.Nodes[i])
+	for _, node := range order.Nodes {
+		// The commands that follow it in this pass share what is left, as those of later passes will.
+		p.supply.Coming.Append(node)
 	}
 	p.receive(moved)
 	counts := map[*inventory.Group]int{}

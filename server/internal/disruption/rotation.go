@@ -205,7 +205,7 @@ func (d *Disrupter) putOffRotation(c *command, objection *plimsollv1.Reason) {
 		// Nodes were bought in vain.
 		d.putOff(n.Name, d.waits.Retry, objection)
 		if c.finding.cause.worthwhile != nil {
-			d.futility.noteNoRoom(n.Node, objection, retry.Policy{})
+			d.futility.noteNoRoom(n.Node, objection, false)
 		}
 	}
 	pause := max(d.waits.Surplus, time.Second)

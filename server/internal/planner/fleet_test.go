@@ -12,7 +12,7 @@ import (
 
 var (
 	fleet  = flag.Int("fleet", 60, "how many nodes the tests of a fleet's replacement start with")
-	fleets = flag.Int("fleets", 4, "how many seeded fleets to replace")
+	fleets = flag.Int("fleets", 15, "how many seeded fleets to replace")
 )
 
 const (
