@@ -2,10 +2,9 @@ package execute
 
 import (
 	"context"
-	"encoding/json"
-	"maps"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 )
@@ -23,17 +22,15 @@ func (e *Executor) label(ctx context.Context, j *job) ending {
 		if err != nil || string(node.UID) != j.uid {
 			return err
 		}
-		lacking := maps.Clone(j.labels.GetLabels())
-		maps.DeleteFunc(lacking, func(key, _ string) bool {
-			_, has := node.Labels[key]
-			return has
-		})
-		if len(lacking) == 0 {
+		labelled := node.DeepCopy()
+		labelled.Labels = labels.Merge(j.labels.GetLabels(), node.Labels) // The node's own win.
+		if len(labelled.Labels) == len(node.Labels) {
 			return nil
 		}
-		// The version makes the write fail if the node has been replaced, or has got one of the labels meanwhile.
-		metadata := metav1.ObjectMeta{ResourceVersion: node.ResourceVersion, Labels: lacking}
-		patch, _ := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metadata}) // Strings always encode.
+		patch, err := patchBetween(node, labelled)
+		if err != nil {
+			return err
+		}
 		_, err = nodes.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
 		return err
 	})

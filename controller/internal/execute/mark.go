@@ -2,7 +2,6 @@ package execute
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -13,27 +12,23 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/pager"
 	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrecord"
 )
 
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;patch;delete
 
-// markPatch leaves alone the fields of a newer Kubernetes, which an update would drop.
-type markPatch struct {
-	Metadata struct {
-		ResourceVersion string             `json:"resourceVersion"`
-		Annotations     map[string]*string `json:"annotations"`
-		Labels          map[string]*string `json:"labels"`
-	} `json:"metadata"`
-	Spec struct {
-		Taints []corev1.Taint `json:"taints"`
-	} `json:"spec"`
+// patchBetween returns the merge patch from one object to the other, which fails if the object has changed meanwhile.
+// Unlike an update, it leaves alone the fields of a newer Kubernetes.
+func patchBetween(read, wanted client.Object) ([]byte, error) {
+	return client.MergeFromWithOptions(read, client.MergeFromWithOptimisticLock{}).Data(wanted)
 }
 
 // mark reads a node live, and writes the record that next returns together with its taint and label,
 // on condition that the node has not changed meanwhile. It returns the node as it last saw it, if it did.
-func mark(ctx context.Context, cluster kubernetes.Interface, name string, next func(*corev1.Node) (drainrecord.Record, error)) (*corev1.Node, error) {
+// A dry run reads and checks, and stops short of the write.
+func mark(ctx context.Context, cluster kubernetes.Interface, name string, dryRun bool, next func(*corev1.Node) (drainrecord.Record, error)) (*corev1.Node, error) {
 	nodes := cluster.CoreV1().Nodes()
 	var seen *corev1.Node
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
@@ -43,7 +38,7 @@ func mark(ctx context.Context, cluster kubernetes.Interface, name string, next f
 		}
 		seen = node
 		record, err := next(node)
-		if err != nil {
+		if err != nil || dryRun {
 			return err
 		}
 		marked := node.DeepCopy()
@@ -51,7 +46,11 @@ func mark(ctx context.Context, cluster kubernetes.Interface, name string, next f
 		if inPlace(node, marked) {
 			return nil
 		}
-		if node, err = nodes.Patch(ctx, name, types.MergePatchType, patchFor(marked), metav1.PatchOptions{}); err == nil {
+		patch, err := patchBetween(node, marked)
+		if err != nil {
+			return err
+		}
+		if node, err = nodes.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}); err == nil {
 			seen = node
 		}
 		return err
@@ -65,23 +64,6 @@ func inPlace(node, marked *corev1.Node) bool {
 	record := drainrecord.Read(marked)
 	return record == drainrecord.Read(node) && node.Labels[label] == marked.Labels[label] &&
 		(record.Phase != drainrecord.Deleting || slices.ContainsFunc(node.Spec.Taints, record.Owns))
-}
-
-func patchFor(node *corev1.Node) []byte {
-	var patch markPatch
-	patch.Metadata.ResourceVersion, patch.Spec.Taints = node.ResourceVersion, node.Spec.Taints
-	patch.Metadata.Annotations = entryPatch(node.Annotations, drainrecord.Annotation)
-	patch.Metadata.Labels = entryPatch(node.Labels, corev1.LabelNodeExcludeBalancers)
-	data, _ := json.Marshal(patch) // Strings and taints always encode.
-	return data
-}
-
-// entryPatch sets one key to its value in the map, or removes it if it has none.
-func entryPatch(entries map[string]string, key string) map[string]*string {
-	if value, found := entries[key]; found {
-		return map[string]*string{key: &value}
-	}
-	return map[string]*string{key: nil}
 }
 
 // isMarked reports whether there is anything to undo. The label outlasts a record that someone else removes.

@@ -2,7 +2,6 @@ package execute
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -62,20 +61,9 @@ func (e *Executor) forget(name string) {
 	})
 }
 
-var errDryRun = errors.New("a dry run stops here")
-
-// mark is the package's mark, for a job. In a dry run it reads and checks, and stops short of the write.
+// mark is the package's mark, for a job. The executor learns what it saw.
 func (e *Executor) mark(ctx context.Context, name string, next func(*corev1.Node) (drainrecord.Record, error)) (*corev1.Node, error) {
-	node, err := mark(ctx, e.Cluster, name, func(node *corev1.Node) (drainrecord.Record, error) {
-		record, err := next(node)
-		if e.DryRun && err == nil {
-			err = errDryRun
-		}
-		return record, err
-	})
-	if errors.Is(err, errDryRun) {
-		err = nil
-	}
+	node, err := mark(ctx, e.Cluster, name, e.DryRun, next)
 	if apierrors.IsNotFound(err) {
 		e.forget(name)
 	} else if node != nil {

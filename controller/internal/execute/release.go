@@ -21,10 +21,7 @@ func Release(ctx context.Context, cluster kubernetes.Interface, dryRun bool) (re
 		if !isMarked(node) {
 			return
 		}
-		var err error
-		if !dryRun {
-			node, err = mark(ctx, cluster, name, undone)
-		}
+		node, err := mark(ctx, cluster, name, dryRun, undone)
 		switch {
 		case apierrors.IsNotFound(err):
 		case err != nil:

@@ -39,25 +39,13 @@ var unprunable = map[string]string{
 	"argocd.argoproj.io/compare-options": "IgnoreExtraneous",
 }
 
-// relabel writes a pod's hash and its record together, on condition that the pod has not changed. A nil record is removed.
-func relabel(ctx context.Context, cluster kubernetes.Interface, pod *corev1.Pod, hash string, record *string) error {
-	var patch struct {
-		Metadata struct {
-			ResourceVersion string             `json:"resourceVersion"`
-			Labels          map[string]string  `json:"labels"`
-			Annotations     map[string]*string `json:"annotations"`
-		} `json:"metadata"`
+// relabel writes the change to a pod's labels and annotations, on condition that the pod has not changed.
+func relabel(ctx context.Context, cluster kubernetes.Interface, pod, changed *corev1.Pod) error {
+	patch, err := patchBetween(pod, changed)
+	if err != nil {
+		return err
 	}
-	patch.Metadata.ResourceVersion = pod.ResourceVersion
-	patch.Metadata.Labels = map[string]string{hashLabel: hash}
-	patch.Metadata.Annotations = map[string]*string{drainrecord.SurgeAnnotation: record}
-	for key, option := range unprunable {
-		if own := pod.Annotations[key]; record != nil && !slices.Contains(strings.Split(own, ","), option) {
-			patch.Metadata.Annotations[key] = new(strings.TrimPrefix(own+","+option, ","))
-		}
-	}
-	data, _ := json.Marshal(patch) // Strings always encode.
-	_, err := cluster.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, data, metav1.PatchOptions{}, "status")
+	_, err = cluster.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
 	return err
 }
 
@@ -67,7 +55,15 @@ func (e *Executor) setAside(ctx context.Context, pod *corev1.Pod, surge drainrec
 	defer cancel()
 	defer e.watchOver(pod)
 	record, _ := json.Marshal(surge) // Strings and times always encode.
-	return relabel(ctx, e.Cluster, pod, drainrecord.SetAside, new(string(record)))
+	aside := pod.DeepCopy()
+	metav1.SetMetaDataLabel(&aside.ObjectMeta, hashLabel, drainrecord.SetAside)
+	metav1.SetMetaDataAnnotation(&aside.ObjectMeta, drainrecord.SurgeAnnotation, string(record))
+	for key, option := range unprunable {
+		if own := pod.Annotations[key]; !slices.Contains(strings.Split(own, ","), option) {
+			aside.Annotations[key] = strings.TrimPrefix(own+","+option, ",")
+		}
+	}
+	return relabel(ctx, e.Cluster, pod, aside)
 }
 
 func (e *Executor) watchOver(pod *corev1.Pod) {
@@ -90,7 +86,10 @@ func putBack(ctx context.Context, cluster kubernetes.Interface, pod *corev1.Pod)
 	case err != nil:
 		return err
 	}
-	return relabel(ctx, cluster, pod, surge.Hash, nil)
+	restored := pod.DeepCopy()
+	restored.Labels[hashLabel] = surge.Hash
+	delete(restored.Annotations, drainrecord.SurgeAnnotation)
+	return relabel(ctx, cluster, pod, restored)
 }
 
 func listSetAside(ctx context.Context, cluster kubernetes.Interface) ([]corev1.Pod, error) {

@@ -37,7 +37,7 @@ type loneReplica struct {
 func newLoneReplica() *loneReplica {
 	meta := func(name, ownerKind, owner string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{
-			Namespace: "shop", Name: name, Labels: map[string]string{"app": "web", hashLabel: "v1", "ownership": "REPLICATED"},
+			Namespace: "shop", Name: name, ResourceVersion: "1", Labels: map[string]string{"app": "web", hashLabel: "v1", "ownership": "REPLICATED"},
 			OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: ownerKind, Name: owner, Controller: new(true)}},
 		}
 	}
