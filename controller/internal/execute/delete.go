@@ -159,7 +159,7 @@ func (e *Executor) deleteObject(ctx context.Context, j *job) ending {
 		return again
 	}
 	record := drainrecord.Read(node)
-	if string(node.UID) != j.uid || !record.Draining() || (record.Phase == drainrecord.Evicting && isReady(node)) {
+	if string(node.UID) != j.uid || !record.Draining() || (record.Phase == drainrecord.Evicting && drainrule.NodeReady(node)) {
 		return again
 	}
 	if e.DryRun {

@@ -2,7 +2,6 @@ package execute
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -77,11 +76,5 @@ func (e *Executor) advance(ctx context.Context, j *job, from, to drainrecord.Pha
 			record.Phase = to
 		}
 		return record, err
-	})
-}
-
-func isReady(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
 }

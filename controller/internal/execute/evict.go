@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/events"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 )
 
@@ -74,7 +75,7 @@ func (v *eviction) round(ctx context.Context) (finished bool, err error) {
 		return false, v.evictAll(ctx, found.evict)
 	case found.leaving > 0 || len(found.kept) > 0:
 		return false, nil
-	case !isReady(node):
+	case !drainrule.NodeReady(node):
 		// No kubelet would unmount a volume or stop a daemon, and no load balancer's probe passes.
 		return true, nil
 	}

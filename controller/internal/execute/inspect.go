@@ -66,7 +66,7 @@ func (e *Executor) policy() drainrule.Policy {
 
 // inspect lists the node's pods live, and vetoes if one of them must stay.
 func (in *inspector) inspect(ctx context.Context, node *corev1.Node) (*occupants, error) {
-	in.down, in.entry = !isReady(node), in.entryOf(in.node)
+	in.down, in.entry = !drainrule.NodeReady(node), in.entryOf(in.node)
 	in.interrupted = in.entry.GetInterrupted() ||
 		slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return drainrule.AnnouncesTermination(taint.Key) })
 	onNode := fields.OneTermEqualSelector("spec.nodeName", in.node).String()
@@ -169,8 +169,7 @@ func (in *inspector) budgetsOf(ctx context.Context, pod *corev1.Pod) ([]*policyv
 
 // refuses reports whether the Eviction API is sure to refuse. It has rules of its own for pods that are not ready.
 func refuses(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
-	_, ready := readySince(pod)
-	return ready && budget.Status.DisruptionsAllowed <= 0
+	return drainrule.ReadyCondition(pod).Status == corev1.ConditionTrue && budget.Status.DisruptionsAllowed <= 0
 }
 
 func keyOf(object metav1.Object) string { return object.GetNamespace() + "/" + object.GetName() }

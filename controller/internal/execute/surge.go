@@ -193,18 +193,10 @@ func (in *inspector) isAvailable(ctx context.Context, set *appsv1.ReplicaSet) (b
 	missing := ptr.Deref(set.Spec.Replicas, 1)
 	for i := range pods.Items {
 		pod := &pods.Items[i]
-		if since, ready := readySince(pod); ready && pod.DeletionTimestamp == nil && (set.Spec.MinReadySeconds == 0 || since.Before(readyBy)) {
+		ready := drainrule.ReadyCondition(pod)
+		if ready.Status == corev1.ConditionTrue && pod.DeletionTimestamp == nil && (set.Spec.MinReadySeconds == 0 || ready.LastTransitionTime.Time.Before(readyBy)) {
 			missing--
 		}
 	}
 	return missing <= 0, nil
-}
-
-func readySince(pod *corev1.Pod) (since time.Time, ready bool) {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodReady {
-			return c.LastTransitionTime.Time, c.Status == corev1.ConditionTrue
-		}
-	}
-	return time.Time{}, false
 }

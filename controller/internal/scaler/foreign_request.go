@@ -13,6 +13,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/hpa"
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/target"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -63,10 +64,8 @@ func countMeasured(pods []*corev1.Pod, now time.Time) (live, measured int32) {
 			continue
 		}
 		live++
-		for _, condition := range pod.Status.Conditions {
-			if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
-				readySince = append(readySince, condition.LastTransitionTime.Time)
-			}
+		if ready := drainrule.ReadyCondition(pod); ready.Status == corev1.ConditionTrue {
+			readySince = append(readySince, ready.LastTransitionTime.Time)
 		}
 	}
 	if len(readySince) == 0 {

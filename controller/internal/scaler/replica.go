@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/metricsapi"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -35,11 +36,9 @@ func encodePod(pod *corev1.Pod) *plimsollv1.Replica {
 	if pod.DeletionTimestamp != nil {
 		replica.DeleteTime = timestamppb.New(pod.DeletionTimestamp.Time)
 	}
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady && pod.Status.StartTime != nil {
-			replica.Readiness = cmp.Or(readinesses[condition.Status], plimsollv1.Readiness_READINESS_UNKNOWN)
-			replica.StartTime, replica.ReadyChangeTime = timestamppb.New(pod.Status.StartTime.Time), timestamppb.New(condition.LastTransitionTime.Time)
-		}
+	if ready := drainrule.ReadyCondition(pod); ready.Status != "" && pod.Status.StartTime != nil {
+		replica.Readiness = cmp.Or(readinesses[ready.Status], plimsollv1.Readiness_READINESS_UNKNOWN)
+		replica.StartTime, replica.ReadyChangeTime = timestamppb.New(pod.Status.StartTime.Time), timestamppb.New(ready.LastTransitionTime.Time)
 	}
 	if pod.Spec.Resources != nil {
 		replica.Requests = encodeRequests(pod.Spec.Resources.Requests)

@@ -7,7 +7,6 @@ package steer
 import (
 	"context"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
@@ -88,19 +87,13 @@ func (s *Steerer) Observe(node *corev1.Node, present bool) {
 		s.tainted[node.Name] = node
 		s.seen.Insert(node.Name)
 		s.wake.Ring()
-	case s.wants(node.Spec.ProviderID) && isReady(node) && !s.seen.Has(node.Name):
+	// Not to wait for the not-ready taint to go gives the hold a head start on the scheduler.
+	// A node is not held before it is Ready, as what makes it so may not tolerate the taint.
+	case s.wants(node.Spec.ProviderID) && drainrule.NodeReady(node) && !s.seen.Has(node.Name):
 		s.arrived[node.Name] = node
 		s.seen.Insert(node.Name)
 		s.wake.Ring()
 	}
-}
-
-// isReady does not wait for the not-ready taint to go, which gives the hold a head start on the scheduler.
-// A node is not held any sooner, as what makes it Ready may not tolerate the taint.
-func isReady(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
 }
 
 // wants reports whether a plan in force has the node held. The caller holds the lock.

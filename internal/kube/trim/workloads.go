@@ -129,10 +129,7 @@ func (c *Cluster) stallTime(o *owner) (since *timestamppb.Timestamp) {
 	}
 	for packed := range f.pods {
 		pod := packed.Unpack(&corev1.Pod{})
-		ready := corev1.PodCondition{LastTransitionTime: pod.CreationTimestamp}
-		if at := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady }); at >= 0 {
-			ready = pod.Status.Conditions[at]
-		}
+		ready := drainrule.ReadyCondition(pod)
 		changed := cmp.Or(ready.LastTransitionTime, pod.CreationTimestamp).Time
 		if ready.Status != corev1.ConditionTrue && pod.Spec.NodeName != "" && !changed.IsZero() && (since == nil || changed.Before(since.AsTime())) {
 			since = timestamppb.New(changed)
