@@ -75,13 +75,7 @@ func (x *Explainer) Disconnect() { x.revision.Store(nil) }
 // Run asks for the reasons whenever they have changed, until the context ends.
 func (x *Explainer) Run(ctx context.Context) {
 	saidUnimplemented := false
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-x.due:
-		case <-time.After(repeatAfter / 10):
-		}
+	for x.due.WaitAtMost(ctx, repeatAfter/10) {
 		if x.revision.Load() == nil {
 			continue
 		}

@@ -148,21 +148,13 @@ func (e *Executor) Run(ctx context.Context) {
 	if !e.DryRun {
 		e.running.Go(func() { e.undoSurges(ctx) })
 	}
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-e.wake:
-		case <-timer.C:
-		}
+	var idle time.Duration
+	for e.wake.WaitAtMost(ctx, idle) {
 		saved := e.saveNote(ctx)
-		idle := e.reconcile(ctx)
+		idle = e.reconcile(ctx)
 		if !saved {
 			idle = min(idle, noteRetry)
 		}
-		timer.Reset(idle)
 	}
 }
 

@@ -1,6 +1,9 @@
 package sleep
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // Bell wakes one waiter. Rings that come before it looks count as one.
 type Bell chan struct{}
@@ -27,4 +30,14 @@ func (b Bell) Wait(ctx context.Context) (rang bool) {
 	case <-b:
 		return true
 	}
+}
+
+// WaitAtMost is Wait with a time limit. It reports whether the context is still alive.
+func (b Bell) WaitAtMost(ctx context.Context, limit time.Duration) (alive bool) {
+	select {
+	case <-ctx.Done():
+	case <-b:
+	case <-time.After(limit):
+	}
+	return ctx.Err() == nil
 }

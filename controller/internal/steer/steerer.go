@@ -106,8 +106,6 @@ func (s *Steerer) Run(ctx context.Context) {
 	// A write that was cut short could still land, after the last look.
 	lasting := context.WithoutCancel(ctx)
 	var writing sync.WaitGroup
-	timer := time.NewTimer(0)
-	defer timer.Stop()
 	for ctx.Err() == nil {
 		for _, node := range s.takeArrivals() {
 			writing.Go(func() { s.hold(lasting, node) })
@@ -121,12 +119,7 @@ func (s *Steerer) Run(ctx context.Context) {
 			}
 			writing.Go(func() { s.restore(ctx, nominated) })
 		}
-		timer.Reset(idle)
-		select {
-		case <-ctx.Done():
-		case <-s.wake:
-		case <-timer.C:
-		}
+		s.wake.WaitAtMost(ctx, idle)
 	}
 	writing.Wait()
 	s.Offer(nil)

@@ -12,10 +12,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/metrics"
-	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/sleep"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
@@ -100,17 +100,14 @@ func NewerKubernetes(release string) *plimsollv1.Reason {
 
 // WatchClusterAutoscaler warns for as long as Cluster Autoscaler updates its status, in any namespace, until the context ends.
 func (l *List) WatchClusterAutoscaler(ctx context.Context, cluster kubernetes.Interface) {
-	for {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		statuses, err := cluster.CoreV1().ConfigMaps("").List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + statusName, ResourceVersion: "0"})
 		if err != nil {
 			l.log.Debug("cannot tell whether Cluster Autoscaler is active", "error", err)
 		} else {
 			l.Set(reason.ClusterAutoscalerActive, activeAutoscaler(statuses.Items, time.Now()))
 		}
-		if !sleep.For(ctx, checkInterval) {
-			return
-		}
-	}
+	}, checkInterval)
 }
 
 func activeAutoscaler(statuses []corev1.ConfigMap, now time.Time) *plimsollv1.Reason {

@@ -184,11 +184,9 @@ func (o *Optional) follow(ctx context.Context, api *optionalAPI, resource schema
 	}()
 	impatience := time.AfterFunc(optionalPatience, func() { end(context.DeadlineExceeded) })
 	defer impatience.Stop()
-	for !informer.HasSynced() {
-		if !sleep.For(ctx, 10*time.Millisecond) {
-			o.forgetIfEnded(api)
-			return fmt.Errorf("reading %s: %w", api.GroupResource, context.Cause(ctx))
-		}
+	if !toolscache.WaitFor(ctx, "", informer.HasSyncedChecker()) {
+		o.forgetIfEnded(api)
+		return fmt.Errorf("reading %s: %w", api.GroupResource, context.Cause(ctx))
 	}
 	read.Store(true)
 	o.watch.log.Info("following an optional API", "resource", api.String(), "version", resource.Version)

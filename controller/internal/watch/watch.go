@@ -69,10 +69,7 @@ func (w *Watch) Attach(ctx context.Context, informers cache.Informers) error {
 
 // Discover attaches the kinds that an upgrade of the cluster brings, until the context ends.
 func (w *Watch) Discover(ctx context.Context, informers cache.Informers) {
-	for len(w.absent) > 0 {
-		if !sleep.For(ctx, discoveryInterval) {
-			return
-		}
+	for len(w.absent) > 0 && sleep.For(ctx, discoveryInterval) {
 		if err := w.attachAbsent(ctx, informers); err != nil {
 			w.log.Warn("cannot look for new APIs", "error", err)
 		}
