@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/sleep"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/capacity"
@@ -97,14 +98,9 @@ func (w *Writer) round(ctx context.Context) (tried bool) {
 	return tried
 }
 
-type object interface {
-	runtime.Object
-	metav1.Object
-}
-
 // next returns an object and the status to merge into its own, which is nil if there is nothing to change.
-func (w *Writer) next(answer *plimsollv1.CapacityStatus) (object, any) {
-	o, _ := w.cluster.Request(answer.GetKey()).(object)
+func (w *Writer) next(answer *plimsollv1.CapacityStatus) (client.Object, any) {
+	o, _ := w.cluster.Request(answer.GetKey()).(client.Object)
 	if o == nil || string(o.GetUID()) != answer.GetUid() {
 		return nil, nil
 	}
@@ -126,7 +122,7 @@ func (w *Writer) next(answer *plimsollv1.CapacityStatus) (object, any) {
 }
 
 // patch names the version that it rests on, as it replaces the whole list of conditions.
-func (w *Writer) patch(ctx context.Context, o object, status any) error {
+func (w *Writer) patch(ctx context.Context, o client.Object, status any) error {
 	patch, err := json.Marshal(map[string]any{"metadata": map[string]string{"resourceVersion": o.GetResourceVersion()}, "status": status})
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@
 package events
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -39,10 +40,7 @@ func Pod(pod *corev1.Pod) *corev1.ObjectReference {
 
 // Sentence words a reason, the details that back it, and what would change it.
 func Sentence(why *plimsollv1.Reason, details ...string) string {
-	text, remedy := why.GetMessage(), why.GetRemedy()
-	if text == "" {
-		text = why.GetCode()
-	}
+	text, remedy := cmp.Or(why.GetMessage(), why.GetCode()), why.GetRemedy()
 	if len(details) > 0 {
 		text += " (" + strings.Join(details, "; ") + ")"
 	}

@@ -1,6 +1,7 @@
 package execute
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -12,24 +13,17 @@ import (
 // budgetPatience covers the moments in which the backend has seen a drain end and the controller has not.
 const budgetPatience = 5 * time.Second
 
-// awaitBudget counts a drain against the budget until its job ends, or vetoes it.
-func (e *Executor) awaitBudget(ctx context.Context, node string, evicting bool) error {
-	if e.await(ctx, budgetPatience, func() bool { return e.admit(node, evicting) }) {
-		return nil
-	}
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	return veto(reason.DrainLimitReached.With("limit", e.MaxDrains.String()))
-}
-
-// awaitTurn is awaitBudget, except that the clock of a node's termination does not wait. Only the backend can
-// see a provider's notice, so its word is taken. A limit of zero holds even so.
+// awaitTurn counts a drain against the budget until its job ends, or vetoes it.
 func (in *inspector) awaitTurn(ctx context.Context, evicting bool) error {
+	// The clock of a node's termination does not wait. Only the backend can see a provider's notice,
+	// so its word is taken. A limit of zero holds even so.
 	if in.interrupted && in.MaxDrains.Value > 0 {
 		return nil
 	}
-	return in.awaitBudget(ctx, in.node, evicting)
+	if in.await(ctx, budgetPatience, func() bool { return in.admit(in.node, evicting) }) {
+		return nil
+	}
+	return cmp.Or(ctx.Err(), veto(reason.DrainLimitReached.With("limit", in.MaxDrains.String())))
 }
 
 // endEvictions lets another node lose pods. The drain keeps its place in the total.

@@ -86,13 +86,11 @@ func words(err error) string {
 }
 
 func (e *Executor) countRemovals() {
-	counts := map[drainrecord.Phase]int{drainrecord.Waiting: 0, drainrecord.Evicting: 0, drainrecord.Drained: 0, drainrecord.Deleting: 0}
+	counts := map[drainrecord.Phase]int{}
 	for _, phase := range e.marked {
-		if phase != "" {
-			counts[phase]++
-		}
+		counts[phase]++
 	}
-	for phase, count := range counts {
-		e.Metrics.Removals.WithLabelValues(strings.ToLower(string(phase))).Set(float64(count))
+	for _, phase := range drainrecord.Phases {
+		e.Metrics.Removals.WithLabelValues(strings.ToLower(string(phase))).Set(float64(counts[phase]))
 	}
 }

@@ -1,6 +1,7 @@
 package execute
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -121,10 +122,8 @@ func (in *inspector) surgeObstacle(ctx context.Context, pod *corev1.Pod) (*appsv
 	case ptr.Deref(set.Spec.Replicas, 1) == 0:
 		return set, "its Deployment is scaled to zero", nil
 	}
-	for _, obstacle := range []string{drainrule.SurgeObstacle(deployment), drainrule.CopyObstacle(&pod.Spec)} {
-		if obstacle != "" {
-			return set, obstacle, nil
-		}
+	if obstacle := cmp.Or(drainrule.SurgeObstacle(deployment), drainrule.CopyObstacle(&pod.Spec)); obstacle != "" {
+		return set, obstacle, nil
 	}
 	obstacle, err := in.claimObstacle(ctx, pod)
 	return set, obstacle, err

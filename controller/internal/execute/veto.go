@@ -59,9 +59,8 @@ func hasForeignTaint(node *corev1.Node, key string) bool {
 // conclude reports why a drain or a deletion stopped, and gives the node back if it cannot go on.
 // After any other error the record stays, and the next plan resumes or undoes it.
 func (e *Executor) conclude(ctx context.Context, j *job, err error) ending {
-	var halt haltError
-	switch {
-	case errors.As(err, &halt):
+	switch halt, halted := errors.AsType[haltError](err); {
+	case halted:
 		_, err = e.mark(ctx, j.node, undone)
 		e.warnOf(ctx, j, "cannot give the node back", err)
 		e.report(j, halt.result, halt.why)

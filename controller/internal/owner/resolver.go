@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -63,10 +64,8 @@ func (r *Resolver) Trace(ctx context.Context, now time.Time, object metav1.Objec
 	seen := map[types.UID]bool{}
 	level := object.GetOwnerReferences()
 	for range deepest {
-		for _, reference := range level {
-			if reference.UID == workload {
-				return Lineage{Owned: true}
-			}
+		if slices.ContainsFunc(level, func(reference metav1.OwnerReference) bool { return reference.UID == workload }) {
+			return Lineage{Owned: true}
 		}
 		var above []metav1.OwnerReference
 		for _, reference := range level {

@@ -9,7 +9,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -132,9 +131,8 @@ func (p *pass) noteFailure(err error) {
 // backendIsLost tells whether holding the count any longer is pointless. The condition is the timer,
 // so that a restart of the controller does not start the wait again.
 func (p *pass) backendIsLost() bool {
-	available := meta.FindStatusCondition(p.status.Conditions, v1alpha1.ConditionBackendAvailable)
-	return available != nil && available.Status == metav1.ConditionFalse &&
-		(available.Reason == reasonUnimplemented || p.now.Sub(available.LastTransitionTime.Time) >= holdFor)
+	down := p.failing(v1alpha1.ConditionBackendAvailable)
+	return down != nil && (down.Reason == reasonUnimplemented || p.now.Sub(down.LastTransitionTime.Time) >= holdFor)
 }
 
 // recall returns the history. After a restart it assumes whatever speaks against shrinking: that the

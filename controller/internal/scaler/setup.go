@@ -72,30 +72,26 @@ func Setup(mgr manager.Manager, options Options) error {
 		owners:  &owner.Resolver{Cache: mgr.GetCache(), API: mgr.GetAPIReader()},
 	}
 	if !options.SkipForeignHPAs {
-		err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-			if err := (&observer{scalers: r}).start(ctx, mgr); err != nil && ctx.Err() == nil {
-				return fmt.Errorf("start reading HPAs: %w", err)
-			}
-			return nil
-		}))
-		if err != nil {
+		if err := startWhenLeading(mgr, "reading HPAs", (&observer{scalers: r}).start); err != nil {
 			return err
 		}
 	}
+	return startWhenLeading(mgr, "the workload scalers", r.start)
+}
+
+// startWhenLeading stops the manager if start fails, unless it is stopping anyway.
+func startWhenLeading(mgr manager.Manager, what string, start func(context.Context, manager.Manager) error) error {
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		if !awaitCRD(ctx, mgr) {
-			return nil
-		}
-		if err := r.start(ctx, mgr); err != nil && ctx.Err() == nil {
-			return fmt.Errorf("start the workload scalers: %w", err)
+		if err := start(ctx, mgr); err != nil && ctx.Err() == nil {
+			return fmt.Errorf("start %s: %w", what, err)
 		}
 		return nil
 	}))
 }
 
-func awaitCRD(ctx context.Context, mgr manager.Manager) (found bool) {
+func awaitCRD(ctx context.Context, mgr manager.Manager) error {
 	said := false
-	return nil == wait.PollUntilContextCancel(ctx, 5*time.Second, true, func(context.Context) (bool, error) {
+	return wait.PollUntilContextCancel(ctx, 5*time.Second, true, func(context.Context) (bool, error) {
 		_, err := mgr.GetRESTMapper().RESTMapping(v1alpha1.GroupVersion.WithKind("WorkloadScaler").GroupKind(), v1alpha1.GroupVersion.Version)
 		if meta.IsNoMatchError(err) && !said {
 			mgr.GetLogger().Info("no workloads are scaled until the CRD is there: plimsoll crds | kubectl apply -f -")
@@ -106,6 +102,9 @@ func awaitCRD(ctx context.Context, mgr manager.Manager) (found bool) {
 }
 
 func (r *reconciler) start(ctx context.Context, mgr manager.Manager) error {
+	if err := awaitCRD(ctx, mgr); err != nil {
+		return err
+	}
 	indexer := mgr.GetFieldIndexer()
 	err := errors.Join(indexer.IndexField(ctx, &hpa.HPA{}, byTarget, indexTarget), indexer.IndexField(ctx, &hpa.HPA{}, byOwner, indexOwner))
 	if err != nil {

@@ -141,7 +141,6 @@ func (s *session) transmit(ctx context.Context) error {
 func (s *session) follow(ctx context.Context) error {
 	heartbeats := time.NewTicker(heartbeatInterval)
 	defer heartbeats.Stop()
-	var flushed time.Time
 	for next := s.heartbeat(); ; {
 		if !s.awaitCluster(ctx) {
 			return ctx.Err()
@@ -149,7 +148,7 @@ func (s *session) follow(ctx context.Context) error {
 		if err := s.flush(); err != nil {
 			return err
 		}
-		flushed = time.Now()
+		flushed := time.Now()
 		if next != nil {
 			if err := s.send(next); err != nil {
 				return err
@@ -160,17 +159,13 @@ func (s *session) follow(ctx context.Context) error {
 			return ctx.Err()
 		case <-s.Cluster.Changed():
 			next = nil
-			sleep.For(ctx, coalescing(time.Since(flushed)))
+			sleep.For(ctx, max(coalesceFor, busyCoalesceFor-time.Since(flushed)))
 		case outcome := <-s.outcomes:
 			next = &plimsollv1.SyncRequest{Message: &plimsollv1.SyncRequest_Outcome{Outcome: outcome}}
 		case <-heartbeats.C:
 			next = s.heartbeat()
 		}
 	}
-}
-
-func coalescing(quiet time.Duration) time.Duration {
-	return max(coalesceFor, busyCoalesceFor-quiet)
 }
 
 func (s *session) heartbeat() *plimsollv1.SyncRequest {

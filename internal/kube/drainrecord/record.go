@@ -21,13 +21,16 @@ const version = 1
 // Phase is how far a removal has come.
 type Phase string
 
-// The phases, in order.
+// The phases.
 const (
 	Waiting  Phase = "Waiting"
 	Evicting Phase = "Evicting"
 	Drained  Phase = "Drained"
 	Deleting Phase = "Deleting"
 )
+
+// Phases lists them in order.
+var Phases = []Phase{Waiting, Evicting, Drained, Deleting}
 
 // Record is a removal that the controller has begun. The zero value is no removal.
 type Record struct {
@@ -71,8 +74,7 @@ func Read(node *corev1.Node) Record { return read(node).Record }
 func read(node *corev1.Node) stored {
 	text, found := node.Annotations[Annotation]
 	var s stored
-	if !found || json.Unmarshal([]byte(text), &s) != nil || s.Version != version || !plausible(s.Started) ||
-		!slices.Contains([]Phase{Waiting, Evicting, Drained, Deleting}, s.Phase) {
+	if !found || json.Unmarshal([]byte(text), &s) != nil || s.Version != version || !plausible(s.Started) || !slices.Contains(Phases, s.Phase) {
 		return stored{}
 	}
 	if !plausible(s.Excluded) {
