@@ -11,6 +11,7 @@ import (
 	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -35,6 +36,7 @@ const (
 // cluster is an API server that has answered.
 type cluster struct {
 	kubernetes.Interface
+	objects      dynamic.Interface
 	config       *rest.Config
 	uid, release string
 }
@@ -50,6 +52,10 @@ func connect(ctx context.Context, config *rest.Config, dryRun bool) (*cluster, e
 	if err != nil {
 		return nil, fmt.Errorf("kubeconfig: %w", err)
 	}
+	objects, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("kubeconfig: %w", err)
+	}
 	ctx, cancel := context.WithTimeout(ctx, firstContactTimeout)
 	defer cancel()
 	system, err := clientset.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
@@ -60,7 +66,7 @@ func connect(ctx context.Context, config *rest.Config, dryRun bool) (*cluster, e
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the version of the Kubernetes API server at %s: %w", config.Host, err)
 	}
-	return &cluster{Interface: clientset, config: config, uid: string(system.UID), release: release.GitVersion}, nil
+	return &cluster{Interface: clientset, objects: objects, config: config, uid: string(system.UID), release: release.GitVersion}, nil
 }
 
 // readOnly makes a dry run's promise hold for every client, whatever the code above it does.

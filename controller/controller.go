@@ -100,9 +100,9 @@ func (c *controller) assemble(ctx context.Context) (err error) {
 		return fmt.Errorf("watching VolumeAttachment objects: %w", err)
 	}
 	c.wireNodes(ctx, volumes)
-	if err := c.wireBatch(ctx); err != nil {
-		return err
-	}
+	c.watch.FollowOptional(ctx, &watch.Optional{
+		Cluster: c.cluster, Objects: c.cluster.objects, DryRun: c.DryRun, Report: func(err error) { c.warnings.SetError(reason.APIUnusable, err) },
+	})
 	// The caches fill before the election, so that a standby can take over at once.
 	if err := c.watch.Attach(ctx, c.manager.GetCache()); err != nil {
 		return err
@@ -124,11 +124,12 @@ func (c *controller) assemble(ctx context.Context) (err error) {
 	return c.manager.Add(manager.RunnableFunc(c.lead))
 }
 
-// wireNodes joins the stream, the executor and the explainer.
+// wireNodes joins the stream to the parts that follow its plans.
 func (c *controller) wireNodes(ctx context.Context, volumes execute.Volumes) {
 	recorder := events.NewRecorder(ctx, c.cluster.CoreV1())
 	c.explainer = events.NewExplainer(c.Backend, c.manager.GetCache(), recorder, c.Logger)
 	c.steerer = steer.New(c.cluster.CoreV1(), c.manager.GetCache(), c.Logger)
+	c.answers = answer.New(c.watch, c.cluster.objects, func(failure *plimsollv1.Reason) { c.warnings.Set(reason.StatusNotWritten, failure) })
 	c.stream = stream.New(stream.Options{
 		Backend: c.Backend, Cluster: c.watch, Hello: c.hello, Warnings: c.warnings.All, Metrics: c.metrics, Log: c.Logger,
 		OnPlan: func(plan *plimsollv1.Plan) {
