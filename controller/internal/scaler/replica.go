@@ -11,6 +11,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/metricsapi"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/quantity"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -41,11 +42,11 @@ func encodePod(pod *corev1.Pod) *plimsollv1.Replica {
 		replica.StartTime, replica.ReadyChangeTime = timestamppb.New(pod.Status.StartTime.Time), timestamppb.New(ready.LastTransitionTime.Time)
 	}
 	if pod.Spec.Resources != nil {
-		replica.Requests = encodeRequests(pod.Spec.Resources.Requests)
+		replica.Requests = quantity.Texts(pod.Spec.Resources.Requests)
 	}
 	add := func(container *corev1.Container, role plimsollv1.ContainerRole) {
 		replica.Containers = append(replica.Containers,
-			&plimsollv1.ReplicaContainer{Name: container.Name, Role: role, Requests: encodeRequests(container.Resources.Requests)})
+			&plimsollv1.ReplicaContainer{Name: container.Name, Role: role, Requests: quantity.Texts(container.Resources.Requests)})
 	}
 	for i := range pod.Spec.InitContainers {
 		if container := &pod.Spec.InitContainers[i]; ptr.Deref(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways {
@@ -58,14 +59,6 @@ func encodePod(pod *corev1.Pod) *plimsollv1.Replica {
 		add(&pod.Spec.Containers[i], plimsollv1.ContainerRole_CONTAINER_ROLE_REGULAR)
 	}
 	return replica
-}
-
-func encodeRequests(requests corev1.ResourceList) map[string]string {
-	encoded := make(map[string]string, len(requests))
-	for name, request := range requests {
-		encoded[string(name)] = request.String()
-	}
-	return encoded
 }
 
 func encodeUsage(sample *metricsapi.PodUsage, replica *plimsollv1.Replica) {

@@ -23,8 +23,8 @@ type admission struct {
 	limitRanges map[string]map[string]*corev1.LimitRange
 }
 
-// update stores or forgets a trimmed object, and reports whether admission reads its kind.
-func (a *admission) update(object runtime.Object, present bool) bool {
+// update stores or forgets a trimmed object.
+func (a *admission) update(object runtime.Object, present bool) {
 	switch o := object.(type) {
 	case *schedulingv1.PriorityClass:
 		a.priorities = put(a.priorities, o.Name, o, present)
@@ -33,10 +33,7 @@ func (a *admission) update(object runtime.Object, present bool) bool {
 	case *corev1.LimitRange:
 		ranges := put(a.limitRanges[o.Namespace], o.Name, o, present)
 		a.limitRanges = put(a.limitRanges, o.Namespace, ranges, len(ranges) > 0)
-	default:
-		return false
 	}
-	return true
 }
 
 // put sets or deletes an entry in a map that may be nil.
@@ -64,7 +61,7 @@ func (a *admission) admit(pod *corev1.Pod) {
 			return (t.Key == key || t.Key == "") && (t.Effect == corev1.TaintEffectNoExecute || t.Effect == "")
 		}) {
 			toleration := tolerate(key, corev1.TaintEffectNoExecute)
-			toleration.TolerationSeconds = ptr.To[int64](defaultTolerationSeconds)
+			toleration.TolerationSeconds = new(int64(defaultTolerationSeconds))
 			spec.Tolerations = append(spec.Tolerations, toleration)
 		}
 	}
@@ -122,7 +119,7 @@ func (a *admission) setPriority(spec *corev1.PodSpec) {
 	}
 	spec.PriorityClassName = cmp.Or(spec.PriorityClassName, class.Name)
 	spec.Priority = cmp.Or(spec.Priority, &class.Value)
-	spec.PreemptionPolicy = cmp.Or(spec.PreemptionPolicy, class.PreemptionPolicy, ptr.To(corev1.PreemptLowerPriority))
+	spec.PreemptionPolicy = cmp.Or(spec.PreemptionPolicy, class.PreemptionPolicy, new(corev1.PreemptLowerPriority))
 }
 
 func (a *admission) applyRuntime(spec *corev1.PodSpec) {

@@ -129,7 +129,7 @@ func (b *batch) release(entry toldEntry) {
 // Restart forgets what has been told, so that the next changes add up to a snapshot.
 func (c *Cluster) Restart() {
 	c.told = ledgers{}
-	c.touchRequests()
+	c.touchTemplates()
 	for key := range c.objects {
 		c.told.objects.touch(key)
 	}
@@ -138,9 +138,6 @@ func (c *Cluster) Restart() {
 	}
 	for key := range c.pods {
 		c.told.pods.touch(key)
-	}
-	for r := range c.owners {
-		c.told.workloads.touch(r)
 	}
 	for _, inNamespace := range c.scalers {
 		for target := range inNamespace {

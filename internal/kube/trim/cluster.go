@@ -4,9 +4,13 @@ import (
 	"cmp"
 
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/capacity"
 )
 
 // Cluster follows a cluster's objects, and tells what has changed in their messages since it last told.
@@ -47,30 +51,39 @@ func (c *Cluster) update(object runtime.Object, present bool) {
 	switch o := object.(type) {
 	case *corev1.Pod:
 		c.update(pack(o), present)
-		return
 	case *PackedPod:
 		c.updatePod(o, present && !o.finished)
-		return
 	case *corev1.Node:
 		c.nodes = put(c.nodes, o.Name, o, present)
 		c.told.nodes.touch(o.Name)
-		return
-	}
-	if c.updateCapacity(object, present) {
-		return
-	}
-	if o := newOwner(object); o != nil {
-		c.updateOwner(o, present)
-	} else if c.admission.update(object, present) {
-		for r := range c.owners {
-			c.told.workloads.touch(r)
+	case *capacity.Request:
+		c.updateRequest(newRef(capacity.Group, capacity.RequestKind, o.Namespace, o.Name), o, present)
+	case *capacity.Buffer:
+		c.updateRequest(newRef(capacity.Group, capacity.BufferKind, o.Namespace, o.Name), o, present)
+	case *corev1.PodTemplate:
+		c.updateTemplate(o, present)
+	case *schedulingv1.PriorityClass, *nodev1.RuntimeClass, *corev1.LimitRange:
+		c.admission.update(o, present)
+		c.touchTemplates()
+	default:
+		if owner := newOwner(o); owner != nil {
+			c.updateOwner(owner, present)
+		} else if trimmed, kind := trimOther(o); trimmed != nil {
+			meta := o.(metav1.Object)
+			key := objectKey{kind, meta.GetNamespace(), meta.GetName()}
+			c.objects = put(c.objects, key, o, present)
+			c.told.objects.touch(key)
 		}
-		c.touchRequests()
-	} else if trimmed, kind := trimOther(object); trimmed != nil {
-		meta := object.(metav1.Object)
-		key := objectKey{kind, meta.GetNamespace(), meta.GetName()}
-		c.objects = put(c.objects, key, object, present)
-		c.told.objects.touch(key)
+	}
+}
+
+// touchTemplates touches every workload and request, whose classes are made from templates.
+func (c *Cluster) touchTemplates() {
+	for r := range c.owners {
+		c.told.workloads.touch(r)
+	}
+	for r := range c.requests {
+		c.told.requests.touch(r)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrecord"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/quantity"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -57,15 +58,12 @@ func nodeAnnotations(node *corev1.Node) map[string]string {
 func nodeMessage(node *corev1.Node) *plimsollv1.Node {
 	message := &plimsollv1.Node{
 		Name: node.Name, Uid: string(node.UID), ProviderId: node.Spec.ProviderID,
-		Labels: node.Labels, Annotations: nodeAnnotations(node),
+		Labels: node.Labels, Annotations: nodeAnnotations(node), Allocatable: quantity.Texts(node.Status.Allocatable),
 		DeclaredFeatures: node.Status.DeclaredFeatures, Unschedulable: node.Spec.Unschedulable,
 		CreateTime: timestamp(&node.CreationTimestamp), DeleteTime: timestamp(node.DeletionTimestamp),
 	}
 	for _, taint := range node.Spec.Taints {
 		message.Taints = append(message.Taints, &plimsollv1.Taint{Key: taint.Key, Value: taint.Value, Effect: string(taint.Effect)})
-	}
-	for name, quantity := range node.Status.Allocatable {
-		message.Allocatable = with(message.Allocatable, string(name), quantity.String())
 	}
 	for _, c := range node.Status.Conditions {
 		if changed := timestamp(&c.LastTransitionTime); c.Type == corev1.NodeReady {

@@ -45,28 +45,19 @@ func trimBuffer(from *capacity.Buffer) *capacity.Buffer {
 	return buffer
 }
 
-// updateCapacity stores or forgets a request, a buffer or a PodTemplate, and reports whether the object is one.
-func (c *Cluster) updateCapacity(object runtime.Object, present bool) bool {
-	var r ref
-	switch o := object.(type) {
-	case *capacity.Request:
-		r = newRef(capacity.Group, capacity.RequestKind, o.Namespace, o.Name)
-	case *capacity.Buffer:
-		r = newRef(capacity.Group, capacity.BufferKind, o.Namespace, o.Name)
-	case *corev1.PodTemplate:
-		c.templates = put(c.templates, ref{namespace: o.Namespace, name: o.Name}, o, present)
-		for r, request := range c.requests {
-			if r.namespace == o.Namespace && namesTemplate(request, o.Name) {
-				c.told.requests.touch(r)
-			}
-		}
-		return true
-	default:
-		return false
-	}
+// updateRequest stores or forgets a request or a buffer.
+func (c *Cluster) updateRequest(r ref, object runtime.Object, present bool) {
 	c.requests = put(c.requests, r, object, present)
 	c.told.requests.touch(r)
-	return true
+}
+
+func (c *Cluster) updateTemplate(template *corev1.PodTemplate, present bool) {
+	c.templates = put(c.templates, ref{namespace: template.Namespace, name: template.Name}, template, present)
+	for r, request := range c.requests {
+		if r.namespace == template.Namespace && namesTemplate(request, template.Name) {
+			c.told.requests.touch(r)
+		}
+	}
 }
 
 func namesTemplate(object runtime.Object, name string) bool {
@@ -74,12 +65,6 @@ func namesTemplate(object runtime.Object, name string) bool {
 		return buffer.Spec.Template != nil && buffer.Spec.Template.Name == name
 	}
 	return slices.ContainsFunc(object.(*capacity.Request).Spec.PodSets, func(set capacity.PodSet) bool { return set.Template.Name == name })
-}
-
-func (c *Cluster) touchRequests() {
-	for r := range c.requests {
-		c.told.requests.touch(r)
-	}
 }
 
 // Request returns a trimmed *capacity.Request or *capacity.Buffer, or nil.

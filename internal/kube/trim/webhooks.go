@@ -5,6 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/quantity"
 )
 
 // What admission webhooks do shows only in how a pod differs from the template that it was made from.
@@ -36,7 +38,7 @@ func isScratch(volume corev1.Volume) bool {
 
 // admittedRequests returns what the owner's next pod will request, if that is less of anything than its template does.
 // A pod that was resized in place is no evidence: the next one starts over.
-func (c *Cluster) admittedRequests(o *owner, template *corev1.Pod) (requests map[string]string) {
+func (c *Cluster) admittedRequests(o *owner, template *corev1.Pod) map[string]string {
 	maker := c.makerOf(o)
 	pod := c.newestPod(maker.ref)
 	if pod == nil || pod.edited || !maker.isCurrent(pod) {
@@ -45,15 +47,12 @@ func (c *Cluster) admittedRequests(o *owner, template *corev1.Pod) (requests map
 	admitted := resourcehelper.PodRequests(pod.shape, resourcehelper.PodResourcesOptions{})
 	lowered := false
 	for name, written := range resourcehelper.PodRequests(template, resourcehelper.PodResourcesOptions{}) {
-		if quantity := admitted[name]; quantity.Cmp(written) < 0 {
-			admitted[name], lowered = quantity, true
+		if request := admitted[name]; request.Cmp(written) < 0 {
+			admitted[name], lowered = request, true
 		}
 	}
 	if !lowered {
 		return nil
 	}
-	for name, quantity := range admitted {
-		requests = with(requests, string(name), quantity.String())
-	}
-	return requests
+	return quantity.Texts(admitted)
 }
