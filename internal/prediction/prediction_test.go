@@ -74,7 +74,7 @@ func TestAPredictionNeedsEnoughHistoryAndEndsWithIt(t *testing.T) {
 	if o := predictAt(samples, monday.Add(Learning-Slot), time.UTC); trusted(o) {
 		t.Errorf("it predicts before it has learned: %+v", o)
 	}
-	learned := monday.Add(Learning + Horizon)
+	learned := monday.Add(Learning + horizonSlots*Slot)
 	p := NewPredictor(recordUntil(&History{}, samples, learned), time.UTC)
 	for after, want := range map[time.Duration]bool{0: true, StaleAfter: true, StaleAfter + time.Second: false, -time.Hour: false} {
 		if got := trusted(p.Predict(learned.Add(after))); got != want {

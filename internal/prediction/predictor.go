@@ -6,8 +6,7 @@ import (
 )
 
 const (
-	// Horizon is how far past the last recorded slot a prediction reaches.
-	Horizon      = horizonSlots * Slot
+	// horizonSlots is how far past the last recorded slot a prediction reaches.
 	horizonSlots = 12
 	// StaleAfter is how long a prediction outlasts the last recorded slot. It covers a restart.
 	StaleAfter = 15 * time.Minute

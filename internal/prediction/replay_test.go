@@ -60,7 +60,7 @@ func newReplay(samples []series.Sample, lead time.Duration, scoreFirstHalf bool)
 		history.Record(s.Time, s.Value)
 		now := s.Time.Add(min(r.step, Slot))
 		history.Advance(now)
-		if !history.End().Equal(end) && i >= r.from-int(2*Horizon/r.step) {
+		if !history.End().Equal(end) && i >= r.from-int(2*horizonSlots*Slot/r.step) {
 			end = history.End()
 			rises = predictor.Predict(now).Rises(0, nil)
 		}

@@ -13,12 +13,15 @@ import (
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
-// An unknown outcome comes first: an error that also wraps another kind promises nothing.
-var kinds = []struct {
+// errorKind is one kind of a provider's error, in its three forms.
+type errorKind struct {
 	err    error
 	kind   plimsollv1.FailureKind
 	reason Reason
-}{
+}
+
+// An unknown outcome comes first: an error that also wraps another kind promises nothing.
+var kinds = []errorKind{
 	{cloudprovider.ErrOutcomeUnknown, plimsollv1.FailureKind_FAILURE_KIND_OUTCOME_UNKNOWN, OutcomeUnknown},
 	{cloudprovider.ErrOutOfCapacity, plimsollv1.FailureKind_FAILURE_KIND_OUT_OF_CAPACITY, OutOfCapacity},
 	{cloudprovider.ErrQuota, plimsollv1.FailureKind_FAILURE_KIND_QUOTA, Quota},
@@ -34,14 +37,7 @@ func EncodeFailure(err error) *plimsollv1.Failure {
 	if err == nil {
 		return nil
 	}
-	failure := &plimsollv1.Failure{Message: validText(err.Error())}
-	for _, k := range kinds {
-		if errors.Is(err, k.err) {
-			failure.Kind = k.kind
-			break
-		}
-	}
-	return failure
+	return &plimsollv1.Failure{Kind: kindOf(err).kind, Message: validText(err.Error())}
 }
 
 // DecodeFailure is the inverse of EncodeFailure.
@@ -54,10 +50,7 @@ func DecodeFailure(failure *plimsollv1.Failure) error {
 			return wrap(k.err, failure.GetMessage())
 		}
 	}
-	if failure.GetMessage() == "" {
-		return errors.New("the provider gave no details")
-	}
-	return errors.New(failure.GetMessage())
+	return errors.New(cmp.Or(failure.GetMessage(), "the provider gave no details"))
 }
 
 // EncodeError returns the gRPC error for a provider's failed write. An error of no known kind leaves the outcome unknown.
@@ -68,16 +61,17 @@ func EncodeError(err error) error {
 	if errors.Is(err, cloudprovider.ErrPartial) {
 		return Errorf(Partial, "%v", err)
 	}
-	return Errorf(reasonFor(err), "%v", err)
+	return Errorf(cmp.Or(kindOf(err).reason, OutcomeUnknown), "%v", err)
 }
 
-func reasonFor(err error) Reason {
+// kindOf returns the zero kind for an error that has none.
+func kindOf(err error) errorKind {
 	for _, k := range kinds {
 		if errors.Is(err, k.err) {
-			return k.reason
+			return k
 		}
 	}
-	return OutcomeUnknown
+	return errorKind{}
 }
 
 // DecodeError returns the provider's error for a gRPC error. The reason decides, or else the code.
