@@ -11,7 +11,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/metricsapi"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/quantity"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/trim"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -42,11 +42,11 @@ func encodePod(pod *corev1.Pod) *plimsollv1.Replica {
 		replica.StartTime, replica.ReadyChangeTime = timestamppb.New(pod.Status.StartTime.Time), timestamppb.New(ready.LastTransitionTime.Time)
 	}
 	if pod.Spec.Resources != nil {
-		replica.Requests = quantity.Texts(pod.Spec.Resources.Requests)
+		replica.Requests = trim.Quantities(pod.Spec.Resources.Requests)
 	}
 	add := func(container *corev1.Container, role plimsollv1.ContainerRole) {
 		replica.Containers = append(replica.Containers,
-			&plimsollv1.ReplicaContainer{Name: container.Name, Role: role, Requests: quantity.Texts(container.Resources.Requests)})
+			&plimsollv1.ReplicaContainer{Name: container.Name, Role: role, Requests: trim.Quantities(container.Resources.Requests)})
 	}
 	for i := range pod.Spec.InitContainers {
 		if container := &pod.Spec.InitContainers[i]; ptr.Deref(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways {

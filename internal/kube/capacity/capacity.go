@@ -87,7 +87,8 @@ type Request struct {
 	} `json:"spec"`
 	Status struct {
 		Conditions []metav1.Condition `json:"conditions,omitempty"`
-		Details    map[string]string  `json:"provisioningClassDetails,omitempty"`
+		// Details is never read. It lets a manifest that has it be decoded strictly.
+		Details map[string]string `json:"provisioningClassDetails,omitempty"`
 	} `json:"status"`
 }
 

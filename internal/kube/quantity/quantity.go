@@ -1,4 +1,4 @@
-// Package quantity reads Kubernetes quantities that come from outside, and writes them for the API.
+// Package quantity reads Kubernetes quantities that come from outside.
 package quantity
 
 import (
@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
@@ -71,13 +70,4 @@ func plainMilli(text string) (milli int64, ok bool) {
 	default:
 		return 0, false
 	}
-}
-
-// Texts returns resources as the API's messages have them.
-func Texts(resources corev1.ResourceList) map[string]string {
-	texts := make(map[string]string, len(resources))
-	for name, amount := range resources {
-		texts[string(name)] = amount.String()
-	}
-	return texts
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrecord"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/quantity"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -58,7 +57,7 @@ func nodeAnnotations(node *corev1.Node) map[string]string {
 func nodeMessage(node *corev1.Node) *plimsollv1.Node {
 	message := &plimsollv1.Node{
 		Name: node.Name, Uid: string(node.UID), ProviderId: node.Spec.ProviderID,
-		Labels: node.Labels, Annotations: nodeAnnotations(node), Allocatable: quantity.Texts(node.Status.Allocatable),
+		Labels: node.Labels, Annotations: nodeAnnotations(node), Allocatable: Quantities(node.Status.Allocatable),
 		DeclaredFeatures: node.Status.DeclaredFeatures, Unschedulable: node.Spec.Unschedulable,
 		CreateTime: timestamp(&node.CreationTimestamp), DeleteTime: timestamp(node.DeletionTimestamp),
 	}

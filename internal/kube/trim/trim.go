@@ -56,6 +56,14 @@ func Object(object runtime.Object) runtime.Object {
 	return trimmed
 }
 
+// Quantities returns resources as the API's messages have them, or nil for none.
+func Quantities(resources corev1.ResourceList) (texts map[string]string) {
+	for name, quantity := range resources {
+		texts = with(texts, string(name), quantity.String())
+	}
+	return texts
+}
+
 // identity keeps the metadata that every cached object needs.
 func identity(o metav1.Object) metav1.ObjectMeta {
 	return metav1.ObjectMeta{

@@ -5,8 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
-
-	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/quantity"
 )
 
 // What admission webhooks do shows only in how a pod differs from the template that it was made from.
@@ -54,5 +52,5 @@ func (c *Cluster) admittedRequests(o *owner, template *corev1.Pod) map[string]st
 	if !lowered {
 		return nil
 	}
-	return quantity.Texts(admitted)
+	return Quantities(admitted)
 }
