@@ -38,7 +38,11 @@ func newLinkedPods(config *rest.Config) (linkedPods, error) {
 }
 
 func (l linkedPods) ListWithContext(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-	if !serves(ctx, l.apis, podgroup.Workloads) {
+	linked, err := serves(ctx, l.apis, podgroup.Workloads)
+	if err != nil {
+		return nil, err
+	}
+	if !linked {
 		return l.typed.ListWithContext(ctx, options)
 	}
 	page, err := l.whole.List(ctx, options)
@@ -55,7 +59,11 @@ func (l linkedPods) ListWithContext(ctx context.Context, options metav1.ListOpti
 }
 
 func (l linkedPods) WatchWithContext(ctx context.Context, options metav1.ListOptions) (kubewatch.Interface, error) {
-	if !serves(ctx, l.apis, podgroup.Workloads) {
+	linked, err := serves(ctx, l.apis, podgroup.Workloads)
+	if err != nil {
+		return nil, err
+	}
+	if !linked {
 		return l.typed.WatchWithContext(ctx, options)
 	}
 	events, err := l.whole.Watch(ctx, options)

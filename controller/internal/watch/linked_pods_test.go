@@ -9,8 +9,10 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	kubewatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 )
@@ -56,5 +58,24 @@ func TestPodsOfKubernetes135KeepTheirGroup(t *testing.T) {
 		if group := got.Spec.SchedulingGroup; group == nil || *group.PodGroupName != "job/workers/1" {
 			t.Errorf("the pod's group is %v", group)
 		}
+	}
+}
+
+func TestPodsAreNotReadWhileItIsUnknownWhetherTheyHaveGroups(t *testing.T) {
+	pods, err := newLinkedPods(inMemory(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
+	if err != nil {
+		t.Fatal(err)
+	}
+	pods.typed = &toolscache.ListWatch{
+		ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) { return &corev1.PodList{}, nil },
+		WatchFuncWithContext: func(context.Context, metav1.ListOptions) (kubewatch.Interface, error) {
+			return kubewatch.NewFake(), nil
+		},
+	}
+	if _, err := pods.ListWithContext(t.Context(), metav1.ListOptions{}); !apierrors.IsServiceUnavailable(err) {
+		t.Errorf("the list says %v", err)
+	}
+	if _, err := pods.WatchWithContext(t.Context(), metav1.ListOptions{}); !apierrors.IsServiceUnavailable(err) {
+		t.Errorf("the watch says %v", err)
 	}
 }

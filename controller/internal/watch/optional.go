@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -39,6 +41,9 @@ const (
 	// optionalPatience bounds each step of starting to follow one. The first snapshot waits for them.
 	optionalPatience = 30 * time.Second
 )
+
+// lookBackoff paces the looks while discovery fails. Until one succeeds, the backend may be planning without gangs and bookings.
+var lookBackoff = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Cap: optionalInterval, Steps: math.MaxInt}
 
 // optionalAPI is a resource that a cluster may lack, gain or lose, and that the controller may have no right to.
 type optionalAPI struct {
@@ -81,16 +86,23 @@ func (w *Watch) FollowOptional(ctx context.Context, o *Optional) {
 	var looked atomic.Bool
 	w.change(func() { w.synced["optional"] = looked.Load })
 	go func() {
-		for again := true; again; again = sleep.For(ctx, optionalInterval) {
-			if err := o.look(ctx); ctx.Err() == nil {
+		for backoff := lookBackoff; ctx.Err() == nil; {
+			complete, err := o.look(ctx)
+			if ctx.Err() == nil {
 				o.Report(err)
 			}
 			looked.Store(true)
+			pause := backoff.Step()
+			if complete {
+				pause, backoff = optionalInterval, lookBackoff
+			}
+			sleep.For(ctx, pause)
 		}
 	}()
 }
 
-func (o *Optional) look(ctx context.Context) (failure error) {
+// look starts to follow the APIs that have appeared. It is not complete if the cluster failed to say which it serves.
+func (o *Optional) look(ctx context.Context) (complete bool, failure error) {
 	// The templates go last, or the requests would be failed for the lack of them.
 	for _, api := range append(slices.Clip(o.apis), &o.templates) {
 		o.forgetIfEnded(api)
@@ -98,25 +110,45 @@ func (o *Optional) look(ctx context.Context) (failure error) {
 	var groups metav1.APIGroupList
 	if err := o.Cluster.Discovery().RESTClient().Get().AbsPath("/apis").Timeout(optionalPatience).Do(ctx).Into(&groups); err != nil {
 		o.watch.log.Debug("cannot look for new APIs", "error", err)
-		return nil
+		return false, nil
 	}
 	served := metav1.ExtractGroupVersions(&groups)
+	complete = true
 	for _, api := range o.apis {
-		for i := 0; api.following == nil && i < len(api.versions); i++ {
-			resource := api.WithVersion(api.versions[i])
-			if slices.Contains(served, resource.GroupVersion().String()) && serves(ctx, o.Cluster.Discovery(), resource) {
-				failure = errors.Join(failure, o.start(ctx, api, resource))
-				break
+		if api.following != nil {
+			continue
+		}
+		switch version, err := o.bestVersion(ctx, api, served); {
+		case err != nil:
+			o.watch.log.Debug("cannot look for new APIs", "error", err)
+			complete = false
+		case version != "":
+			failure = errors.Join(failure, o.start(ctx, api, api.WithVersion(version)))
+		}
+	}
+	return complete, failure
+}
+
+// bestVersion returns "" if none of the served group versions has the resource.
+func (o *Optional) bestVersion(ctx context.Context, api *optionalAPI, served []string) (string, error) {
+	for _, version := range api.versions {
+		if resource := api.WithVersion(version); slices.Contains(served, resource.GroupVersion().String()) {
+			if found, err := serves(ctx, o.Cluster.Discovery(), resource); found || err != nil {
+				return version, err
 			}
 		}
 	}
-	return failure
+	return "", nil
 }
 
-func serves(ctx context.Context, apis discovery.DiscoveryInterface, resource schema.GroupVersionResource) bool {
+// serves returns an error if the cluster may give another answer the next time.
+func serves(ctx context.Context, apis discovery.DiscoveryInterface, resource schema.GroupVersionResource) (bool, error) {
 	var list metav1.APIResourceList
 	err := apis.RESTClient().Get().AbsPath("/apis", resource.Group, resource.Version).Timeout(optionalPatience).Do(ctx).Into(&list)
-	return err == nil && slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Resource })
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return false, nil
+	}
+	return slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Resource }), err
 }
 
 func (o *Optional) start(ctx context.Context, api *optionalAPI, resource schema.GroupVersionResource) error {
