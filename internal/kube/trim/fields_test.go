@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/nodedeclaredfeatures/features"
 	"sigs.k8s.io/randfill"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
 )
 
 // classified sorts the fields of pods and nodes into those that are read and those that no decision depends on.
@@ -57,11 +59,12 @@ var classified = map[string]struct{ read, dropped string }{
 	"Volume": {"Name VolumeSource", ""},
 	"VolumeSource": {
 		`HostPath EmptyDir GCEPersistentDisk AWSElasticBlockStore ISCSI PersistentVolumeClaim RBD Cinder AzureFile VsphereVolume
-		AzureDisk PortworxVolume CSI Ephemeral`,
-		`GitRepo Secret NFS Glusterfs FlexVolume CephFS Flocker DownwardAPI FC ConfigMap Quobyte PhotonPersistentDisk Projected
+		AzureDisk PortworxVolume CSI Ephemeral FC`,
+		`GitRepo Secret NFS Glusterfs FlexVolume CephFS Flocker DownwardAPI ConfigMap Quobyte PhotonPersistentDisk Projected
 		ScaleIO StorageOS Image`,
 	},
 	"HostPathVolumeSource":              {"", "Path Type"},
+	"FCVolumeSource":                    {"", "TargetWWNs Lun FSType ReadOnly WWIDs"},
 	"EmptyDirVolumeSource":              {"Medium", "SizeLimit Mode"},
 	"PersistentVolumeClaimVolumeSource": {"ClaimName ReadOnly", ""},
 	"GCEPersistentDiskVolumeSource":     {"PDName FSType Partition ReadOnly", ""},
@@ -200,6 +203,16 @@ func TestTrimmingTwiceOrPackingChangesNothing(t *testing.T) {
 		}
 		if !equality.Semantic.DeepEqual(before, pod) {
 			t.Fatalf("seed %d: trimming changed its input", seed)
+		}
+	}
+}
+
+func TestTrimmingKeepsEveryVolumeThatForbidsASurge(t *testing.T) {
+	for field := range reflect.TypeFor[corev1.VolumeSource]().Fields() {
+		spec := corev1.PodSpec{Volumes: []corev1.Volume{{Name: "data"}}}
+		reflect.ValueOf(&spec.Volumes[0].VolumeSource).Elem().FieldByIndex(field.Index).Set(reflect.New(field.Type.Elem()))
+		if whole, trimmed := drainrule.CopyObstacle(&spec), drainrule.CopyObstacle(new(trimSpec(&spec))); whole != trimmed {
+			t.Errorf("%s: the controller finds %q, and the backend %q", field.Name, whole, trimmed)
 		}
 	}
 }

@@ -43,6 +43,8 @@ func trimVolumeSource(from *corev1.VolumeSource) corev1.VolumeSource {
 	case from.RBD != nil:
 		rbd := from.RBD
 		source.RBD = &corev1.RBDVolumeSource{CephMonitors: rbd.CephMonitors, RBDPool: rbd.RBDPool, RBDImage: rbd.RBDImage, ReadOnly: rbd.ReadOnly}
+	case from.FC != nil:
+		source.FC = &corev1.FCVolumeSource{}
 	case from.Cinder != nil:
 		source.Cinder = &corev1.CinderVolumeSource{VolumeID: from.Cinder.VolumeID}
 	case from.AzureFile != nil:
