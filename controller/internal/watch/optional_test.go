@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	dynamicfake "k8s.io/client-go/dynamic/fake"
+	"k8s.io/client-go/features"
+	featurestesting "k8s.io/client-go/features/testing"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 )
@@ -50,6 +52,7 @@ func gangDiscovery(failing string, looks *atomic.Int32) http.HandlerFunc {
 }
 
 func TestAFailedDiscoveryIsSoonTriedAgain(t *testing.T) {
+	featurestesting.SetFeatureDuringTest(t, features.WatchListClient, false) // The fake client cannot stream a list.
 	groups := schema.GroupVersionResource{Group: "scheduling.k8s.io", Version: "v1beta1", Resource: "podgroups"}
 	for _, failing := range []string{"/apis", "/apis/scheduling.k8s.io/v1beta1"} {
 		synctest.Test(t, func(t *testing.T) {
