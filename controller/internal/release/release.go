@@ -40,11 +40,10 @@ func Scalers(ctx context.Context, c client.Client) ([]Result, error) {
 	if err := c.List(ctx, &hpas); err != nil {
 		return nil, fmt.Errorf("listing HPAs: %w", err)
 	}
-	all := &cluster{client: c, hpas: hpas.Items}
 	var results []Result
 	var failures []error
 	for i := range scalers.Items {
-		h := &handover{cluster: all, scaler: &scalers.Items[i]}
+		h := &handover{client: c, hpas: &hpas, scaler: &scalers.Items[i]}
 		if err := h.run(ctx); err != nil {
 			failures = append(failures, fmt.Errorf("scaler %s: %w", client.ObjectKeyFromObject(h.scaler), err))
 		}
@@ -53,15 +52,12 @@ func Scalers(ctx context.Context, c client.Client) ([]Result, error) {
 	return results, errors.Join(failures...)
 }
 
-type cluster struct {
-	client client.Client
-	hpas   []hpa.HPA
-}
-
 // handover is the release of one scaler.
 type handover struct {
-	*cluster
 	Result
+	client client.Client
+	// hpas is shared, so that a later scaler sees the HPA that was made for an earlier one.
+	hpas *autoscalingv2.HorizontalPodAutoscalerList
 
 	scaler *v1alpha1.WorkloadScaler
 }
@@ -84,7 +80,7 @@ func (h *handover) run(ctx context.Context) error {
 		stored := released.DeepCopy()
 		err = h.client.Create(ctx, stored)
 		h.dropTolerance(released, stored)
-		h.hpas = append(h.hpas, *released)
+		h.hpas.Items = append(h.hpas.Items, *released)
 	}
 	if err != nil {
 		return err
@@ -101,8 +97,8 @@ func (h *handover) run(ctx context.Context) error {
 
 // find takes an HPA that an earlier run released for the scaler's own.
 func (h *handover) find() (own, rival *hpa.HPA) {
-	for i := range h.hpas {
-		candidate := &h.hpas[i]
+	for i := range h.hpas.Items {
+		candidate := &h.hpas.Items[i]
 		if candidate.Namespace != h.scaler.Namespace {
 			continue
 		}

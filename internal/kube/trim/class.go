@@ -1,6 +1,7 @@
 package trim
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"maps"
@@ -78,21 +79,16 @@ func podMessage(key string, pod *corev1.Pod) *plimsollv1.Pod {
 	message := &plimsollv1.Pod{
 		Key: key, Uid: string(pod.UID), NodeName: pod.Spec.NodeName, NominatedNodeName: pod.Status.NominatedNodeName,
 		CreateTime: timestamp(&pod.CreationTimestamp), DeleteTime: timestamp(pod.DeletionTimestamp),
-		OwnLabels: pick(pod.Labels, replicaLabels...), Health: drainrule.Health(pod),
+		OwnLabels: pick(pod.Labels, replicaLabels...), Health: drainrule.Health(pod), VolumeClaims: namedClaims(pod),
 	}
 	for _, c := range pod.Status.Conditions {
 		if isUnschedulable(c) && pod.Spec.NodeName == "" {
 			message.SchedulerMessage = c.Message
-			if message.UnschedulableTime = timestamp(&c.LastTransitionTime); message.UnschedulableTime == nil {
-				message.UnschedulableTime = message.CreateTime
-			}
+			message.UnschedulableTime = cmp.Or(timestamp(&c.LastTransitionTime), message.CreateTime)
 		}
 	}
 	for i := range pod.Spec.Volumes {
-		switch volume := &pod.Spec.Volumes[i]; {
-		case volume.PersistentVolumeClaim != nil:
-			message.VolumeClaims = with(message.VolumeClaims, volume.Name, volume.PersistentVolumeClaim.ClaimName)
-		case volume.Ephemeral != nil:
+		if volume := &pod.Spec.Volumes[i]; volume.Ephemeral != nil {
 			message.VolumeClaims = with(message.VolumeClaims, volume.Name, pod.Name+"-"+volume.Name)
 		}
 	}

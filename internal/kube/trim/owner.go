@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/drainrule"
@@ -45,10 +46,7 @@ func controllerOf(object metav1.Object) ref {
 	if controller == nil {
 		return ref{namespace: object.GetNamespace()}
 	}
-	group, _, grouped := strings.Cut(controller.APIVersion, "/")
-	if !grouped {
-		group = corev1.GroupName
-	}
+	group := schema.FromAPIVersionAndKind(controller.APIVersion, controller.Kind).Group
 	return newRef(group, controller.Kind, object.GetNamespace(), controller.Name)
 }
 

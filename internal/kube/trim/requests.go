@@ -121,8 +121,8 @@ func (c *Cluster) addPodSets(b *batch, request *plimsollv1.CapacityRequest, name
 }
 
 func namedClaims(pod *corev1.Pod) (claims map[string]string) {
-	for _, volume := range pod.Spec.Volumes {
-		if namesClaim(volume) {
+	for i := range pod.Spec.Volumes {
+		if volume := &pod.Spec.Volumes[i]; volume.PersistentVolumeClaim != nil {
 			claims = with(claims, volume.Name, volume.PersistentVolumeClaim.ClaimName)
 		}
 	}
