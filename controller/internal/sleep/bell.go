@@ -32,7 +32,7 @@ func (b Bell) Wait(ctx context.Context) (rang bool) {
 	}
 }
 
-// WaitAtMost is Wait with a time limit. It reports whether the context is still alive.
+// WaitAtMost returns once the bell rings, the time is up or the context ends. It reports whether the context is still alive.
 func (b Bell) WaitAtMost(ctx context.Context, limit time.Duration) (alive bool) {
 	select {
 	case <-ctx.Done():

@@ -87,7 +87,7 @@ func (s *Steerer) Observe(node *corev1.Node, present bool) {
 		s.tainted[node.Name] = node
 		s.seen.Insert(node.Name)
 		s.wake.Ring()
-	// Not to wait for the not-ready taint to go gives the hold a head start on the scheduler.
+	// The hold does not wait for the not-ready taint to go, which gives it a head start on the scheduler.
 	// A node is not held before it is Ready, as what makes it so may not tolerate the taint.
 	case s.wants(node.Spec.ProviderID) && drainrule.NodeReady(node) && !s.seen.Has(node.Name):
 		s.arrived[node.Name] = node
