@@ -96,7 +96,7 @@ func New(config Config) (*Provider, error) {
 	machines, prices := machine.NewFacts(compute, now), price.New(shared, compute, now, log)
 	p := &Provider{stopWatch: func() {}}
 	if !config.OnlyPools {
-		p.groups = asg.New(asg.Config{SDK: shared, Tags: tags, Optional: len(specs) > 0, Compute: compute, Machines: machines, Prices: prices, Now: now, Log: log})
+		p.groups = asg.New(asg.Config{SDK: shared, Tags: tags, BesidePools: len(specs) > 0, Compute: compute, Machines: machines, Prices: prices, Now: now, Log: log})
 	}
 	if len(specs) > 0 {
 		p.pools = fleet.New(fleet.Config{API: compute, Cluster: config.Cluster, Specs: specs, Machines: machines, Prices: prices, Now: now})

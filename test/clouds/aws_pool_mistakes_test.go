@@ -104,6 +104,28 @@ func TestAWSPoolListsAreWholeOrAnError(t *testing.T) {
 	}
 }
 
+func TestAWSPoolsGoOnWhileGroupsCannotBeListed(t *testing.T) {
+	t.Parallel()
+	a := newPool(t)
+	a.cloud.Add(fakeaws.Group{Name: "group", Type: "m5.large"})
+	a.config.OnlyPools = false
+	a.start()
+	denial := &fakeaws.Fault{Action: describeGroups, Code: "AccessDenied"}
+	a.cloud.Inject(denial)
+	expectError(t, a.group("*").Err, cloudprovider.ErrMisconfigured, describeGroups)
+	a.launch(some(1, largeInA))
+
+	a.cloud.Inject()
+	if groups, err := a.provider.NodeGroups(t.Context()); len(groups) != 2 || a.group("group").Err != nil {
+		t.Fatalf("once the list works, there are %d groups and %v", len(groups), err)
+	}
+
+	a.cloud.Inject(denial)
+	a.later()
+	expectError(t, a.group("group").Err, cloudprovider.ErrMisconfigured, describeGroups)
+	a.has(largeInA)
+}
+
 func TestAWSPoolPolicyHoldsExactlyTheCallsThatAreMade(t *testing.T) {
 	t.Parallel()
 	a := newPool(t, "ImageId="+fakeaws.Parameter)

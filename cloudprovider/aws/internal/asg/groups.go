@@ -33,6 +33,8 @@ const (
 	recent = 2 * time.Second
 	// mostAtOnce is how many groups are described at a time.
 	mostAtOnce = 8
+	// allGroups is the ID that shows a failed list while no group is known.
+	allGroups = "*"
 )
 
 // Config says which groups to scale, and where to learn of their machines.
@@ -40,13 +42,13 @@ type Config struct {
 	SDK aws.Config
 	// Tags are those that a group must all have. An empty value matches any.
 	Tags map[string]string
-	// Optional makes it no mistake if no group has them.
-	Optional bool
-	Compute  *ec2.Client
-	Machines machine.Facts
-	Prices   price.Prices
-	Now      func() time.Time
-	Log      *slog.Logger
+	// BesidePools makes it no mistake if no group has them, and turns a failed list into an error on each group.
+	BesidePools bool
+	Compute     *ec2.Client
+	Machines    machine.Facts
+	Prices      price.Prices
+	Now         func() time.Time
+	Log         *slog.Logger
 }
 
 // Groups is a cloudprovider.Provider.
@@ -91,7 +93,10 @@ func New(config Config) *Groups {
 
 func (g *Groups) NodeGroups(ctx context.Context) ([]cloudprovider.NodeGroup, error) {
 	readings, err := g.list(ctx)
-	if err != nil {
+	switch {
+	case err != nil && g.BesidePools:
+		return g.unreadable(err), nil
+	case err != nil:
 		return nil, err
 	}
 	pricing, cancel := context.WithTimeout(ctx, price.Wait)
@@ -112,6 +117,19 @@ func (g *Groups) NodeGroups(ctx context.Context) ([]cloudprovider.NodeGroup, err
 		})
 	}
 	return groups, work.Wait()
+}
+
+// unreadable puts the error of a list on the groups of the last whole one, so that none passes for removed.
+func (g *Groups) unreadable(err error) (groups []cloudprovider.NodeGroup) {
+	g.listing.Lock()
+	defer g.listing.Unlock()
+	if len(g.listed) == 0 {
+		return []cloudprovider.NodeGroup{{ID: allGroups, Err: err}}
+	}
+	for _, r := range g.listed {
+		groups = append(groups, cloudprovider.NodeGroup{ID: r.name, Err: err})
+	}
+	return groups
 }
 
 // observe brings what is remembered of a group up to date.
@@ -153,7 +171,7 @@ func (g *Groups) list(ctx context.Context) ([]reading, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case len(readings) == 0 && !g.Optional:
+	case len(readings) == 0 && !g.BesidePools:
 		return nil, failure.Misconfigured("no Auto Scaling group in %s has the tags %s", g.SDK.Region, strings.Join(wanted, " and "))
 	}
 	g.listed, g.expires = readings, g.Now().Add(recent)
