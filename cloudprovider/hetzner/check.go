@@ -15,8 +15,7 @@ import (
 
 // Check tries the token and each pool's settings, and changes nothing.
 func (p *Provider) Check(ctx context.Context, report func(subject string, err error)) {
-	listing := listing{api: p.api}
-	err := listing.read(ctx, nil)
+	servers, _, err := p.listServers(ctx, nil)
 	if report("the token can read", err); err != nil {
 		return
 	}
@@ -28,7 +27,7 @@ func (p *Provider) Check(ctx context.Context, report func(subject string, err er
 			report("pool "+settings.Name, err)
 			continue
 		}
-		found.absorb(listing.servers, time.Now())
+		found.absorb(servers, time.Now())
 		var kinds []string
 		for _, o := range found.recipe.offerings {
 			kinds = append(kinds, o.serverType.Name+" in "+o.location.Name)

@@ -77,20 +77,19 @@ func (p *Provider) makeRecipes(ctx context.Context) time.Time {
 func (p *Provider) look(ctx context.Context) int {
 	requests := p.followActions(ctx)
 	began := time.Now()
-	listing := listing{api: p.api}
-	err := listing.read(ctx, p.knownServers())
+	servers, lists, err := p.listServers(ctx, p.knownServers())
 	p.mu.Lock()
 	if p.unlisted = err; err == nil {
 		p.listed = began
 		for _, pool := range p.pools {
-			pool.absorb(listing.servers, began)
+			pool.absorb(servers, began)
 		}
 	}
 	p.mu.Unlock()
 	if err == nil {
 		requests += p.startServers(ctx)
 	}
-	return requests + listing.requests
+	return requests + lists
 }
 
 func (p *Provider) knownServers() (ids []int64) {
@@ -144,42 +143,32 @@ func (p *Provider) followActions(ctx context.Context) (requests int) {
 	return requests
 }
 
-// listing reads every server that is in a pool, or fails.
-type listing struct {
-	api      *hcloud.Client
-	servers  []*hcloud.Server
-	requests int
-}
-
-func (l *listing) read(ctx context.Context, known []int64) (err error) {
-	l.servers, l.requests, err = readPages(func(page hcloud.ListOpts) ([]*hcloud.Server, *hcloud.Response, error) {
+// listServers reads every server that is in a pool, or fails.
+func (p *Provider) listServers(ctx context.Context, known []int64) (servers []*hcloud.Server, requests int, err error) {
+	servers, requests, err = readPages(func(page hcloud.ListOpts) ([]*hcloud.Server, *hcloud.Response, error) {
 		page.LabelSelector = poolLabel
-		return l.api.Server.List(ctx, hcloud.ServerListOpts{ListOpts: page, Sort: []string{"id:asc"}})
+		return p.api.Server.List(ctx, hcloud.ServerListOpts{ListOpts: page, Sort: []string{"id:asc"}})
 	})
-	if err != nil || l.requests == 1 {
-		return classify("list servers", err)
+	if err != nil || requests == 1 {
+		return servers, requests, classify("list servers", err)
 	}
-	return l.addSkipped(ctx, known)
-}
-
-// addSkipped asks for each known server that the pages lacked. A deletion between two pages moves one from the later to the earlier.
-func (l *listing) addSkipped(ctx context.Context, known []int64) error {
 	listed := map[int64]bool{}
-	for _, server := range l.servers {
+	for _, server := range servers {
 		listed[server.ID] = true
 	}
+	// A deletion between two pages moves a server from the later to the earlier, so each known one that they lack is asked for.
 	for _, id := range known {
 		if listed[id] {
 			continue
 		}
-		l.requests++
-		server, _, err := l.api.Server.GetByID(ctx, id)
+		requests++
+		server, _, err := p.api.Server.GetByID(ctx, id)
 		if err != nil {
-			return classify("list servers", err)
+			return nil, requests, classify("list servers", err)
 		}
 		if server != nil {
-			l.servers = append(l.servers, server)
+			servers = append(servers, server)
 		}
 	}
-	return nil
+	return servers, requests, nil
 }
