@@ -53,11 +53,7 @@ type machineSpec struct {
 	Bootstrap         struct {
 		ConfigRef reference `json:"configRef"`
 	} `json:"bootstrap"`
-	Taints []struct {
-		Key    string `json:"key"`
-		Value  string `json:"value"`
-		Effect string `json:"effect"`
-	} `json:"taints"`
+	Taints []cloudprovider.Taint `json:"taints"`
 }
 
 // sameMachines tells whether a change from one spec to the other needs no rollout.

@@ -45,15 +45,18 @@ type Config struct {
 
 // Provider scales the groups of one Cluster.
 type Provider struct {
-	config    Config
-	selector  labels.Selector
-	api       *api
-	watch     *machineWatch
-	templates templateCache
+	config   Config
+	selector labels.Selector
+	api      *api
+	watch    *machineWatch
 	// writing holds a *sync.Mutex for each group ID.
 	writing sync.Map
 	// finishFailed holds the time.Time at which finishDeletions last failed, by group ID.
 	finishFailed sync.Map
+
+	// mu guards templates, which holds each group's infrastructure template by group ID.
+	mu        sync.Mutex
+	templates map[string]cachedInfrastructure
 }
 
 // New returns the provider for a management cluster, which it first calls when it is first used. Close it afterwards.
@@ -62,7 +65,7 @@ func New(management *rest.Config, config Config) (*Provider, error) {
 	config.Timeout = cmp.Or(config.Timeout, cloudprovider.DefaultTimeout)
 	config.Log = cmp.Or(config.Log, slog.Default())
 	config.RemovablePoolKinds = slices.Concat(config.RemovablePoolKinds, []string{"AzureMachinePool"})
-	p := &Provider{config: config, templates: templateCache{entries: map[string]cachedInfrastructure{}}}
+	p := &Provider{config: config, templates: map[string]cachedInfrastructure{}}
 	var err error
 	if p.selector, err = labels.Parse(config.Selector); err != nil {
 		return nil, fmt.Errorf("selector: %w", err)
@@ -70,7 +73,7 @@ func New(management *rest.Config, config Config) (*Provider, error) {
 	if p.api, err = newAPI(management, config.APIGroup, config.Log); err != nil {
 		return nil, err
 	}
-	if p.watch, err = newMachineWatch(p.api, config.Namespace, p.ofCluster(config.ClusterName)); err != nil {
+	if p.watch, err = newMachineWatch(p.api, config.Namespace, config.ClusterName); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -103,12 +106,4 @@ func (p *Provider) NodeGroups(ctx context.Context) ([]cloudprovider.NodeGroup, e
 		}
 	}
 	return groups, nil
-}
-
-// ofCluster returns the label selector for a Cluster's Machines, or for all if it has no name.
-func (p *Provider) ofCluster(name string) string {
-	if name == "" {
-		return ""
-	}
-	return p.api.key("cluster-name") + "=" + name
 }

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -14,12 +14,6 @@ import (
 )
 
 const infrastructureLife = 30 * time.Second
-
-// templateCache holds each group's infrastructure template, by group ID.
-type templateCache struct {
-	mu      sync.Mutex
-	entries map[string]cachedInfrastructure
-}
 
 type cachedInfrastructure struct {
 	ref     reference
@@ -42,9 +36,9 @@ func (p *Provider) template(ctx context.Context, s *scalable) (*cloudprovider.No
 
 // infrastructure makes do with the last good read, or with none: annotations or real nodes may be enough.
 func (p *Provider) infrastructure(ctx context.Context, s *scalable) infrastructure {
-	p.templates.mu.Lock()
-	defer p.templates.mu.Unlock()
-	ref, cached := s.Spec.Template.Spec.InfrastructureRef, p.templates.entries[s.id()]
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	ref, cached := s.Spec.Template.Spec.InfrastructureRef, p.templates[s.id()]
 	if cached.ref != ref {
 		cached = cachedInfrastructure{ref: ref}
 	}
@@ -59,7 +53,7 @@ func (p *Provider) infrastructure(ctx context.Context, s *scalable) infrastructu
 		p.config.Log.Warn("cannot read a group's infrastructure template", "group", s.id(), "error", err)
 	}
 	cached.failing, cached.expires = err != nil, time.Now().Add(infrastructureLife)
-	p.templates.entries[s.id()] = cached
+	p.templates[s.id()] = cached
 	return cached.object
 }
 
@@ -71,6 +65,7 @@ func nodeTemplate(s *scalable, infra infrastructure, apiGroup string) (*cloudpro
 			"kubernetes.io/arch": cmp.Or(infra.Status.NodeInfo.Architecture, "amd64"),
 		},
 		Allocatable: map[string]string{"pods": "110"},
+		Taints:      slices.Clone(s.Spec.Template.Spec.Taints),
 	}
 	for name, amount := range infra.Status.Capacity {
 		template.Allocatable[name] = strings.Trim(string(amount), `"`)
@@ -79,9 +74,6 @@ func nodeTemplate(s *scalable, infra infrastructure, apiGroup string) (*cloudpro
 		if reachesNode(key, apiGroup) {
 			template.Labels[key] = value
 		}
-	}
-	for _, taint := range s.Spec.Template.Spec.Taints {
-		template.Taints = append(template.Taints, cloudprovider.Taint(taint))
 	}
 	return template, applyAnnotations(template, s.Annotations)
 }

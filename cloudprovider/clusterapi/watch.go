@@ -25,8 +25,12 @@ type machineWatch struct {
 	watching atomic.Bool
 }
 
-func newMachineWatch(a *api, namespace, selector string) (*machineWatch, error) {
-	w := &machineWatch{api: a, namespace: namespace, selector: selector}
+// newMachineWatch watches a Cluster's Machines, or all if it has no name.
+func newMachineWatch(a *api, namespace, cluster string) (*machineWatch, error) {
+	w := &machineWatch{api: a, namespace: namespace}
+	if cluster != "" {
+		w.selector = a.key("cluster-name") + "=" + cluster
+	}
 	source := &cache.ListWatch{ListWithContextFunc: w.list, WatchFuncWithContext: w.watch}
 	w.informer = cache.NewSharedIndexInformer(source, &unstructured.Unstructured{}, 0, nil)
 	ctx, cancel := context.WithCancel(context.Background())
