@@ -43,10 +43,6 @@ type group struct {
 	resume time.Time
 }
 
-func newGroup(p *Provider, id string) *group {
-	return &group{provider: p, id: id, ledger: ledger{lag: p.config.ReadLag, deleted: map[string]bool{}}}
-}
-
 // poll is read for a listing of all groups.
 func (g *group) poll(ctx context.Context) cloudprovider.NodeGroup {
 	start := time.Now()

@@ -29,12 +29,8 @@ func (s size) live() (count int) {
 	return count
 }
 
-// find returns the instance with that ID, and whether it is listed.
-func (s size) find(id string) (cloudprovider.Instance, bool) {
-	if at := slices.IndexFunc(s.instances, func(i cloudprovider.Instance) bool { return i.ID == id }); at >= 0 {
-		return s.instances[at], true
-	}
-	return cloudprovider.Instance{}, false
+func indexOf(instances []cloudprovider.Instance, id string) int {
+	return slices.IndexFunc(instances, func(i cloudprovider.Instance) bool { return i.ID == id })
 }
 
 // ledger remembers what was written to a group, and with that turns what a server says into what the contract means.
@@ -117,7 +113,7 @@ func (l *ledger) followUnanswered(s size, now time.Time) {
 		w.from = s.target
 	default:
 		// With a server that shows no deleting state, the lower target is all that a deletion shows.
-		at := slices.IndexFunc(s.instances, func(i cloudprovider.Instance) bool { return i.ID == w.instance })
+		at := indexOf(s.instances, w.instance)
 		if at >= 0 && s.target == w.to && s.live()-s.target > l.tolerated {
 			s.instances[at].State, l.deleted[w.instance] = cloudprovider.InstanceDeleting, false
 		}

@@ -75,7 +75,7 @@ func (p *Provider) group(id string) *group {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.groups[id] == nil {
-		p.groups[id] = newGroup(p, id)
+		p.groups[id] = &group{provider: p, id: id, ledger: ledger{lag: p.config.ReadLag, deleted: map[string]bool{}}}
 	}
 	return p.groups[id]
 }

@@ -39,7 +39,7 @@ func (p *Provider) Resize(ctx context.Context, groupID string, from, to int) err
 func (p *Provider) Delete(ctx context.Context, groupID, instance string) error {
 	return p.withGroup(ctx, groupID, func(g *group, current cloudprovider.NodeGroup) error {
 		node, before := nodeOf(ctx, instance), current.TargetSize
-		if _, listed := (size{instances: current.Instances}).find(instance); !listed {
+		if indexOf(current.Instances, instance) < 0 {
 			return g.confirmAbsence(ctx, node)
 		}
 		if needed, err := current.CheckDelete(instance); !needed {
@@ -105,7 +105,7 @@ func (g *group) confirmAbsence(ctx context.Context, node *protocol.Node) error {
 	if err != nil {
 		return cloudprovider.Unwritten(err)
 	}
-	if _, listed := s.find(node.GetProviderId()); listed || s.live() < s.target {
+	if indexOf(s.instances, node.GetProviderId()) >= 0 || s.live() < s.target {
 		return fmt.Errorf("%w: group %q did not list instance %q, but its list may not have been whole", cloudprovider.ErrConflict, g.id, node.GetProviderId())
 	}
 	return nil
@@ -153,8 +153,8 @@ func (g *group) recordDeletion(ctx context.Context, instance string, before int)
 func (g *group) failedDeletionOutcome(ctx context.Context, failure error, instance string, before int) error {
 	g.await(unansweredWrite{from: before, to: before - 1, instance: instance})
 	s, err := g.reread(ctx)
-	found, listed := s.find(instance)
-	gone := err == nil && (!listed || found.State == cloudprovider.InstanceDeleting)
+	at := indexOf(s.instances, instance)
+	gone := err == nil && (at < 0 || s.instances[at].State == cloudprovider.InstanceDeleting)
 	if gone || answered(failure) {
 		g.mu.Lock()
 		g.ledger.unanswered = unansweredWrite{}

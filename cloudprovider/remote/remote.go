@@ -28,7 +28,9 @@ type Provider struct {
 
 // NewGRPC returns the provider for a gRPC server. The timeout limits each call, and zero stands for cloudprovider.DefaultTimeout.
 func NewGRPC(conn grpc.ClientConnInterface, timeout time.Duration) *Provider {
-	return &Provider{api: plimsollv1.NewAutoscalerServiceClient(conn), timeout: cmp.Or(timeout, cloudprovider.DefaultTimeout)}
+	p := &Provider{api: plimsollv1.NewAutoscalerServiceClient(conn), timeout: cmp.Or(timeout, cloudprovider.DefaultTimeout)}
+	p.catalogues.Store(&map[string]*cloudprovider.Catalogue{})
+	return p
 }
 
 // Timeout implements cloudprovider.Timed.
@@ -36,7 +38,7 @@ func (p *Provider) Timeout() time.Duration { return p.timeout }
 
 // NodeGroups implements cloudprovider.Provider.
 func (p *Provider) NodeGroups(ctx context.Context) ([]cloudprovider.NodeGroup, error) {
-	known := p.knownCatalogues()
+	known := *p.catalogues.Load()
 	listed, err := p.list(ctx, known)
 	if err != nil {
 		return nil, err
@@ -55,13 +57,6 @@ func (p *Provider) NodeGroups(ctx context.Context) ([]cloudprovider.NodeGroup, e
 	}
 	p.catalogues.Store(&catalogues)
 	return groups, nil
-}
-
-func (p *Provider) knownCatalogues() map[string]*cloudprovider.Catalogue {
-	if known := p.catalogues.Load(); known != nil {
-		return *known
-	}
-	return nil
 }
 
 // Launch implements cloudprovider.Launcher. It needs no read: the counts tell the server which target the request starts from.
@@ -130,7 +125,7 @@ func (p *Provider) list(ctx context.Context, known map[string]*cloudprovider.Cat
 
 // group returns nil for a group that is not listed.
 func (p *Provider) group(ctx context.Context, id string) (*plimsollv1.NodeGroup, error) {
-	groups, err := p.list(ctx, p.knownCatalogues())
+	groups, err := p.list(ctx, *p.catalogues.Load())
 	for _, group := range groups {
 		if group.GetId() != id {
 			continue

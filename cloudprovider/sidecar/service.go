@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"sync"
+	"sync/atomic"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/source"
@@ -24,10 +24,8 @@ type service struct {
 	plimsollv1.UnimplementedAutoscalerServiceServer
 	provider source.Source
 	log      *slog.Logger
-
-	mu sync.Mutex
 	// failing is set while the groups cannot be listed, so that an outage is logged once.
-	failing bool
+	failing atomic.Bool
 }
 
 func (s *service) ListNodeGroups(ctx context.Context, request *plimsollv1.ListNodeGroupsRequest) (*plimsollv1.ListNodeGroupsResponse, error) {
@@ -50,15 +48,12 @@ func (s *service) ListNodeGroups(ctx context.Context, request *plimsollv1.ListNo
 }
 
 func (s *service) logOutage(err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch {
-	case err != nil && !s.failing:
+	switch wasFailing := s.failing.Swap(err != nil); {
+	case err != nil && !wasFailing:
 		s.log.Warn("the groups cannot be listed", "error", err)
-	case err == nil && s.failing:
+	case err == nil && wasFailing:
 		s.log.Info("the groups can be listed again")
 	}
-	s.failing = err != nil
 }
 
 func (s *service) ScaleNodeGroup(ctx context.Context, request *plimsollv1.ScaleNodeGroupRequest) (*plimsollv1.ScaleNodeGroupResponse, error) {

@@ -59,7 +59,6 @@ func (s *Server) view(id string) (cloudprovider.NodeGroup, error) {
 		}
 	case Standby:
 		g.Instances = append(g.Instances, cloudprovider.Instance{ID: standbyOf(id), State: cloudprovider.InstanceRunning})
-	default:
 	}
 	for _, machine := range s.counted {
 		if machine.group == id && time.Now().Before(machine.until) {

@@ -55,6 +55,7 @@ type Config struct {
 type Groups struct {
 	Config
 	api            *autoscaling.Client
+	managed        *eks.Client
 	configurations *cache.Cache[string, machine.Launch]
 	nodegroups     *cache.Cache[nodegroupName, nodegroup]
 	// images holds the image of each instance of a group, by their IDs.
@@ -81,13 +82,10 @@ type reading struct {
 }
 
 func New(config Config) *Groups {
-	g := &Groups{Config: config, api: autoscaling.NewFromConfig(config.SDK), states: map[string]*state{}}
+	g := &Groups{Config: config, api: autoscaling.NewFromConfig(config.SDK), managed: eks.NewFromConfig(config.SDK), states: map[string]*state{}}
 	g.configurations = cache.New(time.Hour, config.Now, g.readConfiguration)
 	g.images = cache.New(5*time.Minute, config.Now, g.readImages)
-	managed := eks.NewFromConfig(config.SDK)
-	g.nodegroups = cache.New(time.Minute, config.Now, func(ctx context.Context, name nodegroupName) (nodegroup, error) {
-		return readNodegroup(ctx, managed, name)
-	})
+	g.nodegroups = cache.New(time.Minute, config.Now, g.readNodegroup)
 	return g
 }
 

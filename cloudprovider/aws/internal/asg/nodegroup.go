@@ -27,8 +27,8 @@ var effects = map[types.TaintEffect]string{
 	types.TaintEffectNoSchedule: "NoSchedule", types.TaintEffectPreferNoSchedule: "PreferNoSchedule", types.TaintEffectNoExecute: "NoExecute",
 }
 
-func readNodegroup(ctx context.Context, api *eks.Client, name nodegroupName) (nodegroup, error) {
-	reply, err := api.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &name.cluster, NodegroupName: &name.name})
+func (g *Groups) readNodegroup(ctx context.Context, name nodegroupName) (nodegroup, error) {
+	reply, err := g.managed.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &name.cluster, NodegroupName: &name.name})
 	if err != nil {
 		return nodegroup{}, failure.Of("eks:DescribeNodegroup", err)
 	}

@@ -78,10 +78,8 @@ func Of(action string, err error) error {
 	if lookup, failed := errors.AsType[*net.DNSError](err); failed && lookup.IsNotFound {
 		return Misconfigured("%s: there is no host %s; check AWS_REGION", action, lookup.Name)
 	}
-	if refusal, refused := errors.AsType[smithy.APIError](err); refused {
-		if kind := kindOf(refusal.ErrorCode()); kind != nil {
-			return fmt.Errorf("%w: %s: %s", kind, action, words(err))
-		}
+	if kind := kindOf(Code(err)); kind != nil {
+		return fmt.Errorf("%w: %s: %s", kind, action, words(err))
 	}
 	return fmt.Errorf("%s: %s", action, words(err))
 }

@@ -134,18 +134,17 @@ func hourly(entry string) (kind string, price float64) {
 	if json.Unmarshal([]byte(entry), &product) != nil {
 		return "", 0
 	}
-	highest := 0.0
 	for _, term := range product.Terms.OnDemand {
 		for _, dimension := range term.PriceDimensions {
 			// A region has one currency.
 			for _, text := range dimension.PricePerUnit {
 				if dimension.Unit == "Hrs" {
-					highest = max(highest, amount(text))
+					price = max(price, amount(text))
 				}
 			}
 		}
 	}
-	return product.Product.Attributes.InstanceType, highest
+	return product.Product.Attributes.InstanceType, price
 }
 
 // amount is zero for what is not a price.
