@@ -26,24 +26,12 @@ func (s *sheet) offerings(g *plimsollv1.GroupReport) {
 	s.list(rows)
 }
 
-// groupCost falls back on the price of a node, for a backend that states no cost.
+// groupCost falls back on the price of a node, for a report without a plan, which states no cost.
 func groupCost(g *plimsollv1.GroupReport) string {
 	if g.HourlyCost != nil {
 		return priceOf(g.HourlyCost, 1)
 	}
 	return priceOf(g.HourlyPrice, g.GetTargetSize())
-}
-
-func unpricedNodes(g *plimsollv1.GroupReport) (count int32) {
-	if g.GetCatalogue() == nil && g.HourlyPrice == nil {
-		return g.GetTargetSize()
-	}
-	for _, o := range g.GetCatalogue().GetOfferings() {
-		if o.HourlyPrice == nil {
-			count += o.GetNodes() + o.GetUpcomingNodes()
-		}
-	}
-	return count
 }
 
 // addedPrice is what one more node adds to the bill. A reservation is paid for already.

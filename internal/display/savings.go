@@ -49,14 +49,11 @@ func Savings(reply *plimsollv1.GetPlanResponse, everyNode bool, style Style) str
 }
 
 func (s *sheet) costs(totals *plimsollv1.Totals, savings *plimsollv1.Savings) {
-	nodes, without := Count(totals.GetNodes(), "node"), ""
-	if omissions := savings.GetOmissions(); len(omissions) > 0 {
-		without = " (without " + strings.Join(omissions, "; ") + ")"
-	}
+	nodes := Count(totals.GetNodes(), "node")
 	if totals == nil || totals.HourlyCost == nil {
 		s.linef(strong, "The cluster has %s. No group has a price, so savings are counted in nodes, and no cheaper ones are sought.", nodes)
 	} else {
-		s.linef(strong, "The cluster has %s and costs %s an hour%s. It could cost %s.", nodes, price(totals.GetHourlyCost()), without, price(savings.GetLeastHourlyCost()))
+		s.linef(strong, "The cluster has %s and costs %s an hour%s. It could cost %s.", nodes, price(totals.GetHourlyCost()), without(savings.GetOmissions()), price(savings.GetLeastHourlyCost()))
 	}
 	rows := []row{{strong, []string{"", "COST/H", "HOW"}}}
 	if added := totals.GetAddedHourlyCost(); added > 0 {

@@ -106,30 +106,16 @@ func costWords(report *plimsollv1.Report) string {
 	return words
 }
 
-// omissionWords keeps a partial cost from passing for the whole.
 func omissionWords(report *plimsollv1.Report) string {
-	var unpriced int32
-	var unread, omitted []string
-	for _, g := range report.GetGroups() {
-		unpriced += unpricedNodes(g)
-		// A group that has been read before counts as it was then.
-		if g.GetTargetSize() == 0 && slices.ContainsFunc(g.GetReasons(), reason.GroupUnreadable.Is) {
-			unread = append(unread, g.GetId())
-		}
-	}
-	if len(unread) > 0 {
-		omitted = append(omitted, some(unread)+", which cannot be read")
-	}
-	if unpriced > 0 {
-		omitted = append(omitted, Count(unpriced, "unpriced node"))
-	}
-	if unmanaged := report.GetTotals().GetUnmanagedNodes(); unmanaged > 0 {
-		omitted = append(omitted, Count(unmanaged, "node")+" of no known group")
-	}
-	if len(omitted) == 0 {
+	return without(reason.Omissions(report.GetGroups(), report.GetTotals().GetUnmanagedNodes()))
+}
+
+// without follows a cost with what it leaves out.
+func without(omissions []string) string {
+	if len(omissions) == 0 {
 		return ""
 	}
-	return " (without " + strings.Join(omitted, "; ") + ")"
+	return " (without " + strings.Join(omissions, "; ") + ")"
 }
 
 func (s *sheet) groupTable(groups []*plimsollv1.GroupReport) {

@@ -13,6 +13,8 @@ import (
 	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/excerpt"
 )
 
 // Escape spells out whatever a terminal would obey or hide: control characters, changes of direction and broken UTF-8.
@@ -57,13 +59,7 @@ func percent(share float64) string { return fmt.Sprintf("%.0f%%", math.Round(sha
 func span(d time.Duration) string { return duration.HumanDuration(max(d, 0)) }
 
 // some lists the first few names and counts the rest.
-func some(names []string) string {
-	const shown = 3
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-}
+func some(names []string) string { return excerpt.List(names, 3) }
 
 // enumWords turns NODE_STATE_READY into "ready".
 func enumWords(value fmt.Stringer, prefix string) string {

@@ -1,7 +1,10 @@
 // Package excerpt fits text of any length and origin into a field of limited size.
 package excerpt
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 const ellipsis = "..."
 
@@ -17,4 +20,12 @@ func Of(text string, limit int) string {
 	}
 	// The cut may split a character.
 	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
+}
+
+// List joins the first few names, and counts the rest.
+func List(names []string, most int) string {
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 }

@@ -15,6 +15,13 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/server/internal/template"
 )
 
+func (p *Pass) groupReports() (reports []*plimsollv1.GroupReport) {
+	for _, g := range p.Inventory.Groups {
+		reports = append(reports, p.groupReport(g))
+	}
+	return reports
+}
+
 func (p *Pass) groupReport(g *inventory.Group) *plimsollv1.GroupReport {
 	report := &plimsollv1.GroupReport{
 		Id: g.ID, Mode: string(g.Settings.Mode), Priority: g.Priority(),

@@ -58,13 +58,12 @@ func (p *Pass) Report(request *plimsollv1.GetPlanRequest) (*plimsollv1.Report, e
 	if err != nil {
 		return nil, err
 	}
+	p.measureNodes(report)
 	return report, nil
 }
 
 func (p *Pass) reportCluster(report *plimsollv1.Report, full bool) {
-	for _, g := range p.Inventory.Groups {
-		report.Groups = append(report.Groups, p.groupReport(g))
-	}
+	report.Groups = p.groupReports()
 	report.Waiting, report.Outcomes = p.waiting(func(*placement.Batch) bool { return true }, full), slices.Clone(p.Outcomes)
 	for _, node := range p.Model.Nodes() {
 		if n := p.Inventory.Node(node); full || p.Disruption.Fate(n).Removal != nil || n.State == inventory.Draining {
@@ -82,7 +81,6 @@ func (p *Pass) reportCluster(report *plimsollv1.Report, full bool) {
 			report.Workloads = append(report.Workloads, p.workloadReport(w, byWorkload[w]))
 		}
 	}
-	p.measureNodes(report)
 }
 
 func (p *Pass) reportNode(report *plimsollv1.Report, name string) error {
@@ -95,7 +93,6 @@ func (p *Pass) reportNode(report *plimsollv1.Report, name string) error {
 		report.Groups = []*plimsollv1.GroupReport{p.groupReport(g)}
 	}
 	report.Outcomes = p.outcomesWhere(func(o *plimsollv1.Outcome) bool { return o.GetNodeName() == name })
-	p.measureNodes(report)
 	return nil
 }
 
@@ -113,7 +110,6 @@ func (p *Pass) reportGroup(report *plimsollv1.Report, id string) error {
 		return b.Left() > 0 || slices.ContainsFunc(b.Landings, func(l placement.Landing) bool { return l.Node.GroupID == id })
 	}, false)
 	report.Outcomes = p.outcomesWhere(func(o *plimsollv1.Outcome) bool { return o.GetGroupId() == id })
-	p.measureNodes(report)
 	return nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -16,8 +15,11 @@ import (
 
 // Savings estimates what the cluster could do without. It builds on the pass's what-if, which the caller then rolls back.
 func (p *Pass) Savings() *plimsollv1.Savings {
-	totals, estimate := p.totals(), p.Disruption.Estimate()
-	savings := &plimsollv1.Savings{Unblocked: estimate.Unblocked, Blocked: estimate.IfAllCleared()}
+	totals, groups, estimate := p.totals(), p.groupReports(), p.Disruption.Estimate()
+	savings := &plimsollv1.Savings{
+		Unblocked: estimate.Unblocked, Blocked: estimate.IfAllCleared(),
+		Omissions: reason.Omissions(groups, totals.GetUnmanagedNodes()), UnpricedGroups: p.groupsToPrice(),
+	}
 	for _, set := range setsByKeeper(estimate.Kept) {
 		kept := keptNodes(set)
 		kept.Saving = estimate.IfCleared(set)
@@ -38,7 +40,6 @@ func (p *Pass) Savings() *plimsollv1.Savings {
 		settled := max(totals.GetHourlyCost()+totals.GetAddedHourlyCost()-savings.GetUnblocked().GetHourly(), 0)
 		savings.SettledHourlyCost, savings.LeastHourlyCost = &settled, new(max(settled-savings.GetBlocked().GetHourly(), 0))
 	}
-	p.noteOmissions(savings)
 	return savings
 }
 
@@ -132,38 +133,17 @@ func weighKeepers(kept *plimsollv1.KeptNodes, set []disruption.Staying, estimate
 	})
 }
 
-// noteOmissions keeps a partial cost from passing for the whole.
-func (p *Pass) noteOmissions(savings *plimsollv1.Savings) {
-	var unread []string
-	unpriced := 0
+// groupsToPrice lists the fixed groups that have no price. One that has never been read may yet have one.
+func (p *Pass) groupsToPrice() (entries []*plimsollv1.UnpricedGroup) {
 	for _, g := range p.Inventory.Groups {
-		// A group that has been read before counts as it was then.
-		if !g.Readable() && g.Target() == 0 {
-			unread = append(unread, g.ID)
+		if _, known := g.Usual().Price(); known || g.HasCatalogue() || (!g.Readable() && g.Target() == 0) {
 			continue
 		}
-		if g.HasCatalogue() {
-			for _, n := range g.Nodes {
-				if _, known := n.Price(); !known {
-					unpriced++
-				}
-			}
-		} else if _, known := g.Usual().Price(); !known {
-			unpriced += g.Target()
-			entry := &plimsollv1.UnpricedGroup{Id: g.ID, Nodes: wire.Int32(g.Target())}
-			if g.Template != nil {
-				entry.InstanceType = g.Template.Labels()[corev1.LabelInstanceTypeStable]
-			}
-			savings.UnpricedGroups = append(savings.UnpricedGroups, entry)
+		entry := &plimsollv1.UnpricedGroup{Id: g.ID, Nodes: wire.Int32(g.Target())}
+		if g.Template != nil {
+			entry.InstanceType = g.Template.Labels()[corev1.LabelInstanceTypeStable]
 		}
+		entries = append(entries, entry)
 	}
-	if len(unread) > 0 {
-		savings.Omissions = append(savings.Omissions, strings.Join(unread, ", ")+", which cannot be read")
-	}
-	if unpriced > 0 {
-		savings.Omissions = append(savings.Omissions, reason.Counted(unpriced, "unpriced node(s)"))
-	}
-	if unmanaged := p.Inventory.Unmanaged(); unmanaged > 0 {
-		savings.Omissions = append(savings.Omissions, reason.Counted(unmanaged, "node(s)")+" of no known group")
-	}
+	return entries
 }

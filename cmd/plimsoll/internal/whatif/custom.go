@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/plimsoll-autoscaler/plimsoll/internal/excerpt"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -106,13 +107,7 @@ func (in *input) noteUncounted() {
 }
 
 // listed joins names, and counts those past a screenful.
-func listed(names []string) string {
-	const most = 20
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
+func listed(names []string) string { return excerpt.List(names, 20) }
 
 // addStoredCustom adds a custom workload that the cluster already has. Its pods stay, and further ones are like the newest.
 func (a *applier) addStoredCustom(custom customWorkload) {
