@@ -18,10 +18,10 @@ func (s *sheet) offerings(g *plimsollv1.GroupReport) {
 	}
 	rows := []row{{strong, strings.Fields("OFFERING CAPACITY NODES COMING ORDERED EACH/H COST/H")}}
 	for _, o := range c.GetOfferings() {
-		rows = append(rows, row{cells: []string{
+		rows = append(rows, cells(
 			cmp.Or(o.GetId(), "unknown"), o.GetCapacityType(), fmt.Sprint(o.GetNodes()), fmt.Sprint(o.GetUpcomingNodes()), fmt.Sprint(o.GetAddedNodes()),
 			priceOf(o.HourlyPrice, 1), priceOf(o.HourlyPrice, o.GetNodes()+o.GetUpcomingNodes()),
-		}})
+		))
 	}
 	s.list(rows)
 }

@@ -73,10 +73,10 @@ func (s *sheet) waitingPod(key string, w *plimsollv1.WaitingPods) {
 	for _, refusal := range w.GetRefusals() {
 		// Making room on the present nodes is worth suggesting only when nothing else helps.
 		words := wordsOf(refusal.GetReason())
-		if w.GetProspect() == plimsollv1.Prospect_PROSPECT_BLOCKED && len(w.GetGroups()) == 0 {
+		if isBlocked(w) && len(w.GetGroups()) == 0 {
 			words = s.why(refusal.GetReason())
 		}
-		rows = append(rows, row{cells: []string{Count(len(refusal.GetNodes()), "node"), words + " (" + some(refusal.GetNodes()) + ")"}})
+		rows = append(rows, cells(Count(len(refusal.GetNodes()), "node"), words+" ("+some(refusal.GetNodes())+")"))
 	}
 	s.section("The nodes that exist", rows)
 }
@@ -94,9 +94,9 @@ func (s *sheet) verdictRows(verdicts []*plimsollv1.GroupVerdict) (rows []row) {
 			s.suggest(v.GetReason().GetRemedy())
 			remedied[code] = code != ""
 		}
-		rows = append(rows, row{cells: []string{v.GetGroupId(), verdictWords(v)}})
+		rows = append(rows, cells(v.GetGroupId(), verdictWords(v)))
 		if more := int(v.GetUnlistedGroups()); more > 0 {
-			rows = append(rows, row{cells: []string{Count(more, "more group"), "refused for a like cause, and no nearer"}})
+			rows = append(rows, cells(Count(more, "more group"), "refused for a like cause, and no nearer"))
 		}
 	}
 	return rows
@@ -111,9 +111,9 @@ func (s *sheet) node(name string, report *plimsollv1.Report) string {
 		s.linef(plain, "Why: %s.", s.why(node.GetReason()))
 		s.blank()
 		s.table("  ", append([]row{
-			{cells: []string{"Group", originWords(node)}},
-			{cells: []string{"Pods", fmt.Sprint(node.GetPods())}},
-			{cells: []string{"Requested", loadWords(node)}},
+			cells("Group", originWords(node)),
+			cells("Pods", fmt.Sprint(node.GetPods())),
+			cells("Requested", loadWords(node)),
 		}, s.lifeRows(node)...))
 	}
 	s.actions(report.GetOutcomes())
@@ -123,7 +123,7 @@ func (s *sheet) node(name string, report *plimsollv1.Report) string {
 // lifeRows gives a node's age, why it is to be replaced, and by when.
 func (s *sheet) lifeRows(node *plimsollv1.NodeReport) (rows []row) {
 	if created := node.GetCreateTime(); created != nil {
-		rows = append(rows, row{cells: []string{"Age", span(s.Now.Sub(created.AsTime()))}})
+		rows = append(rows, cells("Age", span(s.Now.Sub(created.AsTime()))))
 	}
 	if cause := node.GetCause(); cause != nil {
 		rows = append(rows, row{notable, []string{"To replace", s.why(cause)}})
@@ -131,7 +131,7 @@ func (s *sheet) lifeRows(node *plimsollv1.NodeReport) (rows []row) {
 	switch deadline := node.GetDeadlineTime(); {
 	case deadline == nil:
 	case deadline.AsTime().After(s.Now):
-		rows = append(rows, row{cells: []string{"Deadline", s.due(deadline.AsTime())}})
+		rows = append(rows, cells("Deadline", s.due(deadline.AsTime())))
 	default:
 		rows = append(rows, row{bad, []string{"Deadline", s.ago(deadline.AsTime())}})
 	}
@@ -187,7 +187,7 @@ func (s *sheet) group(id string, reply *plimsollv1.GetPlanResponse) string {
 	var rows []row
 	for _, node := range report.GetNodes() {
 		if node.GetGroupId() == id {
-			rows = append(rows, row{cells: []string{node.GetName(), s.fate(node), wordsOf(node.GetReason())}})
+			rows = append(rows, cells(node.GetName(), s.fate(node), wordsOf(node.GetReason())))
 		}
 	}
 	s.section("Its nodes", rows)
@@ -199,8 +199,8 @@ func (s *sheet) group(id string, reply *plimsollv1.GetPlanResponse) string {
 // waitingFor lists the pods that a group is to house, and those that it turns away, with its own reason.
 func waitingFor(group string, waiting []*plimsollv1.WaitingPods) (rows []row) {
 	for _, w := range waiting {
-		if w.GetProspect() != plimsollv1.Prospect_PROSPECT_BLOCKED {
-			rows = append(rows, row{cells: []string{demandWords(w), demandOwner(w), wordsOf(w.GetReason())}})
+		if !isBlocked(w) {
+			rows = append(rows, cells(demandWords(w), demandOwner(w), wordsOf(w.GetReason())))
 		}
 		for _, verdict := range w.GetGroups() {
 			if verdict.GetGroupId() == group {
@@ -219,13 +219,13 @@ func (s *sheet) groupFacts(g *plimsollv1.GroupReport) []row {
 		room = append(room, name+" "+g.GetNewNodeRoom()[name])
 	}
 	rows := []row{
-		{cells: []string{"Nodes", nodes}},
-		{cells: []string{"Bounds", fmt.Sprintf("%d to %d", g.GetMinSize(), g.GetMaxSize())}},
-		{cells: []string{"Mode", g.GetMode()}},
-		{cells: []string{"Priority", fmt.Sprint(g.GetPriority())}},
+		cells("Nodes", nodes),
+		cells("Bounds", fmt.Sprintf("%d to %d", g.GetMinSize(), g.GetMaxSize())),
+		cells("Mode", g.GetMode()),
+		cells("Priority", fmt.Sprint(g.GetPriority())),
 	}
 	if g.GetCatalogue() == nil {
-		rows = append(rows, row{cells: []string{"Price of a node an hour", priceOf(g.HourlyPrice, 1)}}, row{cells: []string{"Room on a new node", orDash(strings.Join(room, ", "))}})
+		rows = append(rows, cells("Price of a node an hour", priceOf(g.HourlyPrice, 1)), cells("Room on a new node", orDash(strings.Join(room, ", "))))
 	}
 	if end := g.GetBackoffEndTime(); end != nil {
 		rows = append(rows, row{notable, []string{"Back-off ends", s.due(end.AsTime())}})

@@ -31,7 +31,7 @@ func Savings(reply *plimsollv1.GetPlanResponse, everyNode bool, style Style) str
 	for _, set := range savings.GetUnderused() {
 		for _, keeper := range set.GetKeepers() {
 			if blockers := keeper.GetBlockers(); len(blockers) > 0 {
-				rows = append(rows, row{cells: []string{nodesAndCost(set), keeper.GetName(), wordsOf(blockers[0])}})
+				rows = append(rows, cells(nodesAndCost(set), keeper.GetName(), wordsOf(blockers[0])))
 				break
 			}
 		}
@@ -57,11 +57,11 @@ func (s *sheet) costs(totals *plimsollv1.Totals, savings *plimsollv1.Savings) {
 	}
 	rows := []row{{strong, []string{"", "COST/H", "HOW"}}}
 	if added := totals.GetAddedHourlyCost(); added > 0 {
-		rows = append(rows, row{cells: []string{"With what is being ordered", price(totals.GetHourlyCost() + added), "plimsoll status says what for"}})
+		rows = append(rows, cells("With what is being ordered", price(totals.GetHourlyCost()+added), "plimsoll status says what for"))
 	}
 	rows = append(rows,
-		row{cells: []string{"Once Plimsoll has shrunk it", priceOf(savings.SettledHourlyCost, 1), savingWords(savings.GetUnblocked())}},
-		row{cells: []string{"With every blocker cleared too", priceOf(savings.LeastHourlyCost, 1), "beyond that, " + savingWords(savings.GetBlocked())}})
+		cells("Once Plimsoll has shrunk it", priceOf(savings.SettledHourlyCost, 1), savingWords(savings.GetUnblocked())),
+		cells("With every blocker cleared too", priceOf(savings.LeastHourlyCost, 1), "beyond that, "+savingWords(savings.GetBlocked())))
 	s.blank()
 	s.table("", rows)
 }

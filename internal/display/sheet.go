@@ -72,7 +72,7 @@ func (s *sheet) why(r *plimsollv1.Reason) string {
 }
 
 // wordsOf falls back on the code, for a backend that does not word its reasons.
-func wordsOf(r *plimsollv1.Reason) string { return orDash(cmp.Or(r.GetMessage(), r.GetCode())) }
+func wordsOf(r *plimsollv1.Reason) string { return cmp.Or(r.GetMessage(), r.GetCode(), "-") }
 
 func (s *sheet) suggest(remedy string) {
 	if remedy != "" && !slices.Contains(s.remedies, remedy) {
@@ -92,7 +92,7 @@ func (s *sheet) conclude(fallback string) string {
 	s.heading("What would change it")
 	rows := make([]row, len(s.remedies))
 	for i, remedy := range s.remedies {
-		rows[i] = row{cells: []string{"- " + remedy}}
+		rows[i] = cells("- " + remedy)
 	}
 	s.list(rows)
 	return s.text.String()
@@ -111,6 +111,9 @@ type row struct {
 	tone  tone
 	cells []string
 }
+
+// cells returns a row in the plain tone.
+func cells(texts ...string) row { return row{cells: texts} }
 
 // section writes a heading and its rows, or nothing if there are no rows.
 func (s *sheet) section(title string, rows []row) {

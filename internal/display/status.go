@@ -41,7 +41,7 @@ func (s *sheet) withoutPlan(report *plimsollv1.Report) string {
 	}
 	rows := []row{{strong, strings.Fields("GROUP MODE SIZE BOUNDS COST/H")}}
 	for _, g := range report.GetGroups() {
-		rows = append(rows, row{cells: []string{g.GetId(), g.GetMode(), sizeWords(g), boundsWords(g), groupCost(g)}})
+		rows = append(rows, cells(g.GetId(), g.GetMode(), sizeWords(g), boundsWords(g), groupCost(g)))
 	}
 	if len(rows) > 1 {
 		s.blank()
@@ -69,9 +69,9 @@ func (s *sheet) totals(report *plimsollv1.Report) {
 	t := report.GetTotals()
 	nodes := tally(fmt.Sprint(t.GetNodes()), part{t.GetUpcomingNodes(), "coming"}, part{t.GetDrainingNodes(), "draining"})
 	rows := []row{
-		{cells: []string{"Nodes", nodes}},
-		{cells: []string{"Pods", tally(fmt.Sprint(t.GetPods()), part{t.GetPendingPods(), "pending"})}},
-		{cells: []string{"Cost", costWords(report)}},
+		cells("Nodes", nodes),
+		cells("Pods", tally(fmt.Sprint(t.GetPods()), part{t.GetPendingPods(), "pending"})),
+		cells("Cost", costWords(report)),
 	}
 	s.table("", rows)
 }
@@ -171,7 +171,7 @@ func sizeWords(g *plimsollv1.GroupReport) string {
 func (s *sheet) groupReasonRows(groups []*plimsollv1.GroupReport) (rows []row) {
 	for _, g := range activeGroups(groups) {
 		for _, r := range g.GetReasons() {
-			rows = append(rows, row{cells: []string{g.GetId(), s.why(r)}})
+			rows = append(rows, cells(g.GetId(), s.why(r)))
 		}
 	}
 	return rows
@@ -179,8 +179,8 @@ func (s *sheet) groupReasonRows(groups []*plimsollv1.GroupReport) (rows []row) {
 
 func (s *sheet) waitingRows(waiting []*plimsollv1.WaitingPods) (rows []row) {
 	for _, w := range waiting {
-		r := row{cells: []string{demandWords(w), demandOwner(w), s.why(w.GetReason())}}
-		if w.GetProspect() == plimsollv1.Prospect_PROSPECT_BLOCKED {
+		r := cells(demandWords(w), demandOwner(w), s.why(w.GetReason()))
+		if isBlocked(w) {
 			r.tone = bad
 		}
 		rows = append(rows, r)
@@ -188,27 +188,21 @@ func (s *sheet) waitingRows(waiting []*plimsollv1.WaitingPods) (rows []row) {
 	return rows
 }
 
+var demandNouns = map[plimsollv1.DemandKind]string{
+	plimsollv1.DemandKind_DEMAND_KIND_SPECIFIED: "new replica",
+	plimsollv1.DemandKind_DEMAND_KIND_FORECAST:  "forecast replica",
+	plimsollv1.DemandKind_DEMAND_KIND_SCHEDULED: "scheduled replica",
+	plimsollv1.DemandKind_DEMAND_KIND_PREDICTED: "predicted replica",
+	plimsollv1.DemandKind_DEMAND_KIND_DISPLACED: "displaced pod",
+	plimsollv1.DemandKind_DEMAND_KIND_REQUESTED: "requested pod",
+	plimsollv1.DemandKind_DEMAND_KIND_BOOKED:    "booked pod",
+}
+
 func demandWords(w *plimsollv1.WaitingPods) string {
-	switch w.GetKind() {
-	case plimsollv1.DemandKind_DEMAND_KIND_SPECIFIED:
-		return Count(w.GetCount(), "new replica")
-	case plimsollv1.DemandKind_DEMAND_KIND_FORECAST:
-		return Count(w.GetCount(), "forecast replica")
-	case plimsollv1.DemandKind_DEMAND_KIND_SCHEDULED:
-		return Count(w.GetCount(), "scheduled replica")
-	case plimsollv1.DemandKind_DEMAND_KIND_PREDICTED:
-		return Count(w.GetCount(), "predicted replica")
-	case plimsollv1.DemandKind_DEMAND_KIND_HEADROOM:
+	if w.GetKind() == plimsollv1.DemandKind_DEMAND_KIND_HEADROOM {
 		return fmt.Sprintf("headroom for %d", w.GetCount())
-	case plimsollv1.DemandKind_DEMAND_KIND_DISPLACED:
-		return Count(w.GetCount(), "displaced pod")
-	case plimsollv1.DemandKind_DEMAND_KIND_REQUESTED:
-		return Count(w.GetCount(), "requested pod")
-	case plimsollv1.DemandKind_DEMAND_KIND_BOOKED:
-		return Count(w.GetCount(), "booked pod")
-	default:
-		return Count(w.GetCount(), "pod")
 	}
+	return Count(w.GetCount(), cmp.Or(demandNouns[w.GetKind()], "pod"))
 }
 
 func demandOwner(w *plimsollv1.WaitingPods) string {
@@ -232,7 +226,7 @@ func (s *sheet) removalRows(removals []*plimsollv1.Removal) (rows []row) {
 		case r.GetDueTime().AsTime().After(s.Now):
 			stage = "due " + s.due(r.GetDueTime().AsTime())
 		}
-		rows = append(rows, row{cells: []string{cmp.Or(r.GetNodeName(), r.GetInstanceId()), stage, s.why(r.GetReason())}})
+		rows = append(rows, cells(cmp.Or(r.GetNodeName(), r.GetInstanceId()), stage, s.why(r.GetReason())))
 	}
 	return rows
 }

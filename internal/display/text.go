@@ -4,6 +4,7 @@
 package display
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -66,9 +67,4 @@ func enumWords(value fmt.Stringer, prefix string) string {
 	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(value.String(), prefix)), "_", " ")
 }
 
-func orDash(text string) string {
-	if text == "" {
-		return "-"
-	}
-	return text
-}
+func orDash(text string) string { return cmp.Or(text, "-") }

@@ -2,6 +2,7 @@ package display
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
@@ -11,12 +12,7 @@ import (
 func WhatIf(reply *plimsollv1.GetPlanResponse, style Style) string {
 	s, report := &sheet{Style: style}, reply.GetReport()
 	s.orders(report.GetGroups())
-	var served []*plimsollv1.WaitingPods
-	for _, w := range report.GetWaiting() {
-		if w.GetProspect() != plimsollv1.Prospect_PROSPECT_BLOCKED {
-			served = append(served, w)
-		}
-	}
+	served := slices.DeleteFunc(slices.Clone(report.GetWaiting()), isBlocked)
 	s.section("Pods that get room", s.waitingRows(served))
 	s.section("Nodes that could go", s.removalRows(reply.GetPlan().GetRemovals()))
 	s.bill(report)
@@ -52,13 +48,12 @@ func (s *sheet) bill(report *plimsollv1.Report) {
 }
 
 // Blocked returns the demand that no node would take.
-func Blocked(report *plimsollv1.Report) (blocked []*plimsollv1.WaitingPods) {
-	for _, w := range report.GetWaiting() {
-		if w.GetProspect() == plimsollv1.Prospect_PROSPECT_BLOCKED {
-			blocked = append(blocked, w)
-		}
-	}
-	return blocked
+func Blocked(report *plimsollv1.Report) []*plimsollv1.WaitingPods {
+	return slices.DeleteFunc(slices.Clone(report.GetWaiting()), func(w *plimsollv1.WaitingPods) bool { return !isBlocked(w) })
+}
+
+func isBlocked(w *plimsollv1.WaitingPods) bool {
+	return w.GetProspect() == plimsollv1.Prospect_PROSPECT_BLOCKED
 }
 
 func (s *sheet) orders(groups []*plimsollv1.GroupReport) {
@@ -72,7 +67,7 @@ func (s *sheet) orders(groups []*plimsollv1.GroupReport) {
 		} else {
 			cost += *each * float64(count)
 		}
-		rows = append(rows, row{cells: []string{name, fmt.Sprintf("%+d", count), size, priceOf(each, 1), priceOf(each, count)}})
+		rows = append(rows, cells(name, fmt.Sprintf("%+d", count), size, priceOf(each, 1), priceOf(each, count)))
 	}
 	for _, g := range groups {
 		if added := g.GetPlannedSize() - g.GetTargetSize(); added > 0 && g.GetCatalogue() == nil {

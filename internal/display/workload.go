@@ -2,6 +2,7 @@ package display
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
@@ -13,12 +14,7 @@ func (s *sheet) workload(key string, report *plimsollv1.Report) string {
 			s.replicas(w)
 		}
 	}
-	var waiting []*plimsollv1.WaitingPods
-	for _, w := range report.GetWaiting() {
-		if w.GetWorkload() == key {
-			waiting = append(waiting, w)
-		}
-	}
+	waiting := slices.DeleteFunc(slices.Clone(report.GetWaiting()), func(w *plimsollv1.WaitingPods) bool { return w.GetWorkload() != key })
 	s.section("Waiting", s.waitingRows(waiting))
 	for _, w := range waiting {
 		s.section("A new node for "+demandWords(w)+", group by group", s.verdictRows(w.GetGroups()))
@@ -38,25 +34,27 @@ func (s *sheet) replicas(report *plimsollv1.WorkloadReport) {
 		return
 	case w.GetCapacityRequest() != nil:
 		s.linef(strong, "%s asks for room ahead of its pods.", w.GetKey())
-	case w.GetScaler() == nil:
-		s.linef(strong, "%s asks for %s and has %s.", w.GetKey(), Count(w.GetSpecifiedReplicas(), "replica"), pods)
-		s.linef(plain, "Why: its spec says so, and no WorkloadScaler or HPA is known to target it.")
-		s.suggest("Change its spec, or give it a WorkloadScaler.")
-	case w.GetScaler().GetForeignHpa():
-		s.linef(strong, "%s asks for %s and has %s.", w.GetKey(), Count(w.GetSpecifiedReplicas(), "replica"), pods)
-		s.foreignHPA(w.GetScaler())
 	default:
 		s.linef(strong, "%s asks for %s and has %s.", w.GetKey(), Count(w.GetSpecifiedReplicas(), "replica"), pods)
 		s.scaler(w.GetScaler())
 	}
 	var rows []row
 	for _, r := range report.GetReasons() {
-		rows = append(rows, row{cells: []string{s.why(r)}})
+		rows = append(rows, cells(s.why(r)))
 	}
 	s.section("Room for replicas to come", rows)
 }
 
 func (s *sheet) scaler(scaler *plimsollv1.Scaler) {
+	if scaler == nil {
+		s.linef(plain, "Why: its spec says so, and no WorkloadScaler or HPA is known to target it.")
+		s.suggest("Change its spec, or give it a WorkloadScaler.")
+		return
+	}
+	if scaler.GetForeignHpa() {
+		s.foreignHPA(scaler)
+		return
+	}
 	decider := "the backend decides"
 	if scaler.GetDecider() == "HPA" {
 		decider = "the stock HPA decides, and the calculation below forecasts it"
@@ -111,7 +109,7 @@ func (s *sheet) metric(metric *plimsollv1.MetricResult) {
 
 func stepRows(steps []string) (rows []row) {
 	for _, step := range steps {
-		rows = append(rows, row{cells: []string{step}})
+		rows = append(rows, cells(step))
 	}
 	return rows
 }
