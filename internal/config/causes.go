@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"errors"
-	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -44,13 +43,10 @@ func (b Budget) validate() error {
 	if b.MaxDrains == nil && len(b.QuietHours) == 0 {
 		return errors.New("maxDrains or quietHours is required")
 	}
-	for i, cause := range b.Causes {
-		err := oneOf(fmt.Sprintf("causes[%d]", i), cause, CauseRequest, CauseMaintenance, CauseRepair, CauseDrift, CauseAge, CausePreferred, CauseCheaper, CauseUnneeded)
-		if err != nil {
-			return err
-		}
-	}
-	return each("quietHours", b.QuietHours, QuietHours.validate)
+	return cmp.Or(
+		someOf("causes", b.Causes, CauseRequest, CauseMaintenance, CauseRepair, CauseDrift, CauseAge, CausePreferred, CauseCheaper, CauseUnneeded),
+		each("quietHours", b.QuietHours, QuietHours.validate),
+	)
 }
 
 // Repair is a node condition that calls for a new node.
@@ -98,10 +94,5 @@ func (o DeadlineOverride) validate() error {
 	if len(o.Override) == 0 {
 		return errors.New("override must list " + OverrideDisruptionBudget + ", " + OverrideSafeToEvict + " or both")
 	}
-	for i, what := range o.Override {
-		if err := oneOf(fmt.Sprintf("override[%d]", i), what, OverrideDisruptionBudget, OverrideSafeToEvict); err != nil {
-			return err
-		}
-	}
-	return oneOf("cause", o.Cause, CauseAge, CauseInterruption)
+	return cmp.Or(someOf("override", o.Override, OverrideDisruptionBudget, OverrideSafeToEvict), oneOf("cause", o.Cause, CauseAge, CauseInterruption))
 }

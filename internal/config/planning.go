@@ -2,6 +2,7 @@
 package config
 
 import (
+	"cmp"
 	"path"
 	"strings"
 	"time"
@@ -196,31 +197,24 @@ func (p *Planning) ForGroup(id string) Group {
 		if !entry.Matches(id) {
 			continue
 		}
-		override(&merged.Mode, entry.Mode)
-		override(&merged.Priority, entry.Priority)
-		override(&merged.HourlyPrice, entry.HourlyPrice)
-		override(&merged.Headroom, entry.Headroom)
-		override(&merged.BootTime, entry.BootTime)
-		override(&merged.UnneededAfter, entry.UnneededAfter)
-		override(&merged.ProvisionTimeout, entry.ProvisionTimeout)
-		override(&merged.UnreadyAfter, entry.UnreadyAfter)
-		override(&merged.SettleTimeout, entry.SettleTimeout)
-		override(&merged.Backoff, entry.Backoff)
-		override(&merged.MaxAge, entry.MaxAge)
-		override(&merged.ReplaceDrifted, entry.ReplaceDrifted)
-		override(&merged.DrainAtMaximum, entry.DrainAtMaximum)
-		override(&merged.Template, entry.Template)
+		merged.Mode = cmp.Or(entry.Mode, merged.Mode)
+		merged.Priority = cmp.Or(entry.Priority, merged.Priority)
+		merged.HourlyPrice = cmp.Or(entry.HourlyPrice, merged.HourlyPrice)
+		merged.Headroom = cmp.Or(entry.Headroom, merged.Headroom)
+		merged.BootTime = cmp.Or(entry.BootTime, merged.BootTime)
+		merged.UnneededAfter = cmp.Or(entry.UnneededAfter, merged.UnneededAfter)
+		merged.ProvisionTimeout = cmp.Or(entry.ProvisionTimeout, merged.ProvisionTimeout)
+		merged.UnreadyAfter = cmp.Or(entry.UnreadyAfter, merged.UnreadyAfter)
+		merged.SettleTimeout = cmp.Or(entry.SettleTimeout, merged.SettleTimeout)
+		merged.Backoff = cmp.Or(entry.Backoff, merged.Backoff)
+		merged.MaxAge = cmp.Or(entry.MaxAge, merged.MaxAge)
+		merged.ReplaceDrifted = cmp.Or(entry.ReplaceDrifted, merged.ReplaceDrifted)
+		merged.DrainAtMaximum = cmp.Or(entry.DrainAtMaximum, merged.DrainAtMaximum)
+		merged.Template = cmp.Or(entry.Template, merged.Template)
 		merged.Requirements = append(merged.Requirements, entry.Requirements...)
 		merged.Prices = append(merged.Prices, entry.Prices...)
 	}
 	return merged
-}
-
-func override[T comparable](setting *T, value T) {
-	var unset T
-	if value != unset {
-		*setting = value
-	}
 }
 
 // globText leaves * as the only special character, and lets it span the slashes in group IDs.

@@ -85,7 +85,7 @@ func ProviderFromFlags(kind, address string, insecure bool) (Provider, error) {
 // ValidateProviders checks each provider, and that their names tell them apart.
 func ValidateProviders(providers []Provider) error {
 	for i, provider := range providers {
-		err := provider.Validate()
+		err := provider.validate(providerSettings{"type", "address", "insecure"})
 		switch {
 		case err != nil:
 		case provider.Name == "" && len(providers) > 1:
@@ -100,14 +100,10 @@ func ValidateProviders(providers []Provider) error {
 	return nil
 }
 
-// Validate returns an error that starts with the name of the first wrong setting.
-func (p Provider) Validate() error {
-	return p.validate(providerSettings{"type", "address", "insecure"})
-}
-
 // providerSettings are the names under which the user gave the settings that are also flags.
 type providerSettings struct{ kind, address, insecure string }
 
+// validate returns an error that starts with the name of the first wrong setting.
 func (p Provider) validate(names providerSettings) error {
 	hasAddress := p.Type == ProviderExternalGRPC || p.Type == ProviderGRPC || p.Type == ProviderHTTP
 	if !hasAddress && p.Type != ProviderSim && p.Type != ProviderClusterAPI {

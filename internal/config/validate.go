@@ -102,6 +102,15 @@ func oneOf(path, value string, choices ...string) error {
 	return fmt.Errorf("%s cannot be %q; it is one of %s", path, value, strings.Join(choices, ", "))
 }
 
+func someOf(path string, values []string, choices ...string) error {
+	for i, value := range values {
+		if err := oneOf(fmt.Sprintf("%s[%d]", path, i), value, choices...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func each[T any](path string, items []T, validate func(T) error) error {
 	for i, item := range items {
 		if err := validate(item); err != nil {

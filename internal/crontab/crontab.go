@@ -2,7 +2,6 @@
 package crontab
 
 import (
-	"cmp"
 	"errors"
 	"time"
 	_ "time/tzdata" // Not every host has a zone database.
@@ -11,7 +10,7 @@ import (
 )
 
 // Zone loads a time zone by its IANA name. The default is UTC.
-func Zone(name string) (*time.Location, error) { return time.LoadLocation(cmp.Or(name, "UTC")) }
+func Zone(name string) (*time.Location, error) { return time.LoadLocation(name) }
 
 // Parse returns the times that an expression names in a zone.
 func Parse(text string, zone *time.Location) (cron.Schedule, error) {
