@@ -16,15 +16,14 @@ import (
 // Guard puts a gate before the API and the HTTP routes, and writes the audit lines.
 type Guard struct {
 	*Gate
-	Log     *slog.Logger
-	Metrics *metrics.Metrics
-
+	log      *slog.Logger
+	metrics  *metrics.Metrics
 	refusals *refusalLog
 }
 
 // NewGuard returns a guard that has refused nobody yet.
 func NewGuard(gate *Gate, log *slog.Logger, metrics *metrics.Metrics) Guard {
-	g := Guard{Gate: gate, Log: log, Metrics: metrics}
+	g := Guard{Gate: gate, log: log, metrics: metrics}
 	g.refusals = newRefusalLog(func(kind refusalKind, unlogged int) {
 		g.write(context.Background(), slog.String("role", kind.role.String()), slog.String("reason", kind.reason), slog.Int("unlogged", unlogged))
 	})
@@ -42,7 +41,7 @@ type attempt struct {
 func (g Guard) audit(ctx context.Context, a attempt, err error, details ...slog.Attr) {
 	reason := string(wire.ReasonOf(err))
 	if err != nil {
-		g.Metrics.Refusals.WithLabelValues(reason).Inc()
+		g.metrics.Refusals.WithLabelValues(reason).Inc()
 	}
 	if changedNothing(err) && !g.refusals.admits(refusalKind{a.caller.Role, reason}) {
 		return
@@ -72,7 +71,7 @@ func (g Guard) write(ctx context.Context, line ...slog.Attr) {
 	record := slog.NewRecord(time.Now(), slog.LevelInfo, "audit", 0)
 	record.AddAttrs(line...)
 	// There is nowhere to report a log that cannot be written.
-	_ = g.Log.Handler().Handle(ctx, record)
+	_ = g.log.Handler().Handle(ctx, record)
 }
 
 // clip keeps a stranger's text from swelling the log.

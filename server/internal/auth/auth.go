@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+	"k8s.io/utils/lru"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reload"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
@@ -55,7 +56,7 @@ type Gate struct {
 	pair        *reload.Value[*tls.Certificate]
 	authorities *reload.Value[*x509.CertPool]
 	tokens      *reload.Value[tokens]
-	verified    verifiedCertificates
+	verified    *lru.Cache
 
 	mu       sync.Mutex
 	limiters map[Caller]*rate.Limiter
@@ -63,7 +64,7 @@ type Gate struct {
 
 // NewGate reads the files.
 func NewGate(settings Settings) (_ *Gate, err error) {
-	g := &Gate{insecure: settings.Insecure, limiters: map[Caller]*rate.Limiter{}}
+	g := &Gate{insecure: settings.Insecure, verified: lru.New(mostRemembered), limiters: map[Caller]*rate.Limiter{}}
 	switch {
 	case settings == Settings{Insecure: true}:
 		return g, nil
@@ -81,7 +82,7 @@ func NewGate(settings Settings) (_ *Gate, err error) {
 		}
 	}
 	if settings.TokenFile != "" {
-		if g.tokens, err = reload.Grants(readTokens, settings.TokenFile); err != nil {
+		if g.tokens, err = reload.Grants(parseTokens, settings.TokenFile); err != nil {
 			return nil, fmt.Errorf("tokens: %w", err)
 		}
 	}
@@ -148,8 +149,7 @@ func (g *Gate) Identify(credentials Credentials) (caller Caller, err error) {
 	case credentials.Token != "":
 		caller, err = g.identifyToken(credentials.Token, now)
 	case len(credentials.Chain) > 0 && g.authorities != nil:
-		authorities, _ := g.authorities.Get(now)
-		caller, err = g.verified.identify(credentials.Chain, authorities, now)
+		caller, err = g.identifyCertificate(credentials.Chain, now)
 	default:
 		err = errors.New("the request has neither a bearer token nor a client certificate that this backend takes")
 	}

@@ -21,11 +21,11 @@ func TestTokenFilesAsPeopleSaveThem(t *testing.T) {
 		secret + ", ci, Operator,\n,,,\n",
 		`"` + secret + `","ci","operator"`,
 	} {
-		if known, err := parseTokens([]byte(text)); err != nil || len(known) != 1 || known[sha256.Sum256([]byte(secret))] != want {
+		if known, _, err := parseTokens([]byte(text)); err != nil || len(known) != 1 || known[sha256.Sum256([]byte(secret))] != want {
 			t.Errorf("%q: got %v, %v", text, known, err)
 		}
 	}
-	known, err := parseTokens([]byte(secret + ",ci,reader,2030-01-31T01:00:00+01:00"))
+	known, _, err := parseTokens([]byte(secret + ",ci,reader,2030-01-31T01:00:00+01:00"))
 	if expires := known[sha256.Sum256([]byte(secret))].expires; err != nil || !expires.Equal(time.Date(2030, 1, 31, 0, 0, 0, 0, time.UTC)) {
 		t.Errorf("got %v, %v", expires, err)
 	}
@@ -42,7 +42,7 @@ func TestTokenErrorsNameTheLineAndNeverRepeatIt(t *testing.T) {
 		secret + ",a,reader\n" + secret + ",b,operator\n":           "line 2: line 1 has the same token",
 	} {
 		const other = "another-token-that-is-good"
-		known, faults := parseTokens([]byte(text + "\n" + other + ",other,reader"))
+		known, _, faults := parseTokens([]byte(text + "\n" + other + ",other,reader"))
 		if len(faults) != 1 || !strings.HasPrefix(faults[0].Error(), want) || strings.Contains(faults[0].Error(), secret[1:]) {
 			t.Errorf("%q: got %v, want %s", text, faults, want)
 		}
@@ -68,7 +68,7 @@ func TestAnOperatorJustPastItsRateIsRefused(t *testing.T) {
 func FuzzParseTokens(f *testing.F) {
 	f.Add([]byte("# tokens\n" + secret + ",ci,operator,2030-01-31T00:00:00Z\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		known, _ := parseTokens(data)
+		known, _, _ := parseTokens(data)
 		for hash, caller := range known {
 			if hash == sha256.Sum256(nil) || caller.Role != Reader && caller.Role != Operator {
 				t.Errorf("got %v", caller)

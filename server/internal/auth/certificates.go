@@ -4,7 +4,6 @@ import (
 	"crypto/x509"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 )
 
@@ -14,32 +13,25 @@ const (
 	mostRemembered = 4096
 )
 
-// verifiedCertificates spares a connection's requests from checking the same signatures again.
-type verifiedCertificates struct {
-	mu          sync.Mutex
+// verification is the key under which the gate remembers a certificate's caller. A change of authorities makes new keys.
+type verification struct {
+	certificate string
 	authorities *x509.CertPool
-	callers     map[string]Caller
 }
 
-func (v *verifiedCertificates) identify(chain []*x509.Certificate, authorities *x509.CertPool, now time.Time) (Caller, error) {
-	v.mu.Lock()
-	caller, known := v.callers[string(chain[0].Raw)]
-	known = known && v.authorities == authorities && now.Before(caller.expires)
-	v.mu.Unlock()
-	if known {
+// identifyCertificate spares a connection's requests from checking the same signatures again.
+func (g *Gate) identifyCertificate(chain []*x509.Certificate, now time.Time) (Caller, error) {
+	authorities, _ := g.authorities.Get(now)
+	key := verification{string(chain[0].Raw), authorities}
+	remembered, _ := g.verified.Get(key)
+	if caller, known := remembered.(Caller); known && now.Before(caller.expires) {
 		return caller, nil
 	}
 	caller, err := verify(chain, authorities, now)
-	if err != nil {
-		return caller, err
+	if err == nil {
+		g.verified.Add(key, caller)
 	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.authorities != authorities || len(v.callers) >= mostRemembered {
-		v.authorities, v.callers = authorities, map[string]Caller{}
-	}
-	v.callers[string(chain[0].Raw)] = caller
-	return caller, nil
+	return caller, err
 }
 
 func verify(chain []*x509.Certificate, authorities *x509.CertPool, now time.Time) (Caller, error) {

@@ -11,11 +11,11 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/reload"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/wire"
@@ -37,10 +37,8 @@ type Cluster struct {
 	tls     func() *tls.Config
 	user    string
 	limiter *rate.Limiter
-
-	mu sync.Mutex
-	// trusted holds until when each token, by its hash, needs no review.
-	trusted map[[sha256.Size]byte]time.Time
+	// trusted holds the hashes of the tokens that need no review yet.
+	trusted *cache.LRUExpireCache
 }
 
 // NewCluster reads the file of authorities, if one is named, and makes no call.
@@ -54,7 +52,7 @@ func NewCluster(apiServer, caFile, user string) (*Cluster, error) {
 	}
 	c := &Cluster{
 		reviews: address.JoinPath("/apis/authentication.k8s.io/v1/selfsubjectreviews").String(), user: user,
-		limiter: rate.NewLimiter(reviewsPerSecond, 2*reviewsPerSecond), trusted: map[[sha256.Size]byte]time.Time{},
+		limiter: rate.NewLimiter(reviewsPerSecond, 2*reviewsPerSecond), trusted: cache.NewLRUExpireCache(mostRemembered),
 	}
 	c.tls, err = reload.ClientTLS(caFile, "", "")
 	return c, err
@@ -71,7 +69,7 @@ func (c *Cluster) identify(r *http.Request) (Caller, error) {
 		return Caller{}, wire.Errorf(wire.Unauthenticated, "the request has no %s header", wire.ReaderTokenHeader)
 	}
 	reader, hash := Caller{Name: "cluster:" + c.user, Role: Reader}, sha256.Sum256([]byte(token))
-	if c.trusts(hash) {
+	if _, trusted := c.trusted.Get(hash); trusted {
 		return reader, nil
 	}
 	if !c.limiter.Allow() {
@@ -86,23 +84,8 @@ func (c *Cluster) identify(r *http.Request) (Caller, error) {
 	case user != c.user:
 		return Caller{Name: "cluster:" + clip(user)}, wire.Errorf(wire.PermissionDenied, "the token is not one of %s", c.user)
 	}
-	c.trust(hash)
+	c.trusted.Add(hash, nil, trustFor)
 	return reader, nil
-}
-
-func (c *Cluster) trusts(hash [sha256.Size]byte) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return time.Now().Before(c.trusted[hash])
-}
-
-func (c *Cluster) trust(hash [sha256.Size]byte) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(c.trusted) >= mostRemembered {
-		clear(c.trusted)
-	}
-	c.trusted[hash] = time.Now().Add(trustFor)
 }
 
 // review returns the user of a token, or nothing if the API server refuses it.

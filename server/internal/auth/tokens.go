@@ -16,14 +16,9 @@ const shortestToken = 16
 // tokens are looked up by their hash, so that the time taken says nothing of a token's text.
 type tokens map[[sha256.Size]byte]Caller
 
-func readTokens(data []byte) (tokens, int, []error) {
-	known, faults := parseTokens(data)
-	return known, len(known), faults
-}
-
 // parseTokens reads lines of token,name,role[,expiry], and returns the good ones whatever the others hold.
 // No error repeats a field: any might be a misplaced token.
-func parseTokens(data []byte) (known tokens, faults []error) {
+func parseTokens(data []byte) (known tokens, good int, faults []error) {
 	known = tokens{}
 	firstLines := map[[sha256.Size]byte]int{}
 	for i, line := range strings.Split(string(document.Text(data)), "\n") {
@@ -48,7 +43,7 @@ func parseTokens(data []byte) (known tokens, faults []error) {
 			faults = append(faults, fmt.Errorf("line %d: %w", i+1, err))
 		}
 	}
-	return known, faults
+	return known, len(known), faults
 }
 
 func (c Caller) equal(other Caller) bool {
