@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 
@@ -34,24 +33,16 @@ func WithClusterReaders(readers ClusterReaders) Option {
 	return func(o *options) { o.clusterReaders = &readers }
 }
 
-type clusterReaders struct {
-	listener net.Listener
-	cluster  *auth.Cluster
-}
-
-func newClusterReaders(o options) (*clusterReaders, error) {
+// newCluster returns nil without WithClusterReaders.
+func newCluster(o options) (*auth.Cluster, error) {
 	given := o.clusterReaders
 	if given == nil {
 		return nil, nil
 	}
 	if o.credentials.Insecure || given.Listener == nil {
-		return nil, errors.New("cluster readers need a listener, and a backend with TLS")
+		return nil, errors.New("they need a listener, and a backend with TLS")
 	}
-	cluster, err := auth.NewCluster(given.APIServer, given.CAFile, given.User)
-	if err != nil {
-		return nil, fmt.Errorf("cluster readers: %w", err)
-	}
-	return &clusterReaders{given.Listener, cluster}, nil
+	return auth.NewCluster(given.APIServer, given.CAFile, given.User)
 }
 
 // serveClusterReaders serves until the context ends. Nothing there writes, so no call is waited for.
@@ -59,10 +50,10 @@ func (s *Server) serveClusterReaders(ctx context.Context, statusPage http.Handle
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET "+wire.PlanPath, s.servePlan)
 	routes.Handle("/", statusPage)
-	web := s.httpServerFor(s.guard.RequireClusterReader(s.clusterReaders.cluster, routes))
+	web := s.httpServerFor(s.guard.RequireClusterReader(s.cluster, routes))
 	context.AfterFunc(ctx, func() { _ = web.Close() })
-	s.log.Info("serving readers who come through the API server", "address", s.clusterReaders.listener.Addr().String())
-	return web.ServeTLS(s.clusterReaders.listener, "", "")
+	s.log.Info("serving readers who come through the API server", "address", s.clusterReaders.Listener.Addr().String())
+	return web.ServeTLS(s.clusterReaders.Listener, "", "")
 }
 
 func (s *Server) servePlan(w http.ResponseWriter, r *http.Request) {

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"log/slog"
 	"runtime/debug"
-	"slices"
 	"time"
 
 	"buf.build/go/protovalidate"
@@ -55,16 +54,12 @@ func (s *Server) newGRPCServer() *grpc.Server {
 
 	options := []grpc.ServerOption{
 		grpc.InTapHandle(s.guard.Tap),
-		grpc.ChainUnaryInterceptor(slices.Concat(
-			[]grpc.UnaryServerInterceptor{counted.UnaryServerInterceptor(), logging.UnaryServerInterceptor(logger, logged...)},
-			s.guard.UnaryInterceptors(),
-			[]grpc.UnaryServerInterceptor{unaryReasons, recovery.UnaryServerInterceptor(recovered), grpcvalidate.UnaryServerInterceptor(s.validator)},
-		)...),
-		grpc.ChainStreamInterceptor(slices.Concat(
-			[]grpc.StreamServerInterceptor{counted.StreamServerInterceptor(), logging.StreamServerInterceptor(logger, logged...)},
-			s.guard.StreamInterceptors(),
-			[]grpc.StreamServerInterceptor{streamReasons, recovery.StreamServerInterceptor(recovered), grpcvalidate.StreamServerInterceptor(s.validator)},
-		)...),
+		grpc.ChainUnaryInterceptor(counted.UnaryServerInterceptor(), logging.UnaryServerInterceptor(logger, logged...)),
+		grpc.ChainUnaryInterceptor(s.guard.UnaryInterceptors()...),
+		grpc.ChainUnaryInterceptor(unaryReasons, recovery.UnaryServerInterceptor(recovered), grpcvalidate.UnaryServerInterceptor(s.validator)),
+		grpc.ChainStreamInterceptor(counted.StreamServerInterceptor(), logging.StreamServerInterceptor(logger, logged...)),
+		grpc.ChainStreamInterceptor(s.guard.StreamInterceptors()...),
+		grpc.ChainStreamInterceptor(streamReasons, recovery.StreamServerInterceptor(recovered), grpcvalidate.StreamServerInterceptor(s.validator)),
 		grpc.MaxRecvMsgSize(largestMessage),
 		grpc.MaxHeaderListSize(largestHeaders),
 		grpc.MaxConcurrentStreams(mostCalls),

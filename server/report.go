@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -79,11 +80,8 @@ func (s *service) reportGroups(ctx context.Context) *plimsollv1.GetPlanResponse 
 	for _, group := range s.writer.View().Groups {
 		settings := planning.ForGroup(group.GetId())
 		entry := &plimsollv1.GroupReport{
-			Id: group.GetId(), Mode: string(settings.Mode), HourlyPrice: group.HourlyPrice,
+			Id: group.GetId(), Mode: string(settings.Mode), HourlyPrice: cmp.Or(settings.HourlyPrice, group.HourlyPrice),
 			MinSize: group.GetMinSize(), MaxSize: group.GetMaxSize(), TargetSize: group.GetTargetSize(), PlannedSize: group.GetTargetSize(),
-		}
-		if settings.HourlyPrice != nil {
-			entry.HourlyPrice = settings.HourlyPrice
 		}
 		if wire.HasCatalogue(group) {
 			// Its nodes are priced by the planner, one by one.

@@ -31,16 +31,15 @@ const lingerFor = 2 * time.Second
 
 // Server is a backend for one cluster.
 type Server struct {
-	log       *slog.Logger
-	profiling bool
+	options
 	metrics   *metrics.Metrics
 	guard     auth.Guard
 	files     *files
 	service   *service
 	validator validator
 	health    *health.Server
-	// clusterReaders is nil without WithClusterReaders.
-	clusterReaders *clusterReaders
+	// cluster is nil without WithClusterReaders.
+	cluster *auth.Cluster
 
 	started, stopping atomic.Bool
 }
@@ -55,23 +54,23 @@ func New(provider cloudprovider.Provider, choices ...Option) (*Server, error) {
 	if provider == nil || o.log == nil || o.policy == nil {
 		return nil, errors.New("the provider, the logger and the replica policy must not be nil")
 	}
+	if len(o.providerNames) == 0 {
+		o.providerNames = []string{fmt.Sprintf("%T", provider)}
+	}
 	gate, err := auth.NewGate(o.credentials)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{log: o.log, profiling: o.profiling, metrics: metrics.New(), health: health.NewServer()}
+	s := &Server{options: o, metrics: metrics.New(), health: health.NewServer()}
 	s.guard = auth.NewGuard(gate, o.log, s.metrics)
 	if s.files, err = openFiles(o, gate, s.metrics); err != nil {
 		return nil, err
 	}
-	if s.clusterReaders, err = newClusterReaders(o); err != nil {
-		return nil, err
+	if s.cluster, err = newCluster(o); err != nil {
+		return nil, fmt.Errorf("cluster readers: %w", err)
 	}
 	writer := groups.NewWriter(provider, o.log, s.metrics)
-	s.service = &service{writer: writer, hub: session.NewHub(writer, s.files.settings(), o.log, s.metrics), files: s.files, policy: o.policy}
-	if s.service.providerNames = o.providerNames; len(o.providerNames) == 0 {
-		s.service.providerNames = []string{fmt.Sprintf("%T", provider)}
-	}
+	s.service = &service{writer: writer, hub: session.NewHub(writer, s.files.settings(), o.log, s.metrics), files: s.files, policy: o.policy, providerNames: o.providerNames}
 	s.metrics.Registry.MustRegister(metrics.Plan{GetPlan: s.service.GetPlan, Groups: func() []*plimsollv1.NodeGroup { return writer.View().Groups }})
 	return s, nil
 }

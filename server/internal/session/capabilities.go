@@ -98,7 +98,7 @@ func withoutDrainTerms(removals []*plimsollv1.Removal) []*plimsollv1.Removal {
 
 // planning returns the settings in force for this session's controller.
 func (s *session) planning() config.Planning {
-	settings, warnings := capabilities(s.hello.GetCapabilities()).restrictSettings(s.hub.Planning())
+	settings, warnings := s.capabilities.restrictSettings(s.hub.Planning())
 	for _, warning := range warnings {
 		if !slices.ContainsFunc(s.settingWarnings, func(old *plimsollv1.Reason) bool { return proto.Equal(old, warning) }) {
 			s.log.Warn(warning.GetMessage(), "code", warning.GetCode())

@@ -100,7 +100,10 @@ func (s *session) await(ctx context.Context, timer *time.Timer) error {
 	timer.Reset(time.Until(s.nextDue()))
 	select {
 	case request, open := <-s.inbox:
-		return s.drain(ctx, request, open)
+		if open {
+			return s.drain(ctx, request)
+		}
+		s.inbox = nil
 	case <-s.groups.Changed:
 		s.setGroups()
 	case <-s.reconfigured:
@@ -137,11 +140,7 @@ func (s *session) nextDue() time.Time {
 }
 
 // drain handles a message and those queued behind it.
-func (s *session) drain(ctx context.Context, request *plimsollv1.SyncRequest, open bool) error {
-	if !open {
-		s.inbox = nil
-		return nil
-	}
+func (s *session) drain(ctx context.Context, request *plimsollv1.SyncRequest) error {
 	if err := s.handle(ctx, request); err != nil {
 		return err
 	}
@@ -174,7 +173,7 @@ func (s *session) setGroups() {
 	if view := s.hub.writer.View(); view.Changed != s.groups.Changed {
 		s.groups, s.dirty = view, true
 		if view.Known {
-			s.planner.SetGroups(capabilities(s.hello.GetCapabilities()).restrictGroups(view.Groups))
+			s.planner.SetGroups(s.capabilities.restrictGroups(view.Groups))
 		}
 	}
 }
@@ -192,7 +191,7 @@ func (s *session) plan() {
 	s.hub.metrics.PlanDuration.Observe(time.Since(began).Seconds())
 	s.schedule = schedule{searching: true}
 	s.setWake()
-	capabilities(s.hello.GetCapabilities()).restrictPlan(plan)
+	s.capabilities.restrictPlan(plan)
 	s.nameRequests(plan)
 	s.adopt(plan, began)
 	s.publish(time.Now())

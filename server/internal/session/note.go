@@ -104,10 +104,8 @@ func readNote(stored *plimsollv1.Note) (content note, err error) {
 	if err := checkJSON(stored.GetJson()); err != nil {
 		return content, err
 	}
-	if err := json.Unmarshal([]byte(stored.GetJson()), &content); err != nil {
-		return note{}, err
-	}
-	return content, nil
+	err = json.Unmarshal([]byte(stored.GetJson()), &content)
+	return content, err
 }
 
 // restore takes a stored note back. A dry run learns from it, but leaves the groups alone.

@@ -42,11 +42,13 @@ func (s *session) ask(ctx context.Context, queue chan<- func(), question func())
 
 // GetPlan reports on the live plan, or on that for the request's snapshot.
 func (h *Hub) GetPlan(ctx context.Context, request *plimsollv1.GetPlanRequest) (*plimsollv1.GetPlanResponse, error) {
-	if request.GetView() == plimsollv1.PlanView_PLAN_VIEW_SAVINGS {
-		return h.savings(ctx, request)
-	}
-	if request.GetSnapshot() != nil {
+	switch savings := request.GetView() == plimsollv1.PlanView_PLAN_VIEW_SAVINGS; {
+	case savings && request.GetSubject() != nil:
+		return nil, wire.Errorf(wire.InvalidArgument, "subject: savings are of the whole cluster")
+	case request.GetSnapshot() != nil:
 		return h.whatIf(ctx, request)
+	case savings:
+		return h.liveSavings(ctx)
 	}
 	h.mu.Lock()
 	s, connected := h.shown, len(h.open) > 0
@@ -80,7 +82,7 @@ func (s *session) report(request *plimsollv1.GetPlanRequest, open bool) (*plimso
 	response.Age = durationpb.New(now.Sub(s.heard))
 	var state []*plimsollv1.Reason
 	if !open || !s.fresh(now) {
-		state = append(state, reason.ControllerAway.With("since", s.heard.UTC().Format(time.RFC3339)))
+		state = append(state, reason.ControllerAway.With("since", reason.Time(s.heard)))
 	}
 	if s.dryRun() {
 		state = append(state, reason.ControllerInDryRun.With())

@@ -20,10 +20,11 @@ import (
 
 // session is one stream and its planner.
 type session struct {
-	hub   *Hub
-	log   *slog.Logger
-	hello *plimsollv1.Hello
-	token string
+	hub          *Hub
+	log          *slog.Logger
+	hello        *plimsollv1.Hello
+	token        string
+	capabilities capabilities
 	// maxDrains is the controller's own cap, if it has one.
 	maxDrains *amount.Amount
 	end       context.CancelCauseFunc
@@ -61,7 +62,7 @@ type session struct {
 func (h *Hub) newSession(first *plimsollv1.SyncRequest, inbox <-chan *plimsollv1.SyncRequest, end context.CancelCauseFunc) (*session, error) {
 	hello := first.GetHello()
 	s := &session{
-		hub: h, hello: hello, token: rand.Text(), end: end,
+		hub: h, hello: hello, capabilities: hello.GetCapabilities(), token: rand.Text(), end: end,
 		inbox: inbox, outbox: make(chan *plimsollv1.Plan, 1), reconfigured: make(chan struct{}, 1),
 		questions: make(chan func()), urgentQuestions: make(chan func()), ended: make(chan struct{}),
 		sequence: first.GetSequence(), heard: time.Now(),
@@ -95,7 +96,7 @@ func (s *session) start() {
 	if s.maxDrains != nil {
 		s.planner.LimitDrains(*s.maxDrains)
 	}
-	if capabilities(s.hello.GetCapabilities()).lack(plimsollv1.Capability_CAPABILITY_PARTIAL_DRAINS) {
+	if s.capabilities.lack(plimsollv1.Capability_CAPABILITY_PARTIAL_DRAINS) {
 		s.planner.ForgoStages()
 	}
 	if theirs := s.hello.GetControllerVersion(); skewed(theirs, version.String()) {

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 
@@ -60,11 +61,8 @@ func (h *Hub) completeSnapshot(ctx context.Context, given *plimsollv1.Snapshot) 
 		return nil, err
 	}
 	snapshot := &plimsollv1.Snapshot{
-		Version: wire.SnapshotVersion, Time: given.GetTime(), Cluster: given.GetCluster(), Groups: given.GetGroups(),
+		Version: wire.SnapshotVersion, Time: cmp.Or(given.GetTime(), timestamppb.Now()), Cluster: given.GetCluster(), Groups: given.GetGroups(),
 		SettingsJson: given.GetSettingsJson(), MemoryJson: given.GetMemoryJson(),
-	}
-	if snapshot.Time == nil {
-		snapshot.Time = timestamppb.Now()
 	}
 	if len(snapshot.Groups) == 0 {
 		snapshot.Groups, err = h.writer.List(ctx)
