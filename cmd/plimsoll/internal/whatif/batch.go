@@ -51,8 +51,8 @@ func (in *input) keepGangOf(job *batchv1.Job) {
 	group := &schedulingv1beta1.PodGroup{ObjectMeta: metav1.ObjectMeta{Namespace: job.Namespace, Name: job.Name}}
 	group.SetGroupVersionKind(schedulingv1beta1.SchemeGroupVersion.WithKind("PodGroup"))
 	group.Spec.SchedulingPolicy.Gang = &schedulingv1beta1.GangSchedulingPolicy{MinCount: *cmp.Or(asked.SchedulingPolicy.Gang.MinCount, job.Spec.Parallelism, new(int32(1)))}
-	for i := 0; asked.SchedulingConstraints != nil && i < len(asked.SchedulingConstraints.Topology); i++ {
-		topology := []schedulingv1beta1.TopologyConstraint{{Key: asked.SchedulingConstraints.Topology[i].Key}}
+	if constraints := asked.SchedulingConstraints; constraints != nil && len(constraints.Topology) > 0 {
+		topology := []schedulingv1beta1.TopologyConstraint{{Key: constraints.Topology[len(constraints.Topology)-1].Key}}
 		group.Spec.SchedulingConstraints = &schedulingv1beta1.PodGroupSchedulingConstraints{Topology: topology}
 	}
 	job.Spec.Template.Spec.SchedulingGroup = &corev1.PodSchedulingGroup{PodGroupName: &group.Name}

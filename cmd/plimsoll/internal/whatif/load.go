@@ -2,7 +2,6 @@ package whatif
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -45,11 +44,9 @@ func Load(ctx context.Context, paths []string, stdin io.Reader, options Options,
 		return nil, nil, err
 	}
 	if options.ConfigFile != "" {
-		settings, err := json.Marshal(file.Planning)
-		if err != nil {
+		if err := setSettings(snapshot, file.Planning); err != nil {
 			return nil, nil, err
 		}
-		snapshot.SettingsJson = string(settings)
 	}
 	if err := AddPrices(snapshot, options.PricesFile); err != nil {
 		return nil, nil, err

@@ -1,8 +1,6 @@
 package whatif
 
 import (
-	"cmp"
-	"encoding/json"
 	"fmt"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/config"
@@ -18,8 +16,8 @@ func AddPrices(snapshot *plimsollv1.Snapshot, path string) error {
 	if err != nil {
 		return fmt.Errorf("prices: %w", err)
 	}
-	planning := config.DefaultPlanning()
-	if err := json.Unmarshal([]byte(cmp.Or(snapshot.GetSettingsJson(), "{}")), &planning); err != nil {
+	planning, err := settingsOf(snapshot)
+	if err != nil {
 		return fmt.Errorf("the snapshot's settings: %w", err)
 	}
 	given := len(planning.Groups)
@@ -31,7 +29,5 @@ func AddPrices(snapshot *plimsollv1.Snapshot, path string) error {
 	if len(planning.Groups) == given {
 		return fmt.Errorf("prices: %s has none: fill in an hourlyPrice under planning.groups", path)
 	}
-	settings, err := json.Marshal(planning)
-	snapshot.SettingsJson = string(settings)
-	return err
+	return setSettings(snapshot, planning)
 }

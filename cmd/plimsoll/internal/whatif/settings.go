@@ -1,6 +1,7 @@
 package whatif
 
 import (
+	"cmp"
 	"encoding/json"
 	"path"
 	"slices"
@@ -10,11 +11,23 @@ import (
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
+func settingsOf(snapshot *plimsollv1.Snapshot) (config.Planning, error) {
+	planning := config.DefaultPlanning()
+	err := json.Unmarshal([]byte(cmp.Or(snapshot.GetSettingsJson(), "{}")), &planning)
+	return planning, err
+}
+
+func setSettings(snapshot *plimsollv1.Snapshot, planning config.Planning) error {
+	settings, err := json.Marshal(planning)
+	snapshot.SettingsJson = string(settings)
+	return err
+}
+
 // fitSettings points the entries of planning.groups at inferred groups, whose IDs are not the provider's.
 // It notes the entries that match no group, with the IDs that they could match.
 func (in *input) fitSettings(snapshot *plimsollv1.Snapshot, inferred bool) error {
-	planning := config.DefaultPlanning()
-	if json.Unmarshal([]byte(snapshot.GetSettingsJson()), &planning) != nil || len(planning.Groups) == 0 {
+	planning, err := settingsOf(snapshot)
+	if err != nil || len(planning.Groups) == 0 {
 		return nil //nolint:nilerr // There are no settings, or the planner says what is wrong with them.
 	}
 	var ids []string
@@ -47,9 +60,7 @@ func (in *input) fitSettings(snapshot *plimsollv1.Snapshot, inferred bool) error
 		return nil
 	}
 	planning.Groups = fitted
-	settings, err := json.Marshal(planning)
-	snapshot.SettingsJson = string(settings)
-	return err
+	return setSettings(snapshot, planning)
 }
 
 // inferredGroupsMeantBy returns the groups that an entry would match live, and does not match by their inferred IDs.
