@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"runtime"
@@ -27,6 +28,15 @@ type planSource struct {
 func (s *planSource) askWithProgress(cmd *cobra.Command, request *plimsollv1.GetPlanRequest) (*plimsollv1.GetPlanResponse, error) {
 	defer showProgress(cmd, "Getting the plan")()
 	return s.getPlan(cmd.Context(), request)
+}
+
+// askForSnapshot returns a reply that has a snapshot.
+func (s *planSource) askForSnapshot(cmd *cobra.Command) (*plimsollv1.GetPlanResponse, error) {
+	reply, err := s.askWithProgress(cmd, &plimsollv1.GetPlanRequest{View: plimsollv1.PlanView_PLAN_VIEW_SNAPSHOT})
+	if err == nil && reply.GetSnapshot() == nil {
+		return nil, errors.New("the backend sent no snapshot")
+	}
+	return reply, err
 }
 
 func backendSource(flags *backendFlags) (*planSource, error) {

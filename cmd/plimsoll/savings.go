@@ -92,7 +92,7 @@ func (f *savingsFlags) open(cmd *cobra.Command, paths []string) (*planSource, er
 
 // askWithPrices makes the estimate here, from the backend's snapshot, since a backend goes by its own prices.
 func (f *savingsFlags) askWithPrices(cmd *cobra.Command, source *planSource, request *plimsollv1.GetPlanRequest) (*plimsollv1.GetPlanResponse, error) {
-	live, err := source.askWithProgress(cmd, &plimsollv1.GetPlanRequest{View: plimsollv1.PlanView_PLAN_VIEW_SNAPSHOT})
+	live, err := source.askForSnapshot(cmd)
 	if err != nil {
 		return nil, err
 	}

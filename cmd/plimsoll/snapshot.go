@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -30,7 +29,7 @@ It holds names, labels and scheduling fields, and no environment value, command 
 				return err
 			}
 			defer source.close()
-			reply, err := source.askWithProgress(cmd, &plimsollv1.GetPlanRequest{View: plimsollv1.PlanView_PLAN_VIEW_SNAPSHOT})
+			reply, err := source.askForSnapshot(cmd)
 			if err != nil {
 				return err
 			}
@@ -42,9 +41,6 @@ It holds names, labels and scheduling fields, and no environment value, command 
 }
 
 func saveSnapshot(cmd *cobra.Command, snapshot *plimsollv1.Snapshot, args []string) error {
-	if snapshot == nil {
-		return errors.New("the backend sent no snapshot")
-	}
 	data, err := display.JSON(snapshot)
 	if err != nil {
 		return err
