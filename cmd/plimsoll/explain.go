@@ -71,7 +71,6 @@ func newSubjectCommand(kind subject.Kind, cmd *cobra.Command) *cobra.Command {
 		cmd.Flags().StringVarP(&namespace, "namespace", "n", "", "the pod's `namespace`, if its name has none (default: the context's, or default)")
 	case subject.Workload:
 		cmd.Flags().StringVarP(&namespace, "namespace", "n", "", "the workload's `namespace`, needed only if the name is in several")
-	case subject.Node, subject.Group:
 	}
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) != 1 {

@@ -44,7 +44,6 @@ func (o *outputFlag) print(w io.Writer, reply proto.Message, words string) (err 
 		data, err = display.JSON(reply)
 	case outputYAML:
 		data, err = display.YAML(reply)
-	case outputText:
 	}
 	if err == nil {
 		_, err = w.Write(data)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/plimsoll-autoscaler/plimsoll/cmd/plimsoll/internal/subject"
 	"github.com/plimsoll-autoscaler/plimsoll/cmd/plimsoll/internal/whatif"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/display"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
@@ -18,7 +19,7 @@ import (
 
 // planSource answers GetPlan, from a backend or for a snapshot. Its errors are worded for people.
 type planSource struct {
-	getPlan func(context.Context, *plimsollv1.GetPlanRequest) (*plimsollv1.GetPlanResponse, error)
+	getPlan subject.GetPlan
 	now     func() time.Time
 	close   func()
 	// namespace is that of the kubeconfig's context, if the backend was found through one.
