@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 
@@ -40,9 +41,13 @@ func newCluster(o options) (*auth.Cluster, error) {
 		return nil, nil
 	}
 	if o.credentials.Insecure || given.Listener == nil {
-		return nil, errors.New("they need a listener, and a backend with TLS")
+		return nil, errors.New("cluster readers need a listener, and a backend with TLS")
 	}
-	return auth.NewCluster(given.APIServer, given.CAFile, given.User)
+	cluster, err := auth.NewCluster(given.APIServer, given.CAFile, given.User)
+	if err != nil {
+		return nil, fmt.Errorf("cluster readers: %w", err)
+	}
+	return cluster, nil
 }
 
 // serveClusterReaders serves until the context ends. Nothing there writes, so no call is waited for.

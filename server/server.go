@@ -67,7 +67,7 @@ func New(provider cloudprovider.Provider, choices ...Option) (*Server, error) {
 		return nil, err
 	}
 	if s.cluster, err = newCluster(o); err != nil {
-		return nil, fmt.Errorf("cluster readers: %w", err)
+		return nil, err
 	}
 	writer := groups.NewWriter(provider, o.log, s.metrics)
 	s.service = &service{writer: writer, hub: session.NewHub(writer, s.files.settings(), o.log, s.metrics), files: s.files, policy: o.policy, providerNames: o.providerNames}
