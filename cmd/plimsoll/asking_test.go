@@ -53,21 +53,21 @@ func (cannedPlans) GetPlan(_ context.Context, request *plimsollv1.GetPlanRequest
 	}, nil
 }
 
-func serveCannedPlans(t *testing.T) (address string) {
+func servePlans(t *testing.T, plans plimsollv1.AutoscalerServiceServer) (address string) {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	backend := grpc.NewServer()
-	plimsollv1.RegisterAutoscalerServiceServer(backend, cannedPlans{})
+	plimsollv1.RegisterAutoscalerServiceServer(backend, plans)
 	go func() { _ = backend.Serve(listener) }()
 	t.Cleanup(backend.Stop)
 	return listener.Addr().String()
 }
 
 func TestAMistakeGetsOneClearLineAndItsExitCode(t *testing.T) {
-	backend := serveCannedPlans(t)
+	backend := servePlans(t, cannedPlans{})
 	secure := httptest.NewUnstartedServer(nil)
 	secure.Config.ErrorLog, secure.EnableHTTP2 = log.New(io.Discard, "", 0), true
 	secure.StartTLS()
@@ -109,7 +109,7 @@ func TestAMistakeGetsOneClearLineAndItsExitCode(t *testing.T) {
 }
 
 func TestAnswersHaveNoColourOffATerminal(t *testing.T) {
-	flags := " --insecure --backend " + serveCannedPlans(t)
+	flags := " --insecure --backend " + servePlans(t, cannedPlans{})
 	for line, want := range map[string]string{
 		"status" + flags:                           "GROUP",
 		"status -o json" + flags:                   `"targetSize": 2`,
@@ -153,7 +153,7 @@ func TestPlanPricesManifestsAndFlagsWhatFitsNowhere(t *testing.T) {
 
 func TestAFailedSnapshotLeavesTheEarlierFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "cluster.json")
-	line := "snapshot " + path + " --backend " + serveCannedPlans(t)
+	line := "snapshot " + path + " --backend " + servePlans(t, cannedPlans{})
 	saved, failed := runCommandLine(t, "", line+" --insecure"), runCommandLine(t, "", line)
 	if data, err := os.ReadFile(path); saved.code != 0 || failed.code != exitFailure || !strings.Contains(string(data), `"version": 1`) {
 		t.Errorf("%+v, then %+v, left %q (%v)", saved, failed, data, err)

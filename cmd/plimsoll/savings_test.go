@@ -1,11 +1,14 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
 // keptDump has three nodes in two pools. Each has a small pod with no controller.
@@ -62,4 +65,21 @@ func TestThePriceFileThatSavingsPrintsIsAccepted(t *testing.T) {
 	}
 	wantSaid("savings - --insecure", exitUsage, "--insecure is for asking a backend")
 	wantSaid("savings --config "+file, exitUsage, "need a PATH")
+}
+
+// emptyPlans knows no view.
+type emptyPlans struct {
+	plimsollv1.UnimplementedAutoscalerServiceServer
+}
+
+func (emptyPlans) GetPlan(context.Context, *plimsollv1.GetPlanRequest) (*plimsollv1.GetPlanResponse, error) {
+	return &plimsollv1.GetPlanResponse{}, nil
+}
+
+func TestPricesNeedTheBackendsSnapshot(t *testing.T) {
+	prices := writeConfig(t, "planning: {groups: [{match: general, hourlyPrice: 1}]}")
+	got := runCommandLine(t, "", "savings --insecure --prices "+prices+" --backend "+servePlans(t, emptyPlans{}))
+	if got.code != exitFailure || !strings.Contains(got.stderr, "sent no snapshot") {
+		t.Errorf("got %+v", got)
+	}
 }
