@@ -171,7 +171,11 @@ func (m *Model) newClass(id string, wire *plimsollv1.PodClass, object *corev1.Po
 	c.Delay, _ = time.ParseDuration(object.Annotations[drainrule.PodScaleUpDelay])
 	c.Unmodelled = unmodelled(wire, requests)
 	c.PodGroup, c.Request = podGroupOf(object), capacity.ConsumedBy(object)
-	m.addMember(c)
+	for _, key := range [...]string{c.PodGroup, c.Request} {
+		if key != "" {
+			m.members = withEntry(m.members, key, withEntry(m.members[key], c, true))
+		}
+	}
 	m.linkClass(c)
 	m.acquireZonePeers(c)
 	if err := m.acquireRules(c); err != nil {
@@ -201,9 +205,7 @@ func (m *Model) removeClass(id string) error {
 		return fmt.Errorf("class %q still has pods", id)
 	}
 	delete(m.classes, id)
-	if delete(m.byPriority[c.Priority], c); len(m.byPriority[c.Priority]) == 0 {
-		delete(m.byPriority, c.Priority)
-	}
+	dropEntry(m.byPriority, c.Priority, c)
 	c.removed = true
 	m.releaseClass(c)
 	return nil
@@ -215,7 +217,8 @@ func (m *Model) releaseClass(c *Class) {
 		m.releaseSet(c.zonePeers)
 	}
 	m.unlinkClass(c)
-	m.removeMember(c)
+	dropEntry(m.members, c.PodGroup, c)
+	dropEntry(m.members, c.Request, c)
 	m.placements.release(c.Need.placement.key)
 }
 

@@ -7,8 +7,6 @@ type counter struct {
 	key *topologyKey
 	// spread is set for a spread constraint's counter, which skips terminating pods and ineligible nodes.
 	spread *topology
-	// repels is set if the counted pods are those whose anti-affinity is against the set, not its members.
-	repels bool
 	// counts leaves out domains with no pod. The hostnames of added nodes are in added instead, by serial number.
 	counts map[domain]int32
 	added  []int32
@@ -20,6 +18,7 @@ type counter struct {
 }
 
 // acquireCounter takes over the caller's hold on set and spread.
+// With repels, it counts the pods whose anti-affinity is against the set, not its members.
 func (m *Model) acquireCounter(set *podSet, key string, spread *topology, repels bool) *counter {
 	id := set.key + key
 	switch {
@@ -29,7 +28,7 @@ func (m *Model) acquireCounter(set *podSet, key string, spread *topology, repels
 		id += "|repels"
 	}
 	return m.index.counters.acquire(id, func() *counter {
-		c := &counter{id: id, set: set, key: m.topologyKey(key), spread: spread, repels: repels, counts: map[domain]int32{}}
+		c := &counter{id: id, set: set, key: m.topologyKey(key), spread: spread, counts: map[domain]int32{}}
 		if repels {
 			// Only a class that has no pods yet can bring a new term.
 			set.repellers = append(set.repellers, c)

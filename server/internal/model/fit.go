@@ -52,9 +52,10 @@ func (m *Model) accepts(pod *Pod, node *Node) bool {
 // TopologyDependent reports whether the class's pods depend on pods that are on other nodes, or are drawn to other pods.
 // How many fit a new node then depends on what else is ordered.
 func (c *Class) TopologyDependent() bool {
-	beyondHost := func(term *counter) bool { return !term.key.hostname }
 	return len(c.spreads) > 0 || len(c.attracts) > 0 || slices.ContainsFunc(c.avoids, beyondHost)
 }
+
+func beyondHost(term *counter) bool { return !term.key.hostname }
 
 // SeeksHost reports whether the class's pods must share a host with some other pod.
 func (c *Class) SeeksHost() bool {

@@ -93,11 +93,8 @@ func (l *Lineup) shortlist(pod *Pod) *shortlist {
 	}
 	list := l.shortlists[key]
 	if list == nil {
-		if l.shortlists == nil {
-			l.shortlists = map[shortlistKey]*shortlist{}
-		}
 		list = l.newShortlist(pod)
-		l.shortlists[key] = list
+		l.shortlists = withEntry(l.shortlists, key, list)
 	}
 	return list
 }

@@ -25,8 +25,10 @@ type Model struct {
 	// load is the sum of the pods' sizes.
 	load int64
 
-	resources resourceTable
-	classes   map[string]*Class
+	resourceIDs   map[string]Resource
+	resourceNames []string
+
+	classes map[string]*Class
 	// byPriority holds the classes, without their variants.
 	byPriority map[int32]map[*Class]struct{}
 	pods       podTable
@@ -78,7 +80,9 @@ type Model struct {
 // New returns an empty cluster.
 func New() *Model {
 	m := &Model{
-		resources:  newResourceTable(),
+		resourceIDs:   map[string]Resource{"cpu": CPU, "memory": Memory, "pods": PodSlots},
+		resourceNames: []string{"cpu", "memory", "pods"},
+
 		classes:    map[string]*Class{},
 		byPriority: map[int32]map[*Class]struct{}{},
 		nodes:      map[string]*Node{},

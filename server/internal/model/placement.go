@@ -60,7 +60,7 @@ func (t *shapeTable) restart() {
 	clear(t.ids)
 }
 
-// SelectsBy reports whether any pod's or volume's rule has chosen nodes by a label.
+// SelectsBy reports whether any pod's selector or affinity, or a rule for its move, has chosen nodes by a label other than the hostname.
 func (m *Model) SelectsBy(key string) bool { return m.shapes.readKeys[key] }
 
 // read makes nodes that differ in a label differ in shape.
@@ -98,9 +98,8 @@ var anyVersion = version.MajorMinor(1, 0)
 
 func (m *Model) acquirePlacement(pod *corev1.Pod) *placement {
 	rules := corev1.PodSpec{NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations, NodeName: pod.Spec.NodeName}
-	var required *corev1.NodeSelector
 	if affinity := pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
-		required = affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+		required := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 		rules.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required}}
 	}
 	var features []string
@@ -117,19 +116,25 @@ func (m *Model) acquirePlacement(pod *corev1.Pod) *placement {
 			nodeName: rules.NodeName, features: features, byName: rules.NodeName != "",
 		}
 		p.toleratesDrain = p.tolerates(&corev1.Taint{Key: drainrule.DrainTaint, Value: "0", Effect: corev1.TaintEffectNoSchedule})
-		m.readLabels(p, rules.NodeSelector, required)
+		m.readLabels(p, &pod.Spec)
 		return p
 	})
 }
 
-func (m *Model) readLabels(p *placement, selector map[string]string, required *corev1.NodeSelector) {
-	keys := slices.Collect(maps.Keys(selector))
-	if required != nil {
-		for _, term := range required.NodeSelectorTerms {
-			p.byName = p.byName || len(term.MatchFields) > 0
-			for _, requirement := range term.MatchExpressions {
-				keys = append(keys, requirement.Key)
-			}
+// requiredTerms returns those of a required node affinity, of which a node must meet one.
+func requiredTerms(spec *corev1.PodSpec) []corev1.NodeSelectorTerm {
+	if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	}
+	return nil
+}
+
+func (m *Model) readLabels(p *placement, spec *corev1.PodSpec) {
+	keys := slices.Collect(maps.Keys(spec.NodeSelector))
+	for _, term := range requiredTerms(spec) {
+		p.byName = p.byName || len(term.MatchFields) > 0
+		for _, requirement := range term.MatchExpressions {
+			keys = append(keys, requirement.Key)
 		}
 	}
 	for _, key := range keys {

@@ -112,10 +112,8 @@ func namesLabel(spec *corev1.PodSpec, key, value string) bool {
 		return false
 	}
 	var rules []corev1.NodeSelectorRequirement
-	if required := spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
-		for _, term := range required.NodeSelectorTerms {
-			rules = append(rules, term.MatchExpressions...)
-		}
+	for _, term := range requiredTerms(spec) {
+		rules = append(rules, term.MatchExpressions...)
 	}
 	for _, term := range spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
 		rules = append(rules, term.Preference.MatchExpressions...)

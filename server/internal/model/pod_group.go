@@ -75,21 +75,5 @@ func (m *Model) Members(key string) []*Class {
 	return slices.SortedFunc(maps.Keys(m.members[key]), func(a, b *Class) int { return cmp.Compare(a.ID, b.ID) })
 }
 
-func (m *Model) addMember(c *Class) {
-	for _, key := range [...]string{c.PodGroup, c.Request} {
-		if key != "" {
-			m.members = withEntry(m.members, key, withEntry(m.members[key], c, true))
-		}
-	}
-}
-
-func (m *Model) removeMember(c *Class) {
-	for _, key := range [...]string{c.PodGroup, c.Request} {
-		if delete(m.members[key], c); len(m.members[key]) == 0 {
-			delete(m.members, key)
-		}
-	}
-}
-
 // HasPodGroups reports whether the cluster has any.
 func (m *Model) HasPodGroups() bool { return len(m.podGroups) > 0 }

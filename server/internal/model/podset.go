@@ -164,10 +164,7 @@ func classLabels(c *Class) []label {
 
 func (m *Model) linkClass(c *Class) {
 	for _, l := range classLabels(c) {
-		if m.index.classesByLabel[l] == nil {
-			m.index.classesByLabel[l] = map[*Class]struct{}{}
-		}
-		m.index.classesByLabel[l][c] = struct{}{}
+		m.index.classesByLabel[l] = withEntry(m.index.classesByLabel[l], c, struct{}{})
 		for _, set := range m.index.setsByAnchor[l] {
 			m.enrol(set, c)
 		}
@@ -176,9 +173,7 @@ func (m *Model) linkClass(c *Class) {
 
 func (m *Model) unlinkClass(c *Class) {
 	for _, l := range classLabels(c) {
-		if delete(m.index.classesByLabel[l], c); len(m.index.classesByLabel[l]) == 0 {
-			delete(m.index.classesByLabel, l)
-		}
+		dropEntry(m.index.classesByLabel, l, c)
 	}
 	for _, set := range c.sets {
 		delete(set.members, c)

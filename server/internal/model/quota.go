@@ -11,9 +11,7 @@ import (
 )
 
 func (m *Model) setQuota(key objectKey, text string) error {
-	if delete(m.quotas[key.namespace], key.name); len(m.quotas[key.namespace]) == 0 {
-		delete(m.quotas, key.namespace)
-	}
+	dropEntry(m.quotas, key.namespace, key.name)
 	if text == "" {
 		return nil
 	}

@@ -67,14 +67,12 @@ func unmetRule(spec *corev1.PodSpec, nodeLabels map[string]string) string {
 		}
 	}
 	var terms []string
-	if spec.Affinity != nil && spec.Affinity.NodeAffinity != nil && spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-		for _, term := range spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-			var parts []string
-			for _, r := range slices.Concat(term.MatchExpressions, term.MatchFields) {
-				parts = append(parts, strings.TrimSpace(fmt.Sprint(r.Key, " ", r.Operator, " ", strings.Join(r.Values, ","))))
-			}
-			terms = append(terms, strings.Join(parts, " and "))
+	for _, term := range requiredTerms(spec) {
+		var parts []string
+		for _, r := range slices.Concat(term.MatchExpressions, term.MatchFields) {
+			parts = append(parts, strings.TrimSpace(fmt.Sprint(r.Key, " ", r.Operator, " ", strings.Join(r.Values, ","))))
 		}
+		terms = append(terms, strings.Join(parts, " and "))
 	}
 	return strings.Join(terms, ", or ")
 }

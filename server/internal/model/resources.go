@@ -74,30 +74,19 @@ type Request struct {
 	Amount   int64
 }
 
-type resourceTable struct {
-	ids   map[string]Resource
-	names []string
-}
-
-func newResourceTable() resourceTable {
-	return resourceTable{
-		ids:   map[string]Resource{"cpu": CPU, "memory": Memory, "pods": PodSlots},
-		names: []string{"cpu", "memory", "pods"},
-	}
-}
-
 // Resource returns the ID of a resource name.
 func (m *Model) Resource(name string) Resource {
-	id, known := m.resources.ids[name]
+	id, known := m.resourceIDs[name]
 	if !known {
-		id = Resource(len(m.resources.names))
-		m.resources.ids[name], m.resources.names = id, append(m.resources.names, name)
+		id = Resource(len(m.resourceNames))
+		m.resourceIDs[name] = id
+		m.resourceNames = append(m.resourceNames, name)
 	}
 	return id
 }
 
 // ResourceName returns a resource's name.
-func (m *Model) ResourceName(r Resource) string { return m.resources.names[r] }
+func (m *Model) ResourceName(r Resource) string { return m.resourceNames[r] }
 
 // IsExtended reports whether a resource is one that a device plugin or an operator advertises.
 func IsExtended(name string) bool { return strings.Contains(name, "/") }

@@ -43,6 +43,14 @@ func without[T comparable](list []T, item T) []T {
 	return list
 }
 
+// dropEntry deletes an entry of an inner map, and that map with its last entry.
+func dropEntry[K, I comparable, V any](outer map[K]map[I]V, key K, inner I) {
+	delete(outer[key], inner)
+	if len(outer[key]) == 0 {
+		delete(outer, key)
+	}
+}
+
 // withEntry sets an entry in a map that may be nil.
 func withEntry[K comparable, V any](entries map[K]V, key K, value V) map[K]V {
 	if entries == nil {

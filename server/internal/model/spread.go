@@ -15,7 +15,7 @@ type Domain struct {
 
 // SoleSpread returns the class's spread, if it is of that kind.
 func (c *Class) SoleSpread() (Spread, bool) {
-	if len(c.spreads) != 1 || len(c.attracts) > 0 || slices.ContainsFunc(c.avoids, func(term *counter) bool { return !term.key.hostname }) {
+	if len(c.spreads) != 1 || len(c.attracts) > 0 || slices.ContainsFunc(c.avoids, beyondHost) {
 		return Spread{}, false
 	}
 	rule := &c.spreads[0]
