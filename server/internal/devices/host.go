@@ -40,7 +40,7 @@ func NewHost(blueprint Blueprint, node string) *Host {
 	for i, spec := range blueprint {
 		spec.NodeName = &node
 		name := poolName{spec.Driver, spec.Pool.Name}
-		p := host.find(name)
+		p := findPool(host.pools, name)
 		if p == nil {
 			p = &pool{poolName: name, node: node}
 			host.pools = append(host.pools, p)
@@ -102,8 +102,6 @@ func (h *Host) localPools() []*pool {
 	}
 	return h.pools
 }
-
-func (h *Host) find(name poolName) *pool { return findPool(h.localPools(), name) }
 
 func findPool(pools []*pool, name poolName) *pool {
 	for _, p := range pools {

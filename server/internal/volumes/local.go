@@ -53,9 +53,6 @@ func homesOf(object *corev1.PersistentVolume) (found []home) {
 
 func (h *homes) add(object *corev1.PersistentVolume) {
 	for _, at := range homesOf(object) {
-		if h.volumes == nil {
-			h.volumes = map[home]map[*corev1.PersistentVolume]struct{}{}
-		}
 		if h.volumes[at] == nil {
 			h.volumes[at] = map[*corev1.PersistentVolume]struct{}{}
 		}
@@ -97,8 +94,7 @@ func (s *Store) HeldBy(node *corev1.Node) (first *corev1.PersistentVolume) {
 
 // outlivesPods reports whether the volume is bound, and not to the claim of an ephemeral volume, which ends with its pod.
 func (s *Store) outlivesPods(object *corev1.PersistentVolume) bool {
-	ref := object.Spec.ClaimRef
-	if claim := s.claims[claimName{ref.Namespace, ref.Name}]; claim != nil && claim.Spec.VolumeName == object.Name {
+	if claim := s.boundClaim(object); claim != nil {
 		owner := metav1.GetControllerOfNoCopy(claim)
 		return owner == nil || owner.Kind != "Pod"
 	}

@@ -85,7 +85,7 @@ func (s *Store) addEphemeral(r *Request, v *corev1.Volume, existing *corev1.Pers
 		fresh.Spec = template.Spec
 	}
 	if fresh.Spec.StorageClassName == nil {
-		fresh.Spec.StorageClassName = ptr.To(s.defaultClass())
+		fresh.Spec.StorageClassName = new(s.defaultClass())
 		if existing != nil {
 			fresh.Spec.StorageClassName = existing.Spec.StorageClassName
 		}

@@ -72,6 +72,7 @@ func NewStore() *Store {
 		attachments: map[string]*storagev1.VolumeAttachment{},
 		attached:    map[string][]*storagev1.VolumeAttachment{},
 		hosts:       map[string]*Host{},
+		homes:       homes{volumes: map[home]map[*corev1.PersistentVolume]struct{}{}},
 		users:       map[claimName]int{},
 		assumed:     map[claimName]assumption{},
 		taken:       map[string]*corev1.PersistentVolume{},
@@ -189,7 +190,7 @@ func (s *Store) unclaimedVolumes(class string) []*corev1.PersistentVolume {
 	if s.unclaimed == nil {
 		s.unclaimed = map[string][]*corev1.PersistentVolume{}
 		for _, v := range s.volumes {
-			if !s.isBound(v.object) {
+			if s.boundClaim(v.object) == nil {
 				name := volumehelpers.GetPersistentVolumeClass(v.object)
 				s.unclaimed[name] = append(s.unclaimed[name], v.object)
 			}
@@ -201,13 +202,14 @@ func (s *Store) unclaimedVolumes(class string) []*corev1.PersistentVolume {
 	return s.unclaimed[class]
 }
 
-func (s *Store) isBound(object *corev1.PersistentVolume) bool {
-	ref := object.Spec.ClaimRef
-	if ref == nil {
-		return false
+// boundClaim returns the claim that the volume names if that names it too, and otherwise nil.
+func (s *Store) boundClaim(object *corev1.PersistentVolume) *corev1.PersistentVolumeClaim {
+	if ref := object.Spec.ClaimRef; ref != nil {
+		if claim := s.Claim(ref.Namespace, ref.Name); claim != nil && claim.Spec.VolumeName == object.Name {
+			return claim
+		}
 	}
-	claim := s.claims[claimName{ref.Namespace, ref.Name}]
-	return claim != nil && claim.Spec.VolumeName == object.Name
+	return nil
 }
 
 // Claim returns a claim, or nil.
