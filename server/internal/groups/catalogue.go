@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -69,12 +70,7 @@ func dateShortages(read, earlier *plimsollv1.NodeGroup, now time.Time) {
 		times[scopeOf(shortage)] = shortage.GetFailure().GetTime()
 	}
 	for _, shortage := range read.GetShortages() {
-		if shortage.Failure.Time == nil {
-			shortage.Failure.Time = times[scopeOf(shortage)]
-		}
-		if shortage.Failure.Time == nil {
-			shortage.Failure.Time = timestamppb.New(now)
-		}
+		shortage.Failure.Time = cmp.Or(shortage.Failure.Time, times[scopeOf(shortage)], timestamppb.New(now))
 	}
 }
 

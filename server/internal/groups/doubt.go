@@ -32,11 +32,11 @@ func asOf(read *plimsollv1.NodeGroup, moment time.Time) time.Time {
 
 // checkAge refuses a list from a cache that has stopped following the cloud, and passes over one older than the last.
 func (g *group) checkAge(read *plimsollv1.NodeGroup, now time.Time) error {
-	if age := now.Sub(asOf(read, now)); age > max(oldestRead, g.lag) {
-		return fmt.Errorf("the provider last asked its cloud at %s, more than %s ago by the backend's clock",
-			asOf(read, now).UTC().Format(time.RFC3339), max(oldestRead, g.lag))
+	asked, oldest := asOf(read, now), max(oldestRead, g.lag)
+	if now.Sub(asked) > oldest {
+		return fmt.Errorf("the provider last asked its cloud at %s, more than %s ago by the backend's clock", asked.UTC().Format(time.RFC3339), oldest)
 	}
-	if g.read.GetReadTime() != nil && asOf(read, now).Before(g.readAt) {
+	if g.read.GetReadTime() != nil && asked.Before(g.readAt) {
 		return errUnconfirmed
 	}
 	return nil

@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -60,23 +61,13 @@ type group struct {
 	revised, rewritten bool
 }
 
-func newGroup(id string, r *reader) *group {
-	return &group{
-		id: id, reader: r, turn: make(chan struct{}, 1), departed: map[string]time.Time{},
-		overlay: overlay{lag: r.source.Lag(), deletions: map[string]deletion{}},
-	}
-}
-
 // render lays the writes over the last good read, and reports whether there is news.
 func (w *Writer) render(g *group) bool {
 	next := shallowCopy(g.read)
 	next.Id, next.Revision = g.id, g.shown.GetRevision()
 	next.TargetSize = g.target(next.GetTargetSize())
 	next.Instances = g.markDeleted(next.GetInstances())
-	next.Error, next.LastGrowthFailure = g.failure, g.growthFailure
-	if g.failure == nil {
-		next.Error = g.hung
-	}
+	next.Error, next.LastGrowthFailure = cmp.Or(g.failure, g.hung), g.growthFailure
 	g.orders.trim(next)
 	next.PendingLaunches, next.Shortages = g.orders.pending(next), slices.Concat(next.GetShortages(), g.shortages)
 	if g.shown == nil || g.revised || next.GetTargetSize() != g.shown.GetTargetSize() || next.GetCatalogueVersion() != g.shown.GetCatalogueVersion() {
@@ -110,9 +101,7 @@ func (w *Writer) logReadability(g *group, failure *plimsollv1.Failure) {
 // fail keeps the last good read. A failure that goes on keeps its first time.
 func (g *group) fail(err error, now time.Time) {
 	failure := failureAt(err, now)
-	if g.failure != nil {
-		failure.Time = g.failure.GetTime()
-	}
+	failure.Time = cmp.Or(g.failure.GetTime(), failure.GetTime())
 	g.failure = failure
 	g.failures++
 }

@@ -1,13 +1,13 @@
 package groups
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/provider/groupcheck"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
+	"github.com/plimsoll-autoscaler/plimsoll/server/internal/timing"
 )
 
 // Handover is what the next backend must know in order not to repeat this one's writes.
@@ -94,9 +94,7 @@ func (w *Writer) Inherit(handover Handover) {
 	now := time.Now()
 	w.inherited, w.inheritedOf = map[string][]Write{}, handover.Backend
 	for _, write := range handover.Writes {
-		if write.Time = cmp.Or(write.Time, now); write.Time.After(now) {
-			write.Time = now
-		}
+		write.Time = timing.Earlier(write.Time, now)
 		w.inherited[write.Group] = append(w.inherited[write.Group], write)
 	}
 	for id := range w.inherited {

@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -66,7 +67,10 @@ func (w *Writer) screenAcross(r *reader, listed list, now time.Time) (rivals []*
 }
 
 func (w *Writer) add(r *reader, id string) *group {
-	g := newGroup(id, r)
+	g := &group{
+		id: id, reader: r, turn: make(chan struct{}, 1), departed: map[string]time.Time{},
+		overlay: overlay{lag: r.source.Lag(), deletions: map[string]deletion{}},
+	}
 	r.groups[id], w.groups[id] = g, g
 	return g
 }
@@ -150,11 +154,8 @@ func (g *group) accept(read *plimsollv1.NodeGroup, began, now time.Time) {
 // dateFailures gives each failed instance the time at which a read first showed it so.
 func dateFailures(read *plimsollv1.NodeGroup, earlier map[string]*plimsollv1.Instance, now time.Time) {
 	for _, instance := range read.GetInstances() {
-		if instance.GetFailure() == nil {
-			continue
-		}
-		if instance.Failure.Time = earlier[instance.GetId()].GetFailure().GetTime(); instance.Failure.Time == nil {
-			instance.Failure.Time = timestamppb.New(now)
+		if instance.GetFailure() != nil {
+			instance.Failure.Time = cmp.Or(earlier[instance.GetId()].GetFailure().GetTime(), timestamppb.New(now))
 		}
 	}
 }
