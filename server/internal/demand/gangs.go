@@ -56,11 +56,16 @@ func (l *Lister) formGangs(batches []*placement.Batch) {
 
 func (l *Lister) boundMembers(key string) (count int) {
 	for _, c := range l.model.Members(key) {
-		for _, pod := range c.Pods() {
-			// The pods of a node that is being emptied count too: their successors are demand of their own.
-			if pod.Node != nil && !pod.Terminating {
-				count++
-			}
+		count += boundPods(c)
+	}
+	return count
+}
+
+// boundPods includes those of a node that is being emptied: their successors are demand of their own.
+func boundPods(c *model.Class) (count int) {
+	for _, pod := range c.Pods() {
+		if pod.Node != nil && !pod.Terminating {
+			count++
 		}
 	}
 	return count

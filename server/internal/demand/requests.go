@@ -149,11 +149,7 @@ func (l *Lister) consumers(r *request) []int {
 	classes, sets := l.model.Members(r.workload.Key), r.GetPodSets()
 	pods, come := make([]int, len(classes)), make([]int, len(sets))
 	for i, c := range classes {
-		for _, pod := range c.Pods() {
-			if pod.Node != nil && !pod.Terminating {
-				pods[i]++
-			}
-		}
+		pods[i] = boundPods(c)
 		for _, b := range r.pending {
 			if b.Class() == c && b.Blocker == nil {
 				pods[i] += b.Count

@@ -38,7 +38,7 @@ func (l *Lister) reviewShortfalls(workloads []*model.Workload) {
 		case progress > s.Progress:
 			s.Progress, s.Since = progress, l.alarm.Now
 		}
-		if l.stalledOrWake(w, s) {
+		if l.alarm.DueOrWake(stalledSince(w, s).Add(l.waits.Replica)) {
 			s.Lapsed = true
 		}
 		records[w.Key] = s
@@ -58,10 +58,6 @@ func stalledSince(w *model.Workload, s stored.Shortfall) time.Time {
 		return timing.Earlier(stall.AsTime(), s.Since)
 	}
 	return s.Since
-}
-
-func (l *Lister) stalledOrWake(w *model.Workload, s stored.Shortfall) bool {
-	return l.alarm.DueOrWake(stalledSince(w, s).Add(l.waits.Replica))
 }
 
 // credible returns how many of a workload's missing replicas are expected, and why not the others.

@@ -1,6 +1,7 @@
 package replicas
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/quantity"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -147,9 +149,7 @@ func (c *calculation) fallBack(fallback *plimsollv1.MetricFallback, since *times
 	if fallback == nil {
 		return
 	}
-	if since == nil {
-		since = c.stamp()
-	}
+	since = cmp.Or(since, c.stamp())
 	if c.history.FailureTimes == nil {
 		c.history.FailureTimes = map[string]*timestamppb.Timestamp{}
 	}
@@ -184,13 +184,6 @@ func (p *proposal) settle(replicas int32, format string, arguments ...any) {
 }
 
 func (p *proposal) multiply(ratio float64, pods int64) {
-	p.settle(ceil(ratio*float64(pods)), "%.6g × %s, rounded up", ratio, counted(pods, "pod"))
+	p.settle(ceil(ratio*float64(pods)), "%.6g × %s, rounded up", ratio, reason.Counted(int(pods), "pod(s)"))
 	p.standstill = roundedTo(p.GetProposedReplicas(), ratio, pods)
-}
-
-func counted(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.FormatInt(n, 10) + " " + noun
 }

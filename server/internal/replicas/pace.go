@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -118,7 +119,7 @@ func (p policy) reach(base, direction float64) int32 {
 
 func (p policy) change() string {
 	if p.percent == 0 {
-		return counted(int64(p.pods), "pod")
+		return reason.Counted(int(p.pods), "pod(s)")
 	}
 	return fmt.Sprintf("%d%%", p.percent)
 }

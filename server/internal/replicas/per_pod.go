@@ -1,10 +1,12 @@
 package replicas
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/big"
 
+	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -23,7 +25,7 @@ type census struct {
 	// sampled tells whether any pod at all has a sample.
 	sampled bool
 	// badRequest is the first pod whose request cannot be told.
-	badRequest error
+	badRequest metricError
 }
 
 // proposeFromPods is the rule for Resource, ContainerResource and Pods metrics.
@@ -100,12 +102,11 @@ func (c *calculation) count(m metric, pod *plimsollv1.Replica, pods *census) err
 	case group == groupUnlisted && !sampled:
 		return nil
 	case group != groupUnlisted && m.kind == utilization:
-		if request, err = requestOf(pod, m.GetResource()); err != nil {
-			if failure, failed := errors.AsType[metricError](err); !failed {
-				return err
-			} else if pods.badRequest == nil {
-				pods.badRequest = failure
-			}
+		request, err = requestOf(pod, m.GetResource())
+		if failure, failed := errors.AsType[metricError](err); failed {
+			pods.badRequest = cmp.Or(pods.badRequest, failure)
+		} else if err != nil {
+			return err
 		}
 	}
 	if group == groupMissing {
@@ -123,7 +124,7 @@ func (s *census) usable(m metric) error {
 	switch {
 	case ready.pods+s.groups[groupUnready].pods+s.groups[groupMissing].pods+s.groups[groupIgnored].pods == 0:
 		return errNoPods
-	case s.badRequest != nil:
+	case s.badRequest != "":
 		return s.badRequest
 	case !s.sampled:
 		return metricError("the metrics API has no sample of any pod")
@@ -151,7 +152,7 @@ func (m metric) measure(t *tally, p *proposal) (level int64, ratio float64) {
 		working = fmt.Sprintf("%s used / %s requested", m.amount(t.usage.int64()), m.amount(t.requests.int64()))
 	} else {
 		level = quotient(&t.usage.sum, 1, big.NewInt(t.pods))
-		working = fmt.Sprintf("%s / %s", m.amount(t.usage.int64()), counted(t.pods, "pod"))
+		working = fmt.Sprintf("%s / %s", m.amount(t.usage.int64()), reason.Counted(int(t.pods), "pod(s)"))
 	}
 	ratio = float64(level) / float64(m.target)
 	p.step("%s = %s; %[2]s / target %s = %.6g", working, m.level(level), p.Target, ratio)

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kube/quantity"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
 	plimsollv1 "github.com/plimsoll-autoscaler/plimsoll/proto/plimsoll/v1"
 )
 
@@ -33,7 +34,7 @@ func (c *calculation) proposeFromValue(index int, p *proposal) error {
 		if listed == 0 {
 			return errNoPods
 		}
-		p.step("%d of %s running and ready", ready, counted(listed, "pod"))
+		p.step("%d of %s running and ready", ready, reason.Counted(int(listed), "pod(s)"))
 		p.multiply(ratio, ready)
 	}
 	return nil
@@ -49,7 +50,7 @@ func (c *calculation) proposeFromAverage(m metric, value int64, p *proposal) {
 		p.Current = m.amount(int64(min(max(average, -largestFloat), largestFloat)))
 		ratio := float64(value) / (float64(m.target) * float64(c.observed))
 		p.overloaded = c.exceeds(ratio)
-		p.step("%s / (target %s × %s) = %.6g", m.amount(value), p.Target, counted(int64(c.observed), "replica"), ratio)
+		p.step("%s / (target %s × %s) = %.6g", m.amount(value), p.Target, reason.Counted(int(c.observed), "replica(s)"), ratio)
 		if c.tolerates(ratio) {
 			c.keep(p, c.observed, ratio)
 			return

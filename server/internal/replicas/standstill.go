@@ -1,6 +1,10 @@
 package replicas
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/reason"
+)
 
 // standstill says why a metric changes nothing, however far it is from its target.
 type standstill struct {
@@ -20,7 +24,7 @@ func roundedTo(replicas int32, ratio float64, pods int64) standstill {
 	case replicas == 0:
 		return standstill{}
 	case ratio > 1:
-		return standstill{fmt.Sprintf(", but that is on only %s, and %d can carry the load", counted(pods, "pod"), replicas), awaitPods}
+		return standstill{fmt.Sprintf(", but that is on only %s, and %d can carry the load", reason.Counted(int(pods), "pod(s)"), replicas), awaitPods}
 	default:
 		return standstill{clause: ", but fewer pods would be above the target"}
 	}

@@ -15,7 +15,7 @@ const (
 	Draining Phase = "draining"
 )
 
-// The names of the causes whose commands are stored.
+// The names of the causes that remove nodes for a saving.
 const (
 	CauseUnneeded = "unneeded"
 	CauseCheaper  = "cheaper"

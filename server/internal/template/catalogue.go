@@ -29,7 +29,6 @@ type Catalogue struct {
 	provided []*plimsollv1.Offering
 	types    []*Type
 	learned  *map[string]*stored.Template
-	shared   map[string]*stored.NodeSpec
 }
 
 // NewCatalogue returns an empty catalogue, which keeps what it learns in learned.
@@ -57,9 +56,9 @@ func (c *Catalogue) Refresh(now time.Time) (changed bool) {
 	if !taught {
 		return changed
 	}
-	c.share()
+	shared := c.share()
 	for _, t := range c.types {
-		t.buildOfferings(c.shared[t.kin])
+		t.buildOfferings(shared[t.kin])
 	}
 	return true
 }

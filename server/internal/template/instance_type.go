@@ -156,14 +156,14 @@ func inherit(stated, shared *stored.NodeSpec) *stored.NodeSpec {
 
 // share finds, for each kin, what its nodes have shown that nobody stated. Otherwise a taint that every node is born with
 // would cost one node of each type in the catalogue. A label or a taint must be on all of the types seen, and on two at least.
-func (c *Catalogue) share() {
-	c.shared = map[string]*stored.NodeSpec{}
+func (c *Catalogue) share() map[string]*stored.NodeSpec {
+	byKin := map[string]*stored.NodeSpec{}
 	witnesses, newest := map[string]int{}, map[string]time.Time{}
 	for _, t := range c.Taught() {
-		seen, shared := t.learned.Seen, c.shared[t.kin]
+		seen, shared := t.learned.Seen, byKin[t.kin]
 		if shared == nil {
 			shared = &stored.NodeSpec{Labels: overlay(seen.Labels), Taints: slices.Clone(seen.Taints), AttachLimits: map[string]int32{}, Features: seen.Features}
-			c.shared[t.kin] = shared
+			byKin[t.kin] = shared
 		}
 		maps.DeleteFunc(shared.Labels, func(key, value string) bool {
 			_, stated := t.common[key]
@@ -181,7 +181,7 @@ func (c *Catalogue) share() {
 			newest[t.kin] = t.learned.Newest
 		}
 	}
-	for kin, shared := range c.shared {
+	for kin, shared := range byKin {
 		if witnesses[kin] < 2 {
 			shared.Labels, shared.Taints = nil, nil
 		}
@@ -189,4 +189,5 @@ func (c *Catalogue) share() {
 	for _, t := range c.types {
 		t.inheritedAt = newest[t.kin]
 	}
+	return byKin
 }
