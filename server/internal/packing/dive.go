@@ -33,7 +33,7 @@ func (s *solver) dives(effort int) (best []Bin, left int) {
 	x := newRelaxation(s)
 	best, left = x.dive(tactics[0], nil, s.packable())
 	// In a large problem one dive takes all the effort, and may be by a tactic that does not suit it.
-	const fewTactics, nearBound = 3, 1.04
+	const fewTactics, nearBound = 2, 1.04
 	x.rooms = x.usableRoom(s.packable(), 0)
 	_, bound := x.solve(x.newRemainder(s.packable()), s.stockAfter(nil).kindsLeft())
 	worthIt := func(try int) bool {
