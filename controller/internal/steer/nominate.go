@@ -22,7 +22,7 @@ import (
 
 const (
 	// nominationTime bounds the writing of a release's nominations.
-	nominationTime = 3 * time.Second
+	nominationTime = 5 * time.Second
 	// After a release, the pods are looked at so many times, so far apart, for nominations to restore.
 	restorations, restorationPause = 5, 300 * time.Millisecond
 )
