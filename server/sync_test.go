@@ -48,12 +48,46 @@ func TestABurstIsPlannedOnceButAnEndlessOneIsNotAwaited(t *testing.T) {
 		if c.wantOrder(7); len(c.received()) != before+1 {
 			t.Errorf("got %v", c.received()[before:])
 		}
+		must(t, b.scale(7, c.plan().GetSessionToken()))
 		for range 21 {
 			c.change(pendingPod(5))
 			pass(10 * time.Millisecond)
 		}
 		c.wantOrder(8)
 	})
+}
+
+// A plan that saw only some of the last one's orders could buy the rest again from other groups.
+func TestNoPlanFollowsWhileAnOrderOfTheLastIsOutstanding(t *testing.T) {
+	for name, end := range map[string]func(*backend, *controller){
+		"it is made": func(b *backend, c *controller) { must(b.t, b.scale(3, c.plan().GetSessionToken())) },
+		"it fails": func(_ *backend, c *controller) {
+			failure := &plimsollv1.Outcome{Action: plimsollv1.Action_ACTION_RESIZE, Result: plimsollv1.OutcomeResult_OUTCOME_RESULT_FAILED, GroupId: "general"}
+			c.send(&plimsollv1.SyncRequest{Message: &plimsollv1.SyncRequest_Outcome{Outcome: failure}})
+		},
+		"it is ignored": func(*backend, *controller) { pass(time.Second) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				general, other := sim.DefaultGroups()[0], sim.DefaultGroups()[0]
+				general.MaxSize, other.ID, other.MinSize, other.InitialSize, other.MaxSize = 3, "other", 0, 0, 1
+				b := serveInsecure(t, sim.New(sim.Config{Groups: []sim.Group{general, other}}))
+				c := b.join(hello(1), 2)
+				c.wantOrder(3 + 1)
+				before := len(c.received())
+				must(t, errorOf(b.ScaleNodeGroup(t.Context(), &plimsollv1.ScaleNodeGroupRequest{GroupId: "other", TargetSize: new(int32(1))})))
+				c.change(pendingPod(2))
+				pass(2 * time.Second)
+				_ = b.remove("general-1", plimsollv1.DrainCheck_DRAIN_CHECK_UNSPECIFIED) // Its check makes a plan, which must not be sent.
+				if early := c.received()[before:]; len(early) > 0 {
+					t.Errorf("got %v", early)
+				}
+				if end(b, c); len(c.received()) == before {
+					t.Error("no plan has followed")
+				}
+			})
+		})
+	}
 }
 
 func TestAClusterThatIsNeverQuietStillShrinks(t *testing.T) {

@@ -16,8 +16,7 @@ import (
 const (
 	// longestSettling is how long a write waits for the outcome of the one before. After that its plan may be out of date.
 	longestSettling = 20 * time.Second
-	// promptWrite is how long an order's call may run before the order is shown. The calls of one plan start
-	// within that time, so the next plan does not see some of them and order afresh for the rest.
+	// promptWrite is how long an order's call may run before the order is shown, which the next plan waits for.
 	promptWrite = 100 * time.Millisecond
 )
 

@@ -65,6 +65,7 @@ func (s *session) run(ctx context.Context) (err error) {
 	}
 	if !s.faulty && s.plannable() {
 		s.planIfDirty()
+		s.publish(time.Now())
 		s.hub.handOver(s)
 		explicable = true
 	}
@@ -79,11 +80,15 @@ func (s *session) fresh(now time.Time) bool { return now.Sub(s.heard) < staleAft
 // catchUp does whatever is due.
 func (s *session) catchUp() {
 	now := time.Now()
+	if now.Before(s.uptake.end()) {
+		return
+	}
 	if !s.wake.IsZero() && !now.Before(s.wake) {
 		s.dirty, s.wake = true, time.Time{}
 	}
 	if s.dirty && s.plannable() && !now.Before(s.burst.end()) {
 		s.plan()
+		s.publish(time.Now())
 		for end := time.Now().Add(searchShare); s.searching && !s.dirty && time.Now().Before(end); {
 			s.search()
 		}
@@ -129,10 +134,12 @@ func (s *session) nextDue() time.Time {
 	switch {
 	case !s.plannable():
 		return due
+	case s.searching && !s.dirty:
+		return time.Now()
+	case time.Now().Before(s.uptake.end()):
+		return s.uptake.end()
 	case s.dirty:
 		return s.burst.end()
-	case s.searching:
-		return time.Now()
 	case s.fresh(s.renewal) && s.fresh(time.Now()):
 		due = timing.Earlier(due, s.renewal)
 	}
@@ -172,6 +179,7 @@ func (s *session) answerUrgently(ctx context.Context, question func()) error {
 func (s *session) setGroups() {
 	if view := s.hub.writer.View(); view.Changed != s.groups.Changed {
 		s.groups, s.dirty = view, true
+		s.uptake.review(view.Groups)
 		if view.Known {
 			s.planner.SetGroups(s.capabilities.restrictGroups(view.Groups))
 		}
@@ -194,7 +202,6 @@ func (s *session) plan() {
 	s.capabilities.restrictPlan(plan)
 	s.nameRequests(plan)
 	s.adopt(plan, began)
-	s.publish(time.Now())
 }
 
 func (s *session) search() {

@@ -30,6 +30,7 @@ type published struct {
 	seen                uint64
 	// renewal is when the plan is next to be sent.
 	renewal time.Time
+	uptake  uptake
 }
 
 // nameRequests gives each resize with launches its request ID. It copies what it changes, which the planner shares.
@@ -68,6 +69,9 @@ func (s *session) publish(now time.Time) {
 	s.seen, s.renewal = s.sequence, now.Add(renewEvery)
 	plan := s.current()
 	plan.SessionToken, plan.Note = s.token, s.note
+	if s.isLive() {
+		s.uptake = s.uptake.after(plan, now)
+	}
 	s.offer(plan)
 }
 

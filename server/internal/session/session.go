@@ -183,6 +183,9 @@ func (s *session) record(outcome *plimsollv1.Outcome, now time.Time) {
 	if s.isLive() {
 		s.hub.History.Add(outcome, now)
 	}
+	if outcome.GetAction() == plimsollv1.Action_ACTION_RESIZE && outcome.GetResult() == plimsollv1.OutcomeResult_OUTCOME_RESULT_FAILED {
+		delete(s.uptake, outcome.GetGroupId())
+	}
 	s.planner.Record(outcome, now)
 	s.dirty = true
 	s.hub.metrics.Acted(outcome)
