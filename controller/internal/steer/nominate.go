@@ -66,17 +66,23 @@ func (s *Steerer) nominate(ctx context.Context, left []nominee) (written []nomin
 // restore nominates those pods once more that the scheduler tried just before their nodes were released. Others would take their room.
 func (s *Steerer) restore(ctx context.Context, written []nominee) {
 	for i := 0; i < restorations && len(written) > 0 && sleep.For(ctx, restorationPause); i++ {
-		var cleared []nominee
-		written = slices.DeleteFunc(written, func(pod nominee) bool {
-			seen, waits := s.lookUp(ctx, pod)
-			if waits && !seen.nominated && compareVersions(seen, pod) > 0 {
-				cleared = append(cleared, seen)
-				return true
-			}
-			return !waits
-		})
-		s.nominate(ctx, cleared)
+		written, _ = s.renominate(ctx, written)
 	}
+}
+
+// renominate writes the nominations again that the scheduler has cleared. It returns those that stand, and those that it wrote.
+func (s *Steerer) renominate(ctx context.Context, written []nominee) (standing, again []nominee) {
+	var cleared []nominee
+	for _, pod := range written {
+		switch seen, waits := s.lookUp(ctx, pod); {
+		case !waits:
+		case !seen.nominated && compareVersions(seen, pod) > 0:
+			cleared = append(cleared, seen)
+		default:
+			standing = append(standing, pod)
+		}
+	}
+	return standing, s.nominate(ctx, cleared)
 }
 
 // pair gives each nomination's nodes to its pods in turn.

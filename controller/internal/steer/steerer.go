@@ -7,6 +7,7 @@ package steer
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -112,7 +113,8 @@ func (s *Steerer) Run(ctx context.Context) {
 		}
 		due, ended, nominations, idle := s.takeDue()
 		if len(due) > 0 {
-			nominated := s.nominate(ctx, s.pair(ctx, nominations, ended))
+			// The scheduler clears some while the rest are written. Those pods would be the first to take others' room.
+			nominated := slices.Concat(s.renominate(ctx, s.nominate(ctx, s.pair(ctx, nominations, ended))))
 			s.log.Info("releasing held nodes", "nodes", len(due), "nominatedPods", len(nominated))
 			if idle = 0; !s.release(lasting, due) {
 				idle = retryAfter

@@ -46,15 +46,17 @@ func (w *World) steer() {
 			}
 		})
 	}
+	restore := func() {
+		for _, r := range w.inQueueOrder(func(r *replica) bool { return written[r] }) {
+			w.nominateIfFree(r, wanted[r])
+		}
+	}
+	w.afterWrites(len(wanted), restore)
 	w.afterWrites(len(wanted)+len(due), func() {
 		for _, name := range due {
 			w.release(name)
 		}
-		w.afterWrite(func() {
-			for _, r := range w.inQueueOrder(func(r *replica) bool { return written[r] }) {
-				w.nominateIfFree(r, wanted[r])
-			}
-		})
+		w.afterWrite(restore)
 	})
 }
 
