@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/plimsoll-autoscaler/plimsoll/controller/internal/steer"
@@ -160,6 +161,21 @@ func TestNodesGoToThePodsInTheOrderInWhichTheyWereLastRefused(t *testing.T) {
 		r := newRig(t, pod("third", "100", "", ""), pod("second", "30", "", ""), pod("first", "9", "", ""), pod("bound", "2", "other", ""))
 		r.release([]string{"not-held", "n"}, "bound", "third", "second", "first")
 		r.wantNominations(map[string]string{"first": "", "second": "n", "third": ""})
+	})
+}
+
+func TestANominationThatIsClearedAtOnceIsWrittenAgainBeforeTheRelease(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, pod("refused", "1", "", ""))
+		writes := 0
+		r.cluster.PrependReactor("patch", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
+			if writes++; writes > 1 {
+				return false, nil, nil
+			}
+			return true, pod("refused", "2", "", "n"), r.cluster.Tracker().Update(corev1.SchemeGroupVersion.WithResource("pods"), pod("refused", "3", "", ""), "a")
+		})
+		r.release([]string{"n"}, "refused")
+		r.wantNominations(map[string]string{"refused": "n"})
 	})
 }
 

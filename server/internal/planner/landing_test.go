@@ -98,6 +98,21 @@ func TestNodesAreHeldForTheRestOfTheirBurstAndFilledAsPlanned(t *testing.T) {
 	w.Want("nodes bought", sum(w.Bought), 4)
 }
 
+// The nodes have a core less than stated, so four cores' worth of pods are left over. That would exactly fill one further node.
+func TestHeldNodesThatAreSmallerThanStatedGetOneTopUpWithRoomToSpare(t *testing.T) {
+	overstated := pt.Group{ID: "g", CPU: "3", Max: 4, Price: 1, Describe: func(template *plimsollv1.NodeTemplate) *plimsollv1.NodeTemplate {
+		template.Allocatable["cpu"] = "4"
+		return template
+	}}
+	overstated.WarmUp, overstated.StartupTaint = second, "node.cilium.io/agent-not-ready"
+	w := pt.NewWorld(t, overstated, pt.Group{ID: "dear", Price: 2})
+	w.Deploy(
+		pt.App{Name: "large", Replicas: 4, CPU: "2500m"},
+		pt.App{Name: "lean", Replicas: 12, CPU: "250m"}, pt.App{Name: "stout", Replicas: 12, CPU: "250m", Memory: "128Mi"})
+	w.RunUntil(3*minute, "all pods run", func() bool { return w.Pending() == 0 })
+	w.WantSizes(pt.Sizes{"g": 4, "dear": 2})
+}
+
 func TestNoNodeIsHeldForLong(t *testing.T) {
 	for name, test := range map[string]struct {
 		after func(*pt.World)

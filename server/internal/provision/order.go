@@ -34,6 +34,8 @@ type Order struct {
 	now    time.Time
 	// nominees holds the landings of each spread that are for nominees, where the rest are only a guess at the scheduler.
 	nominees map[*placement.Batch][]placement.Landing
+	// slack is the most room that each new node keeps free, for pods that the scheduler will not pack.
+	slack model.Amounts
 }
 
 // NewOrder returns an empty order, which counts its nodes in growth.

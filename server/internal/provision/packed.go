@@ -205,6 +205,9 @@ func (o *Order) probe(from *inventory.Offering, items []*item, samples [][]*mode
 	}
 	defer o.model.Rollback(o.model.Mark())
 	node := o.model.AddNode(from.Template)
+	if o.slack != nil {
+		o.reserveLostShare(node, o.slack)
+	}
 	_, deviceCount := node.Devices.Use()
 	attachments := int32(math.MaxInt32)
 	for _, limit := range from.Template.AttachLimits() {

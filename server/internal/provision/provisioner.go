@@ -153,6 +153,11 @@ func (p *Provisioner) standIn(s *Supply, n *inventory.Node) (standIn *model.Node
 	}
 	if n.Held {
 		s.held[standIn] = n
+		// It has not taught its group yet. If the template overstates it, a tight packing would nominate a pod too many.
+		short := func(r model.Resource) model.Request {
+			return model.Request{Resource: r, Amount: max(standIn.Allocatable.Of(r)-n.Allocatable.Of(r), 0)}
+		}
+		p.model.Reserve(standIn, []model.Request{short(model.CPU), short(model.Memory)})
 	}
 	s.standIns[n.Node] = standIn
 	return standIn

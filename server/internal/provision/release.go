@@ -41,14 +41,35 @@ func (o *Order) land(tier []*placement.Batch, s *Supply) {
 		o.nominees[b] = slices.Clip(b.Landings)
 	}
 	for _, node := range pool {
-		lost := func(r model.Resource) model.Request {
-			return model.Request{Resource: r, Amount: int64(lostShare * float64(max(node.Free.Of(r), 0)))}
-		}
-		o.model.Reserve(node, []model.Request{lost(model.CPU), lost(model.Memory)})
+		o.reserveLostShare(node, node.Free)
 	}
 	// The scheduler's queue knows nothing of sizes, and nor does this order.
 	slices.SortStableFunc(spreads, func(a, b *placement.Batch) int { return cmp.Compare(a.Class().ID, b.Class().ID) })
 	placement.Scatter(o.model, spreads, pool)
+	o.allowSlack(batches)
+}
+
+// allowSlack has each node of a top-up keep room for up to one more of its largest pods. Those nodes are not held,
+// so a tight packing would strand a pod, which would then wait for a third boot.
+func (o *Order) allowSlack(batches []*placement.Batch) {
+	left := slices.DeleteFunc(slices.Clone(batches), func(b *placement.Batch) bool { return b.Left() == 0 })
+	if !mixed(left) {
+		return
+	}
+	for _, b := range left {
+		for _, request := range b.Need().Requests {
+			request.Amount = max(request.Amount-o.slack.Of(request.Resource), 0)
+			o.slack.Add([]model.Request{request}, 1)
+		}
+	}
+}
+
+// reserveLostShare takes from a node the room that pods without a nomination are expected to miss, up to some amounts.
+func (o *Order) reserveLostShare(node *model.Node, most model.Amounts) {
+	lost := func(r model.Resource) model.Request {
+		return model.Request{Resource: r, Amount: max(min(int64(lostShare*float64(node.Free.Of(r))), most.Of(r)), 0)}
+	}
+	o.model.Reserve(node, []model.Request{lost(model.CPU), lost(model.Memory)})
 }
 
 // splitSpreads shares the spreads out among their domains, and nominates as many rounds of each as every domain has nodes for.
