@@ -107,18 +107,32 @@ func (s *Store) ask(claims []*claim, host *Host, node *corev1.Node) answer {
 	if s.cel == nil {
 		s.cel = cel.NewCache(celCacheSize, cel.Features{EnableConsumableCapacity: true, EnableListTypeAttributes: true})
 	}
-	ctx, cancel := context.WithTimeout(logr.NewContext(context.Background(), logr.Discard()), allocationLimit)
-	defer cancel()
 	state, published := gather(slices.Concat(host.localPools(), s.shared))
-	allocator, err := structured.NewAllocator(ctx, features, state, s.classes, published, s.cel)
-	if err != nil {
-		return found
-	}
-	// An error, such as a selector that fails on a device, leaves the pod unschedulable there.
-	if results, err := allocator.Allocate(ctx, node, objects); err == nil && len(results) == len(claims) {
-		found.results = results
-	}
+	withinLimit(func(ctx context.Context) error {
+		allocator, err := structured.NewAllocator(ctx, features, state, s.classes, published, s.cel)
+		if err != nil {
+			return err
+		}
+		// An error, such as a selector that fails on a device, leaves the pod unschedulable there.
+		results, err := allocator.Allocate(ctx, node, objects)
+		if err == nil && len(results) == len(claims) {
+			found.results = results
+		}
+		return err
+	})
 	return found
+}
+
+// withinLimit gives a search a second try if it runs out of time. The process may only have been stalled, as by its
+// CPU limit, and a refusal is remembered: nodes would be ordered for pods that have room.
+func withinLimit(search func(context.Context) error) {
+	for range 2 {
+		ctx, cancel := context.WithTimeout(logr.NewContext(context.Background(), logr.Discard()), allocationLimit)
+		late := search(ctx) != nil && ctx.Err() != nil
+		if cancel(); !late {
+			return
+		}
+	}
 }
 
 func gather(pools []*pool) (structured.AllocatedState, []*resourcev1.ResourceSlice) {
