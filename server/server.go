@@ -31,7 +31,7 @@ const lingerFor = 2 * time.Second
 
 // Server is a backend for one cluster.
 type Server struct {
-	options
+	*options
 	metrics   *metrics.Metrics
 	guard     auth.Guard
 	files     *files
@@ -61,7 +61,7 @@ func New(provider cloudprovider.Provider, choices ...Option) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{options: o, metrics: metrics.New(), health: health.NewServer()}
+	s := &Server{options: &o, metrics: metrics.New(), health: health.NewServer()}
 	s.guard = auth.NewGuard(gate, o.log, s.metrics)
 	if s.files, err = openFiles(o, gate, s.metrics); err != nil {
 		return nil, err
